@@ -1,0 +1,1 @@
+"""What every estimator shares: input checks, the thread pool, blocks of rows and progress."""
