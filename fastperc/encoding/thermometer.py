@@ -1,0 +1,114 @@
+"""Ordered categories and binned numbers as thermometer codes."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from fastperc.encoding.columns import Column, Labels
+from fastperc.encoding.inputs import name_inputs, stack_inputs
+from fastperc.encoding.planning import thermometer_numbers
+from fastperc.encoding.reading import Table, read_order, read_table
+from fastperc.encoding.rules import Binned, Ordered
+from fastperc.encoding.scale import check_range
+from fastperc.runtime.fitting import all_or_nothing
+
+
+class ThermometerEncoder(TransformerMixin, BaseEstimator):
+    """Encode k ordered levels in k - 1 float32 inputs, of which level i turns on the first i.
+
+    The order of categories is given or comes from an ordered dtype; it is never guessed. Numbers are cut into bins of
+    about equally many rows. A missing value, or a category first seen after fitting, counts as the median level.
+
+    Parameters
+    ----------
+    categories : dict or list, default=None
+        The levels of columns, lowest first: a dict by column name or position, or a list with an entry for each
+        column. Columns left out, or given None, must have an ordered dtype or hold numbers.
+    n_bins : int, default=10
+        The number of bins for numbers. With no more distinct values than this, each value is a level.
+    feature_range : (float, float), default=(0, 1)
+        The values for off and on.
+
+    Attributes
+    ----------
+    rules_ : list of Ordered or Binned
+        The levels or the bins of each column.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only when X is a frame.
+    """
+
+    _parameter_constraints = {
+        "categories": [Mapping, list, tuple, None],
+        "n_bins": [Interval(Integral, 2, None, closed="left")],
+        "feature_range": [tuple, list],
+    }
+
+    def __init__(
+        self, categories: Mapping | list | None = None, *, n_bins: int = 10, feature_range: tuple[float, float] = (0, 1)
+    ) -> None:
+        self.categories = categories
+        self.n_bins = n_bins
+        self.feature_range = feature_range
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the levels or the bins of each column of X. `y` is ignored."""
+        check_range(self.feature_range)
+        table = read_table(self, X, reset=True)
+        orders = self._orders(table)
+        self.rules_ = [self._fit_column(table.column(i), orders.get(i)) for i in range(self.n_features_in_)]
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The codes, as a C-ordered float32 array of (rows, inputs)."""
+        check_is_fitted(self)
+        table = read_table(self, X, reset=False)
+        blocks = (rule.encode(table.column(position)) for position, rule in enumerate(self.rules_))
+        return stack_inputs(blocks, (table.n_rows, sum(self._widths())), self.feature_range)
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """The level, or the median of the bin, that the number of inputs nearer on than off stands for."""
+        check_is_fitted(self)
+        lit = check_array(X, ensure_min_features=0) > np.mean(self.feature_range)
+        widths = self._widths()
+        if lit.shape[1] != sum(widths):
+            raise ValueError(f"X has {lit.shape[1]} inputs, but ThermometerEncoder makes {sum(widths)}.")
+        blocks = np.split(lit, np.cumsum(widths)[:-1], axis=1)
+        return np.column_stack([rule.decode(on.sum(axis=1)) for rule, on in zip(self.rules_, blocks, strict=True)])
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Names such as `size>=medium` and `age>=37`."""
+        check_is_fitted(self)
+        return name_inputs(self, input_features, [rule.suffixes() for rule in self.rules_])
+
+    def _orders(self, table: Table) -> dict[int, Any]:
+        if isinstance(self.categories, Mapping | None):
+            return table.by_position(self.categories, "categories")
+        if len(self.categories) != len(table.names):
+            raise ValueError(f"`categories` lists {len(self.categories)} orders for {len(table.names)} columns.")
+        return dict(enumerate(self.categories))
+
+    def _fit_column(self, column: Column, order: Any) -> Ordered | Binned:
+        if order is not None:
+            return Ordered.fit(column.as_labels(), read_order(column.name, order))
+        if isinstance(column, Labels) and column.order:
+            return Ordered.fit(column, column.order)
+        if column.missing().all():
+            raise ValueError(f"Column {column.name!r} holds only missing values.")
+        return Binned.fit(thermometer_numbers(column), self.n_bins)
+
+    def _widths(self) -> list[int]:
+        return [len(rule.suffixes()) for rule in self.rules_]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
