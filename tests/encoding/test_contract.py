@@ -1,0 +1,127 @@
+"""What all three encoders keep."""
+
+import dataclasses
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import estimator_checks
+
+from fastperc import LogScaler, TableEncoder, ThermometerEncoder
+from fastperc.encoding.rules import Binned, OneHot, Ordered, Scaled
+from fastperc.encoding.scale import Scale
+
+ENCODERS = [LogScaler, TableEncoder, ThermometerEncoder]
+X = np.array([[1.0, 30, -2], [2, 10, 0], [4, 20, 7], [8, 50, 3]])
+each_encoder = pytest.mark.parametrize("make", ENCODERS)
+
+
+@estimator_checks.parametrize_with_checks([make() for make in ENCODERS])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@each_encoder
+@pytest.mark.parametrize(
+    "check",
+    [
+        estimator_checks.check_dataframe_column_names_consistency,
+        estimator_checks.check_param_validation,
+        estimator_checks.check_transformer_get_feature_names_out,
+        estimator_checks.check_transformer_get_feature_names_out_pandas,
+    ],
+)
+def test_further_scikit_learn_checks(make, check):
+    check(make.__name__, make())
+
+
+@each_encoder
+@pytest.mark.parametrize(
+    "convert", [np.asfortranarray, np.ndarray.tolist, np.int8, pd.DataFrame, pl.DataFrame, lambda X: X.astype(object)]
+)
+def test_any_container_gives_the_same_c_ordered_inputs(make, convert):
+    inputs = make().fit_transform(convert(X))
+    assert inputs.flags.c_contiguous
+    assert_array_equal(inputs, make().fit_transform(X))
+
+
+@each_encoder
+def test_masked_cells_are_missing(make):
+    masked = np.ma.masked_equal(X, 50)
+    assert_array_equal(make().fit_transform(masked), make().fit_transform(masked.filled(np.nan)))
+
+
+@each_encoder
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_set_output(make, library):
+    encoder = make().set_output(transform=library)
+    assert list(encoder.fit_transform(pd.DataFrame(X)).columns) == list(encoder.get_feature_names_out())
+
+
+@each_encoder
+@pytest.mark.parametrize("names", [["a", "b", "c"], [7, 3, 5], ["a", 3, ("b", 1)]])
+def test_moved_and_absent_columns_are_named(make, names):
+    frame = pd.DataFrame(X, columns=names)
+    encoder = make().fit(frame)
+    with pytest.raises(ValueError, match=f"moved: .*{names[1]}.*{names[0]}"):
+        encoder.transform(frame.iloc[:, [1, 0, 2]])
+    with pytest.raises(ValueError, match=f"missing:\n- {names[0]}"):
+        encoder.transform(frame.iloc[:, 1:])
+
+
+@each_encoder
+def test_infinity_is_refused_and_a_failed_fit_leaves_nothing(make):
+    encoder, bad = make(), pd.DataFrame({"ratio": [1, 2, np.inf]})
+    with pytest.raises(ValueError, match="'ratio' contains infinity"):
+        encoder.fit(bad)
+    with pytest.raises(NotFittedError):
+        encoder.transform(bad)
+    with pytest.raises(ValueError, match="'ratio' contains infinity"):
+        encoder.fit(bad[:2]).transform(bad)
+
+
+@each_encoder
+@pytest.mark.parametrize("feature_range", [(1, 0), (0, 0), (0, np.inf), (0,), ("a", "b")])
+def test_bad_range(make, feature_range):
+    with pytest.raises(ValueError, match="feature_range"):
+        make(feature_range=feature_range).fit(X)
+
+
+def is_plain(value):
+    if dataclasses.is_dataclass(value):
+        return all(map(is_plain, vars(value).values()))
+    if type(value) is list:
+        return all(map(is_plain, value))
+    return value is None or type(value) in (bool, int, float, str)
+
+
+def test_fitted_state_is_plain_values():
+    frame = pd.DataFrame({"n": [1, None, 3], "i": [1, 2, 3], "size": pd.Categorical([5, 6, 7], ordered=True)})
+    table = TableEncoder({"i": "thermometer"}, n_bins=np.int64(2), max_categories=np.int64(3))
+    table.fit(frame.assign(text=np.array(["a", "b", "c"]), mixed=[np.str_("a"), np.float32(2), "a"]))
+    assert is_plain(table.plans_)
+    assert is_plain(ThermometerEncoder().fit(frame).rules_)
+    assert is_plain(LogScaler().fit(frame).scales_)
+    assert pickle.loads(pickle.dumps(table)).plans_ == table.plans_
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields"),
+    [
+        (Scale, (1, 0)),
+        (Scale, (0, 1, 0)),
+        (Scaled, (Scale(0, 1), 2, "numbers")),
+        (OneHot, (["a", "a"], False)),
+        (Ordered, (["a", "b"], [2], 0)),
+        (Ordered, (["a", "b"], [1], 2)),
+        (Binned, ([1], [0], 0, "numbers")),
+        (Binned, ([2, 1], [0, 1, 2], 0, "numbers")),
+    ],
+)
+def test_inconsistent_state_is_refused(kind, fields):
+    with pytest.raises(ValueError, match=r"must|needs"):
+        kind(*fields)
