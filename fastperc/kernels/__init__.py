@@ -1,0 +1,30 @@
+"""The compiled hot loops. Those named here are public: call them from Python or from your own `@njit` code.
+
+They take float32 or float64, release the GIL, never allocate, and check their arguments. `fastperc.reference` has
+each of them in plain NumPy. The other kernels in this package trust the estimators that call them.
+"""
+
+from fastperc.kernels.hyperplane import classify, dot, update
+from fastperc.kernels.prototypes import nearest_unit, pull_neighbours
+from fastperc.kernels.rows import Csr
+from fastperc.kernels.rprop import ADVANCE, RETREAT, STAY, StepRule, rprop_step
+from fastperc.kernels.sampling import CYCLIC, RANDOM, SHUFFLE, pick_rows, random_row
+
+__all__ = [
+    "ADVANCE",
+    "CYCLIC",
+    "RANDOM",
+    "RETREAT",
+    "SHUFFLE",
+    "STAY",
+    "Csr",
+    "StepRule",
+    "classify",
+    "dot",
+    "nearest_unit",
+    "pick_rows",
+    "pull_neighbours",
+    "random_row",
+    "rprop_step",
+    "update",
+]

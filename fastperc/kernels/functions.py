@@ -1,0 +1,50 @@
+"""exp, log and the activations on tiles. LLVM would call the C library for each number in turn.
+
+Errors are a few units in the last place: relative for `exp`, and absolute for the others.
+"""
+
+import math
+
+from fastperc.kernels.lanes import Lanes
+from fastperc.kernels.tile import elementwise
+
+LOG2_E = 1 / math.log(2)
+
+
+def _exp2(x: Lanes) -> Lanes:
+    """2**x, for x within +-60 (+-500 in float64) and level beyond, so that results never breed slow denormals."""
+    limit = 60 if x.single else 500
+    x = x.at_least(-limit).at_most(limit)
+    # Adding this leaves the nearest whole number, biased, in the lowest bits, from where a shift makes it an exponent.
+    shifter = 1.5 * 2**x.mantissa_bits + x.exponent_bias
+    shifted = x + shifter
+    taylor = [math.log(2) ** power / math.factorial(power) for power in range(7 if x.single else 13)]
+    return (x - (shifted - shifter)).polynomial(taylor) * shifted.on_bits("shl", x.mantissa_bits)
+
+
+@elementwise
+def exp(x: Lanes) -> Lanes:
+    return _exp2(x * LOG2_E)
+
+
+@elementwise
+def tanh(x: Lanes) -> Lanes:
+    return 1 - 2 / (_exp2(x * (2 * LOG2_E)) + 1)
+
+
+@elementwise
+def logistic(x: Lanes) -> Lanes:
+    return 1 / (_exp2(x * -LOG2_E) + 1)
+
+
+@elementwise
+def log(x: Lanes) -> Lanes:
+    """For x of at least 1."""
+    bits, bias = x.mantissa_bits, x.exponent_bias
+    # x = 2**exponent * mantissa, with the mantissa within a factor of sqrt(2) of 1.
+    field = (x * math.sqrt(2)).on_bits("lshr", bits)
+    exponent = field.on_bits("or_", (bias + bits) << bits) - (2**bits + bias)
+    mantissa = x / field.on_bits("shl", bits)
+    ratio = (mantissa - 1) / (mantissa + 1)
+    atanh = (ratio * ratio).polynomial([2 / (2 * term + 1) for term in range(5 if x.single else 11)])
+    return exponent.times_plus(math.log(2), ratio * atanh)

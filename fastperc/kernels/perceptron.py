@@ -1,0 +1,183 @@
+"""The perceptron rule: classify a row by dot product and, if that was wrong, move the weights by the row.
+
+Weights of shape (width,) tell two classes apart; weights of shape (classes, width) are one joint model. They hold
+an entry for each column, then any padding, and last the threshold's weight on a constant 1.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types, uintp
+
+from fastperc.kernels.jit import by_type, inlined, kernel
+from fastperc.kernels.memory import load, load_padded, prefetch, store_padded
+from fastperc.kernels.rows import Block, Csr, by_storage, centred_entry, entries, row_dot, row_dots, weight_of
+from fastperc.kernels.sampling import fill_picks
+from fastperc.kernels.tile import GROUP, fma, row_sums, tile_like, vector_like, widened, width
+
+
+class Learner(NamedTuple):
+    """What the rule changes, and how it reads rows: as `(x - centre) * scale`. All widths are padded.
+
+    The weights are kept in the units of X, so scoring a row needs no scale and an update needs it twice.
+    """
+
+    weights: np.ndarray
+    lag: np.ndarray  # float64, the sum of clock * update: the mean of all past weights is weights - lag / clock
+    centre: np.ndarray  # may be empty for CSR
+    scale: np.ndarray
+    staged: np.ndarray  # (GROUP, width) scratch for a joint model: the next picks, centred
+    scores: np.ndarray  # (classes, GROUP) scratch for a joint model
+    positive: int  # the label that a two-class model calls positive
+
+
+def _dense_move(X: Any, row: int, learner: Learner, target: Any, amount: float, clock: int, coming: int) -> None:
+    weights, lag = target
+    like = vector_like(weights)
+    for column in range(0, X.shape[1], width(like)):
+        prefetch(X, (coming, column))
+        scale = load_padded(learner.scale, column, like)
+        step = (load(X, (row, column), like) - load_padded(learner.centre, column, like)) * scale * scale
+        store_padded(weights, column, fma(step, amount, load_padded(weights, column, like)))
+        store_padded(lag, column, fma(widened(step), amount * clock, load_padded(lag, column, widened(like))))
+    weights[-1] += amount
+    lag[-1] += amount * clock
+
+
+def _sparse_move(X: Csr, row: int, learner: Learner, target: Any, amount: float, clock: int, coming: int) -> None:
+    weights, lag = target
+    for entry in entries(X, row):
+        column = uintp(X.indices[entry])
+        step = centred_entry(X, entry, learner.centre) * learner.scale[column] * learner.scale[column]
+        weights[column] += amount * step
+        lag[column] += amount * clock * step
+    weights[-1] += amount
+    lag[-1] += amount * clock
+
+
+# Add `amount` times the row to `target`, a vector of weights with its lag, while the row `coming` is fetched.
+_move = by_storage(_dense_move, _sparse_move)
+_picks_ahead = by_storage(lambda X: 2 + min(14, 8192 // (X.shape[1] * X.itemsize)), lambda X: 8)
+_prefetch_place = by_storage(lambda X, row: None, lambda X, row: prefetch(X.indptr, row))
+
+
+@inlined
+def _pick(picks: np.ndarray, position: int) -> int:
+    return picks[uintp(min(position, picks.size - 1))]
+
+
+def _learn_binary(block: Block, picks: np.ndarray, learner: Learner, clock: int) -> int:
+    X, weights, ahead = block.X, learner.weights, _picks_ahead(block.X)
+    n_updates = 0
+    for position in range(picks.size):
+        row, coming = picks[position], _pick(picks, position + ahead)
+        prefetch(block.y, coming)
+        _prefetch_place(X, _pick(picks, position + 2 * ahead))
+        positive = block.y[uintp(row)] == learner.positive
+        if (row_dot(X, row, learner.centre, weights, coming) > -weights[-1]) != positive:
+            amount = weight_of(block.weight, row) * (2 * positive - 1)
+            _move(X, row, learner, (weights, learner.lag), amount, clock + position, _pick(picks, position + ahead + 1))
+            n_updates += 1
+    return n_updates
+
+
+@inlined
+def _correct(block: Block, row: int, learner: Learner, scores: np.ndarray, clock: int, coming: int) -> int:
+    """If the row's class does not score highest, move it toward the row and the winner away.
+
+    `scores` (classes,) lack the thresholds. Returns the winner.
+    """
+    weights = learner.weights
+    winner, best = 0, scores[0] + weights[0, -1]
+    for rival in range(1, weights.shape[0]):
+        score = scores[rival] + weights[rival, -1]
+        winner, best = (rival, score) if score > best else (winner, best)
+    moved, amount = block.y[uintp(row)], weight_of(block.weight, row)
+    for _ in range(2 * (winner != moved)):
+        _move(block.X, row, learner, (weights[moved], learner.lag[moved]), amount, clock, coming)
+        moved, amount = winner, -amount
+    return winner
+
+
+def _learn_joint_sparse(block: Block, picks: np.ndarray, learner: Learner, clock: int) -> int:
+    n_updates = 0
+    for position in range(picks.size):
+        row, scores = picks[position], learner.scores[:, 0]
+        row_dots(block.X, row, learner.centre, learner.weights, scores)
+        n_updates += _correct(block, row, learner, scores, clock + position, row) != block.y[row]
+    return n_updates
+
+
+@inlined
+def _score_staged(X: np.ndarray, learner: Learner, one: int, other: int, coming: tuple[int, int]) -> None:
+    """Score the staged rows for two classes, while the rows `coming` are fetched into cache."""
+    like, group = vector_like(learner.weights), tile_like(learner.weights, GROUP, 1)
+    for_one = for_other = group
+    for column in range(0, X.shape[1], width(like)):
+        prefetch(X, (coming[0], column))
+        prefetch(X, (coming[1], column))
+        rows = load_padded(learner.staged, (0, column), group)
+        for_one = fma(rows, load_padded(learner.weights, (one, column), like), for_one)
+        for_other = fma(rows, load_padded(learner.weights, (other, column), like), for_other)
+    store_padded(learner.scores, (one, 0), row_sums(for_one))
+    store_padded(learner.scores, (other, 0), row_sums(for_other))
+
+
+def _learn_joint_dense(block: Block, picks: np.ndarray, learner: Learner, clock: int) -> int:
+    # Reading all classes' weights is what costs, so a group of picks shares one reading. An update outdates the
+    # scores of two classes only, and these are done again.
+    X, like, n_classes = block.X, vector_like(learner.weights), learner.weights.shape[0]
+    n_pairs, ahead = (n_classes + 1) // 2, max(GROUP, _picks_ahead(X))
+    n_updates = 0
+    for first in range(0, picks.size, GROUP):
+        for member in range(GROUP):
+            row = _pick(picks, first + member)
+            prefetch(block.y, _pick(picks, first + member + ahead))
+            for column in range(0, X.shape[1], width(like)):
+                centred = load(X, (row, column), like) - load_padded(learner.centre, column, like)
+                store_padded(learner.staged, (member, column), centred)
+        for pair in range(n_pairs):
+            one, other = first + ahead + min(pair, GROUP - 1), first + ahead + pair + n_pairs
+            coming = _pick(picks, one), _pick(picks, other if pair + n_pairs < GROUP else one)
+            _score_staged(X, learner, 2 * pair, min(2 * pair + 1, n_classes - 1), coming)
+        for member in range(min(GROUP, picks.size - first)):
+            row, later = picks[first + member], _pick(picks, first + member + ahead + GROUP)
+            winner = _correct(block, row, learner, learner.scores[:, member], clock + first + member, later)
+            if winner != block.y[row]:
+                n_updates += 1
+                if member < GROUP - 1:
+                    _score_staged(X, learner, winner, np.intp(block.y[row]), (row, row))
+    return n_updates
+
+
+@by_type
+def _learn(block: Any, picks: Any, learner: Any, clock: Any) -> Any:
+    if learner[0].ndim == 1:
+        return _learn_binary
+    return _learn_joint_dense if isinstance(block[0], types.Array) else _learn_joint_sparse
+
+
+@kernel
+def learn(block: Block, picks: np.ndarray, learner: Learner, clock: int) -> int:
+    """Apply the rule to the rows `picks` in turn and count the updates. `clock` counts the picks before these."""
+    return _learn(block, picks, learner, clock)
+
+
+@kernel
+def learn_epochs(
+    block: Block, active: np.ndarray, learner: Learner, clock: int, order: Any, picks: np.ndarray, updates: np.ndarray
+) -> int:
+    """Run an epoch for each entry of `updates`, which gets its count; stop after one without updates.
+
+    `order` is (seed, first epoch, selection). `picks` is scratch, with an entry for each row in play: the rows
+    `active`, or all if that is empty. Returns the number of epochs run.
+    """
+    seed, first_epoch, selection = order
+    for epoch in range(updates.size):
+        fill_picks(seed, first_epoch + epoch, 0, picks.size, selection, picks)
+        for position in range(active.size):
+            picks[position] = active[picks[position]]
+        updates[epoch] = _learn(block, picks, learner, clock + epoch * picks.size)
+        if updates[epoch] == 0:
+            return epoch + 1
+    return updates.size

@@ -1,0 +1,48 @@
+"""The matrix product under the networks and least squares: one register tile, and loops that lay it over the result."""
+
+import numpy as np
+
+from fastperc.kernels.jit import inlined, subroutine
+from fastperc.kernels.memory import load, load_column, load_padded, store_padded
+from fastperc.kernels.tile import N_REGISTERS, Tile, fma, height, one_row_like, tile_like, vector_like, width
+
+WIDEST = 4 if N_REGISTERS == 32 else 3  # vectors across a tile: its sums, a row of B and a number of A fill the CPU
+NARROW_HEIGHT = 8 if N_REGISTERS == 32 else 6  # narrow tiles are taller, to have enough sums in flight
+DEPTH = 128  # rows of B whose panel stays in the first-level cache
+
+
+@inlined
+def _panel(A: np.ndarray, B: np.ndarray, C: np.ndarray, bias: np.ndarray, add: bool, column: int, like: Tile) -> None:
+    row_like = one_row_like(like)
+    start = like + load(bias, column, row_like)
+    for first in range(0, A.shape[1], DEPTH):
+        for row in range(0, A.shape[0], height(like)):
+            sums = load_padded(C, (row, column), like) if add or first else start
+            for inner in range(first, min(first + DEPTH, A.shape[1])):
+                sums = fma(load_column(A, (row, inner), like), load_padded(B, (inner, column), row_like), sums)
+            store_padded(C, (row, column), sums)
+
+
+@subroutine
+def multiply(
+    A: np.ndarray, B: np.ndarray, C: np.ndarray, columns: tuple[int, int], bias: np.ndarray, add: bool
+) -> None:
+    """`C += A @ B` if `add`, else `C = A @ B + bias`, in the range `columns`. An empty `bias` is zeros.
+
+    A is (rows, depth) with any strides, and C has exactly its rows. B has at least `depth` rows. The rows of B and C
+    are contiguous and padded: the range starts on a whole vector and is rounded up to one.
+    """
+    lanes = width(vector_like(C))
+    column, stop = columns
+    while column < stop:
+        left = (stop - column + lanes - 1) // lanes
+        vectors = min(left, WIDEST - (left == WIDEST + 1))  # leaves no lone vector: 3 + 2 is faster than 4 + 1
+        if vectors == 1:
+            _panel(A, B, C, bias, add, column, tile_like(C, NARROW_HEIGHT, 1))
+        elif vectors == 2:
+            _panel(A, B, C, bias, add, column, tile_like(C, NARROW_HEIGHT, 2))
+        elif vectors == 3:
+            _panel(A, B, C, bias, add, column, tile_like(C, 4, 3))
+        else:
+            _panel(A, B, C, bias, add, column, tile_like(C, 4, WIDEST))
+        column += vectors * lanes

@@ -1,0 +1,64 @@
+"""Picking rows. A pick is a pure function of a seed and a counter, so a run can look ahead, resume and be replayed."""
+
+import numpy as np
+from numba import int64, uint64
+
+from fastperc.kernels.jit import inlined, kernel
+
+RANDOM, SHUFFLE, CYCLIC = range(3)
+SELECTIONS = {"random": RANDOM, "shuffle": SHUFFLE, "cyclic": CYCLIC}
+
+
+@inlined
+def _random_bits(seed: int, counter: int) -> int:
+    """Output number `counter` of the SplitMix64 generator."""
+    bits = uint64(seed) + (uint64(counter) + uint64(1)) * uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> uint64(27))) * uint64(0x94D049BB133111EB)
+    return int64(bits ^ (bits >> uint64(31)))
+
+
+@inlined
+def _scale_to(bits: int, n_rows: int) -> int:
+    return int64((bits & (2**53 - 1)) * (n_rows * 2.0**-53))
+
+
+@inlined
+def fill_picks(seed: int, epoch: int, first: int, n_rows: int, selection: int, picks: np.ndarray) -> None:
+    key = _random_bits(seed, epoch)
+    if selection == RANDOM:
+        for position in range(picks.size):
+            picks[position] = _scale_to(_random_bits(key, first + position), n_rows)
+        return
+    n_bits = 2
+    while (n_rows - 1) >> n_bits:
+        n_bits += 1
+    for position in range(picks.size):
+        row = first + position
+        # Scrambling is one-to-one on n_bits, so repeating it until the result is a row permutes the rows.
+        while selection == SHUFFLE:
+            for turn in range(4):
+                row = (row * 0x2545F4914F6CDD1D + (key >> (11 * turn))) & ((1 << n_bits) - 1)
+                row ^= row >> (n_bits >> 1)
+            if row < n_rows:
+                break
+        picks[position] = row
+
+
+@kernel
+def random_row(seed: int, counter: int, n_rows: int) -> int:
+    """A uniformly random row in `range(n_rows)`; the same one for the same seed and counter."""
+    if n_rows < 1:
+        raise ValueError("n_rows must be at least 1")
+    return _scale_to(_random_bits(seed, counter), n_rows)
+
+
+@kernel
+def pick_rows(seed: int, epoch: int, first: int, n_rows: int, selection: int, picks: np.ndarray) -> None:
+    """Fill the int64 array `picks` with an epoch's picks, from number `first` on. An epoch has `n_rows` picks.
+
+    `selection` is `RANDOM` (with replacement), `SHUFFLE` (each row once, in a new order each epoch) or `CYCLIC`.
+    """
+    if first < 0 or picks.size > n_rows - first:
+        raise ValueError("the picks asked for lie outside the epoch")
+    fill_picks(seed, epoch, first, n_rows, selection, picks)
