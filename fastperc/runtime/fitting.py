@@ -2,7 +2,11 @@
 
 from collections.abc import Callable
 from functools import wraps
+from numbers import Integral
 from typing import Any, TypeVar, cast
+
+import numpy as np
+from sklearn.utils import check_random_state
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -24,3 +28,10 @@ def all_or_nothing(fit: Method) -> Method:
             raise
 
     return cast(Method, guarded)
+
+
+def draw_seed(random_state: Any) -> int:
+    """The seed for a counter-based generator. An int is used as it is: seeding a `RandomState` is slow."""
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**32, dtype=np.int64))

@@ -1,0 +1,196 @@
+"""Training sees its data as blocks of rows, wherever they are.
+
+Rows lie in one or more partitions, each in the memory of one process. A partition is cut into chunks, the tasks of
+its threads, and a chunk into blocks, the bounded pieces that kernels get. All cuts depend on the data's shape alone
+and results are added in a fixed order, so the number of threads never changes a bit.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from functools import reduce
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from fastperc.kernels.rows import Block, Csr
+from fastperc.runtime.threads import add, run_tasks, sum_tasks
+
+Result = TypeVar("Result")
+
+BLOCK_ENTRIES = 1 << 20  # the most entries of X that are converted at once
+BLOCK_WORK = 1 << 27  # bounds the time between two looks at Ctrl-C; a unit of work is one entry read from memory
+CHUNK_WORK = 1 << 19  # the least that pays for waking a thread
+MAX_CHUNKS = 64
+NO_WEIGHT = np.empty(0)
+NO_ROWS = np.empty(0, np.intp)
+_FLOATS = np.dtype(np.float32), np.dtype(np.float64)
+
+
+def working_dtype(dtype: np.dtype) -> np.dtype:
+    """float32 for the dtypes it holds exactly, such as uint8 and float16, and float64 for the others."""
+    if dtype in _FLOATS:
+        return dtype
+    return _FLOATS[not np.can_cast(dtype, np.float32)]
+
+
+def is_direct(X: np.ndarray) -> bool:
+    """Whether kernels can read the array as it is."""
+    flags = X.flags
+    return X.dtype in _FLOATS and flags.c_contiguous and flags.aligned
+
+
+def for_kernels(array: np.ndarray) -> np.ndarray:
+    """`array` in floats and C order. It is marked read-only so that one compiled version serves every input."""
+    view = array.view(np.ndarray) if is_direct(array) else np.array(array, working_dtype(array.dtype), order="C")
+    view.setflags(write=False)
+    return view
+
+
+def as_csr(X: Any) -> Csr:
+    """A SciPy CSR matrix for the kernels, read-only like `for_kernels`."""
+    indices, indptr = X.indices.view(), X.indptr.view()
+    indices.setflags(write=False)
+    indptr.setflags(write=False)
+    return Csr(for_kernels(X.data), indices, indptr, X.shape)
+
+
+class Rows(ABC):
+    """The rows of X with their targets and weights."""
+
+    n_rows: int
+    n_columns: int
+    dtype: np.dtype
+    is_sparse = False
+
+    @abstractmethod
+    def each(self, function: Callable[..., Result], *args: Any) -> list[Result]:
+        """`function(partition, *args)` for each partition, run where it lies."""
+
+    @abstractmethod
+    def derive(self, function: Callable[..., "Partition"], *args: Any) -> "Rows":
+        """The rows that `function(partition, *args)` returns for each partition. They stay where they are."""
+
+    def sum(self, task: Callable[..., Result], *args: Any, effort: float = 1, result_size: int = 0) -> Result:
+        """The sum of `task(block, *args)` over all blocks.
+
+        `effort` is the task's work for each entry of X, and `result_size` the count of numbers it returns.
+        """
+        return reduce(add, self.each(Partition.sum_blocks, task, args, effort, result_size))
+
+    def mixed(self, n_classes: int) -> "Rows":
+        """The same rows, with the classes spread evenly over the partitions."""
+        return self
+
+    def n_active(self) -> int:
+        """The number of rows of positive weight."""
+        return sum(self.each(lambda part: int(np.count_nonzero(part.weight)) if part.weight.size else part.n_rows))
+
+    def total_weight(self) -> float:
+        return sum(self.each(lambda part: part.weight.sum() if part.weight.size else part.n_rows))
+
+    def mean_weight(self) -> float:
+        return self.total_weight() / self.n_active()
+
+
+class Partition(Rows):
+    """Rows in this process: an array, a memory map or a `Csr`. Arrays that are not direct convert block by block."""
+
+    def __init__(self, X: Any, y: np.ndarray = NO_ROWS, weight: np.ndarray = NO_WEIGHT, n_jobs: int | None = 1) -> None:
+        self.X, self.y, self.weight, self.n_jobs = X, y, weight, n_jobs
+        self.n_rows, self.n_columns = X.shape
+        self.is_sparse = type(X) is Csr
+        self.direct = self.is_sparse or is_direct(X)
+        self.dtype = X.data.dtype if self.is_sparse else working_dtype(X.dtype)
+        self.n_entries = X.data.size + self.n_rows if self.is_sparse else X.size
+
+    def __sizeof__(self) -> int:
+        """Dask moves what it takes to be small."""
+        return self.n_entries * self.dtype.itemsize
+
+    def each(self, function: Callable[..., Result], *args: Any) -> list[Result]:
+        return [function(self, *args)]
+
+    def derive(self, function: Callable[..., "Partition"], *args: Any) -> "Partition":
+        return function(self, *args)
+
+    def with_targets(self, y: np.ndarray, weight: np.ndarray) -> "Partition":
+        return Partition(self.X, y, weight, self.n_jobs)
+
+    def active(self) -> np.ndarray:
+        """The rows of positive weight, or `NO_ROWS` if that is all of them."""
+        return np.flatnonzero(self.weight) if self.weight.size and not self.weight.all() else NO_ROWS
+
+    def weights(self) -> np.ndarray:
+        """The weight of each row, spelled out."""
+        return self.weight if self.weight.size else np.ones(self.n_rows)
+
+    def block(self, start: int, stop: int) -> Block:
+        if self.is_sparse:
+            X = self.X._replace(indptr=self.X.indptr[start : stop + 1], shape=(stop - start, self.n_columns))
+        else:
+            X = for_kernels(self.X[start:stop])
+        return Block(X, self.y[start:stop], self.weight[start:stop])
+
+    def select(self, picks: np.ndarray) -> tuple[Block, np.ndarray]:
+        """A block that holds the rows `picks`, at most `block_rows()` of them, and their positions in it."""
+        if self.direct:
+            return self.block(0, self.n_rows), picks
+        y, weight = (values[picks] if values.size else values for values in (self.y, self.weight))
+        return Block(for_kernels(self.X[picks]), y, weight), np.arange(picks.size)
+
+    def take(self, picks: Any) -> Any:
+        """A float64 copy of some rows, as an array or a SciPy CSR array."""
+        return self._matrix()[picks].astype(np.float64)
+
+    def subset(self, picks: np.ndarray, weight: np.ndarray) -> "Partition":
+        """The rows `picks` with new weights and no targets: a copy if few, else all rows with the rest at 0."""
+        if picks.size * self.n_entries > 4 * BLOCK_ENTRIES * self.n_rows:
+            spread = np.zeros(self.n_rows)
+            spread[picks] = weight
+            return self.with_targets(NO_ROWS, spread)
+        X = as_csr(self._matrix()[picks]) if self.is_sparse else for_kernels(self.X[picks])
+        return Partition(X, NO_ROWS, weight, self.n_jobs)
+
+    def _matrix(self) -> Any:
+        return sparse.csr_array(self.X[:3], self.X.shape) if self.is_sparse else self.X
+
+    def block_rows(self, effort: float = 1) -> int:
+        return max(1, int(min(BLOCK_ENTRIES, BLOCK_WORK / effort) * self.n_rows / self.n_entries))
+
+    def chunk_edges(self, effort: float = 1, result_size: int = 0) -> list[int]:
+        """Where chunks start and stop. Their count is a power of two, which most counts of cores divide."""
+        most = min(MAX_CHUNKS, self.n_rows, int(self.n_entries * effort / max(CHUNK_WORK, 8 * result_size)))
+        n_chunks = 1 << max(most.bit_length() - 1, 0)
+        return [self.n_rows * chunk // n_chunks for chunk in range(n_chunks + 1)]
+
+    def spans(self, start: int, stop: int, effort: float = 1) -> Iterator[tuple[int, int]]:
+        """The rows from `start` to `stop`, cut into blocks."""
+        size = self.block_rows(effort)
+        return ((first, min(first + size, stop)) for first in range(start, stop, size))
+
+    def sum_blocks(self, task: Callable[..., Result], args: tuple, effort: float, result_size: int) -> Result:
+        if self.n_entries * effort <= CHUNK_WORK:
+            return task(self.block(0, self.n_rows), *args)
+        edges = self.chunk_edges(effort, result_size)
+
+        def sum_chunk(chunk: int) -> Result:
+            spans = self.spans(edges[chunk], edges[chunk + 1], effort)
+            return reduce(add, (task(self.block(*span), *args) for span in spans))
+
+        return sum_tasks(sum_chunk, len(edges) - 1, self.n_jobs)
+
+    def stack(self, task: Callable[..., np.ndarray], *args: Any, effort: float = 1) -> np.ndarray:
+        """The results of `task(block, *args)`, which has an entry for each row, joined in order."""
+        if self.n_entries * effort <= CHUNK_WORK:
+            return task(self.block(0, self.n_rows), *args)
+        first = task(self.block(0, 1), *args)
+        result = np.empty((self.n_rows, *first.shape[1:]), first.dtype)
+        edges = self.chunk_edges(effort)
+
+        def fill_chunk(chunk: int) -> None:
+            for start, stop in self.spans(edges[chunk], edges[chunk + 1], effort):
+                result[start:stop] = task(self.block(start, stop), *args)
+
+        run_tasks(fill_chunk, len(edges) - 1, self.n_jobs)
+        return result

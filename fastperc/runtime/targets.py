@@ -1,0 +1,153 @@
+"""Encoding y: class labels as numbers from 0, anything else as a float64 matrix."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, softmax
+from sklearn.utils import check_array, column_or_1d, compute_class_weight
+
+from fastperc.runtime.rows import Partition, Rows
+
+_PIECE = 1 << 16  # labels are worked on in pieces, which keeps temporary arrays small and in cache
+
+
+def _pieces(n_rows: int) -> list[slice]:
+    return [slice(start, start + _PIECE) for start in range(0, n_rows, _PIECE)]
+
+
+def _distinct(labels: np.ndarray) -> np.ndarray:
+    if labels.dtype != object:
+        ordered = np.sort(labels)
+        distinct = np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+        if distinct.dtype.kind == "f":
+            if not np.isfinite(distinct).all():
+                raise ValueError("Input y contains NaN or infinity.")
+            if (distinct % 1).any():
+                raise ValueError("Unknown label type: continuous. y must hold classes; for numbers, use a regressor.")
+        return distinct
+    found = set(labels.tolist())
+    if not (all(isinstance(label, str) for label in found) or all(isinstance(label, int) for label in found)):
+        if all(isinstance(label, int | float | np.number | np.bool_ | str) for label in found):
+            texts = [isinstance(label, str) for label in found]
+            if not any(texts):
+                return _distinct(np.array(list(found))).astype(object)
+        kinds = sorted({type(label).__name__ for label in found})
+        raise ValueError(f"Unknown label type: y has missing values (NaN or None) or labels of mixed types {kinds}.")
+    return np.array(sorted(found), object)
+
+
+def _flat(partition: Partition) -> Partition:
+    if partition.y.ndim == 1:
+        return partition
+    return partition.with_targets(column_or_1d(partition.y, warn=True), partition.weight)
+
+
+def _classes_in(partition: Partition) -> np.ndarray:
+    y, weight = partition.y, partition.weight
+    found = [_distinct(y[piece][weight[piece] > 0] if weight.size else y[piece]) for piece in _pieces(len(y))]
+    return _union(found)
+
+
+def _union(found: list[np.ndarray]) -> np.ndarray:
+    return found[0] if len(found) == 1 else _distinct(np.concatenate(found))
+
+
+def check_classes(labels: Any) -> np.ndarray:
+    """The sorted classes among `labels`, of which there must be two or more."""
+    classes = _distinct(column_or_1d(labels) if type(labels) is not np.ndarray or labels.ndim != 1 else labels)
+    if len(classes) < 2:
+        raise ValueError(f"Training needs at least two classes, but y has only one class: {classes.tolist()}.")
+    return classes
+
+
+def _numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """The position of each label in `classes`, or -1."""
+    if labels.size <= 8 or labels.dtype == object or classes.dtype == object:
+        position = {label: number for number, label in enumerate(classes.tolist())}
+        return np.array([position.get(label, -1) for label in labels.tolist()], np.int32)
+    numbers = np.full(labels.size, -1, np.int32)
+    if len(classes) <= 16:
+        for number, label in enumerate(classes):
+            numbers += (labels == label) * np.int32(number + 1)
+        return numbers
+    nearest = np.searchsorted(classes[:-1], labels)
+    np.copyto(numbers, nearest, where=classes[nearest] == labels)
+    return numbers
+
+
+def _numbered(partition: Partition, classes: np.ndarray) -> Partition:
+    partition = _flat(partition)
+    y, weight = partition.y, partition.weight
+    if len(y) <= _PIECE:
+        numbers = _numbers(y, classes)
+    else:
+        numbers = np.concatenate([_numbers(y[piece], classes) for piece in _pieces(len(y))])
+    if numbers[numbers.argmin()] < 0:
+        unknown = (numbers < 0) & (partition.weights() > 0)
+        if unknown.any():
+            raise ValueError(f"y has labels {_distinct(y[unknown]).tolist()} outside the classes {classes.tolist()}.")
+        numbers[numbers < 0] = 0
+    return partition.with_targets(numbers, weight)
+
+
+def class_totals(rows: Rows, n_classes: int) -> np.ndarray:
+    """The weight of each class, for encoded labels."""
+    return np.sum(
+        rows.each(lambda part: np.bincount(part.y, part.weight if part.weight.size else None, n_classes)), axis=0
+    )
+
+
+def _reweighted(partition: Partition, factors: np.ndarray) -> Partition:
+    return partition.with_targets(partition.y, partition.weights() * factors[partition.y])
+
+
+def encode_labels(rows: Rows, class_weight: Any = None, classes: np.ndarray | None = None) -> tuple[Rows, np.ndarray]:
+    """Rows whose y is int32 positions in the classes and whose weights include `class_weight`; and the classes.
+
+    Unless they are given, the classes are those of the rows of positive weight.
+    """
+    if classes is None:
+        rows = rows.derive(_flat)
+        classes = check_classes(_union(rows.each(_classes_in)))
+    rows = rows.derive(_numbered, classes)
+    if class_weight is not None:
+        totals = class_totals(rows, len(classes))
+        factors = compute_class_weight(class_weight, classes=classes, y=classes, sample_weight=totals)
+        if not (np.isfinite(factors).all() and (factors >= 0).all() and factors @ totals > 0):
+            raise ValueError("class_weight must be finite and at least 0, and leave some row a positive weight.")
+        rows = rows.derive(_reweighted, factors)
+    return rows, classes
+
+
+def check_same_classes(classes: np.ndarray, before: np.ndarray) -> None:
+    if classes.tolist() != before.tolist():
+        raise ValueError(f"Training cannot go on with other classes: {before.tolist()} then, {classes.tolist()} now.")
+
+
+def as_matrix(partition: Partition) -> Partition:
+    """Rows whose y is a finite float64 matrix with a column for each output."""
+    y = check_array(partition.y, dtype=np.float64, ensure_2d=False, input_name="y")
+    return partition.with_targets(np.require(y.reshape(len(y), -1), requirements=["C", "W", "E"]), partition.weight)
+
+
+def as_predicted(outputs: np.ndarray) -> np.ndarray:
+    """Undo `as_matrix`: a single output is a vector."""
+    return outputs[:, 0] if outputs.shape[1] == 1 else outputs
+
+
+def n_target_columns(rows: Rows) -> int:
+    return rows.each(lambda partition: partition.y[0].size if partition.y.ndim > 1 else 1)[0]
+
+
+def n_outputs_for(classes: np.ndarray) -> int:
+    """Two classes share one output, which is positive for the second."""
+    return 1 if len(classes) == 2 else len(classes)
+
+
+def probabilities(scores: np.ndarray) -> np.ndarray:
+    """(rows, classes) from (rows, outputs) log-odds."""
+    return expit(scores * [-1, 1]) if scores.shape[1] == 1 else softmax(scores, axis=1)
+
+
+def winning_labels(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    return classes[(scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)]
