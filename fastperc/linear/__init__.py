@@ -1,0 +1,1 @@
+"""Models that are hyperplanes, and the question whether one exists."""

@@ -1,0 +1,112 @@
+"""One run of the rule: when it stops, why, and which weights it keeps."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fastperc.kernels.rows import Block
+from fastperc.linear.base import block_winners
+from fastperc.linear.perceptron_epochs import run_epochs
+from fastperc.linear.perceptron_state import PerceptronState
+from fastperc.linear.separability import decide_if_cheap
+from fastperc.runtime.progress import Progress
+from fastperc.runtime.rows import Partition, Rows
+
+Planes = tuple[np.ndarray, np.ndarray]  # coef, intercept
+PROGRESS = 0.99  # an epoch makes progress if it has under this share of the fewest updates so far
+
+
+class Settings(NamedTuple):
+    max_iter: int
+    patience: int
+    selection: int
+    n_shards: int
+    keep: str
+
+
+class Outcome(NamedTuple):
+    planes: Planes
+    stop_reason: str
+    converged: bool
+    known_separable: bool
+    updates: list[int]  # by epoch
+    epoch_picks: int
+
+
+def _block_errors(block: Block, planes: Planes, positive: int) -> float:
+    winners = block_winners(block, *planes)
+    wrong = winners != (block.y == positive if len(planes[1]) == 1 else block.y)
+    return float(block.weight[wrong].sum() if block.weight.size else np.count_nonzero(wrong))
+
+
+@dataclass
+class Run:
+    """Trains one machine of `state` in place."""
+
+    rows: Rows
+    state: PerceptronState
+    machine: int
+    settings: Settings
+
+    def __post_init__(self) -> None:
+        self.positive = self.state.positive(self.machine)
+
+    def errors(self, planes: Planes) -> float:
+        """The weight of the training rows that `predict` would get wrong."""
+        return self.rows.sum(_block_errors, planes, self.positive, effort=len(planes[1]))
+
+    def separates(self, planes: Planes) -> bool:
+        rows = self.rows
+        # On noisy data the first few rows settle it.
+        if isinstance(rows, Partition) and _block_errors(rows.block(0, min(rows.n_rows, 64)), planes, self.positive):
+            return False
+        return not self.errors(planes)
+
+    def prove(self, n_epochs: int) -> bool | None:
+        """Whether the rows are separable, where that is cheap to find out."""
+        if self.state.joint or not isinstance(self.rows, Partition):
+            return None
+        return decide_if_cheap(self.rows, self.positive, self.state.moments, work_done=n_epochs * self.rows.n_entries)
+
+    def train(self, progress: Progress, pocket: Planes | None) -> Outcome:
+        """`pocket` is what an earlier fit kept."""
+        max_iter, patience, selection, n_shards, keep = self.settings
+        pocket_errors = self.errors(pocket) if pocket and keep == "pocket" else np.inf
+        updates: list[int] = []
+        fewest, deadline = np.inf, patience  # the run stalls at epoch `deadline` unless it makes progress
+        separable = None
+        stop_reason = ""
+        while not stop_reason:
+            most = 1 if keep == "pocket" else min(max_iter, deadline) - len(updates)
+            latest, epoch_picks = run_epochs(self.rows, self.state, self.machine, selection, n_shards, most)
+            for epoch, count in enumerate(latest, len(updates) + 1):
+                if count < PROGRESS * fewest:
+                    fewest, deadline = count, max(deadline, epoch + patience)
+            updates += latest
+            progress.advance(len(latest), latest[-1] / epoch_picks)
+
+            if keep == "pocket":
+                planes = self.state.planes(self.machine, averaged=False)
+                if (errors := self.errors(planes)) < pocket_errors:
+                    pocket, pocket_errors = planes, errors
+
+            # An epoch without updates may have been lucky picks, so all rows are checked.
+            worth_checking = latest[-1] == 0 or len(updates) in (max_iter, deadline)
+            if worth_checking and self.separates(self.state.planes(self.machine, averaged=False)):
+                stop_reason = "converged"
+            elif len(updates) == deadline:
+                separable = self.prove(len(updates))
+                deadline = max_iter + 1
+                stop_reason = {True: "", False: "not_separable", None: "stalled"}[separable]
+            if not stop_reason and len(updates) == max_iter:
+                stop_reason = "max_iter"
+
+        converged = stop_reason == "converged"
+        if pocket and keep == "pocket":
+            planes, converged = pocket, pocket_errors == 0
+        else:
+            planes = self.state.planes(self.machine, averaged=keep == "average" or (keep == "auto" and not converged))
+            if keep == "average" or (keep == "auto" and not converged):
+                converged = separable is not False and self.separates(planes)
+        return Outcome(planes, stop_reason, bool(converged), bool(separable), updates, epoch_picks)

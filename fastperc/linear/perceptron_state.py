@@ -1,0 +1,90 @@
+"""All that a perceptron needs to go on training."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from fastperc.kernels.memory import aligned_zeros, padded
+from fastperc.kernels.perceptron import Learner
+from fastperc.kernels.perceptron_units import export, rescale
+from fastperc.kernels.tile import GROUP
+from fastperc.runtime.moments import Moments
+
+
+def padded_width(n_columns: int, dtype: DTypeLike) -> int:
+    """The threshold gets a cache line of its own: loading a vector that overlapped it would stall after each update."""
+    return padded(n_columns, dtype) + padded(1, dtype)
+
+
+@dataclass
+class PerceptronState:
+    """A machine is what one run of the rule trains: the whole model, or one class against the rest."""
+
+    seed: int
+    standardize: bool
+    moments: Moments  # of all rows seen
+    weights: np.ndarray  # (outputs, width), in the units of X, for centred rows; the threshold comes last
+    lag: np.ndarray  # (outputs, width), see `Learner`
+    centre: np.ndarray  # (width,)
+    scale: np.ndarray  # (width,)
+    n_picks: list[int]  # by machine
+    n_epochs: list[int]  # by machine
+
+    @classmethod
+    def start(
+        cls, seed: int, moments: Moments, shape: tuple[int, int], dtype: np.dtype, standardize: bool, spread: float
+    ) -> "PerceptronState":
+        """Weights drawn from about `(-spread, spread)`, for `shape` = (outputs, machines)."""
+        n_outputs, n_machines = shape
+        n_columns = moments.origin.size
+        width = padded_width(n_columns, dtype)
+        weights = np.zeros((n_outputs, width), dtype)
+        if spread:
+            # Few bits each, so that sums with whole numbers stay exact.
+            draws = np.random.default_rng(seed).integers(-8, 9, (n_outputs, n_columns + 1), np.int8)
+            weights[:, :n_columns], weights[:, -1] = draws[:, :-1], draws[:, -1]
+            weights *= spread / 8
+        lag, centre, scale = np.zeros(weights.shape), np.zeros(width, dtype), np.ones(width, dtype)
+        return cls(seed, standardize, moments, weights, lag, centre, scale, [0] * n_machines, [0] * n_machines)
+
+    def resumed(self, moments: Moments, copy: Callable[[np.ndarray], np.ndarray]) -> "PerceptronState":
+        """A copy to train on, with the scaling of `moments`."""
+        weights, lag, centre, scale = copy(self.weights), copy(self.lag), copy(self.centre), copy(self.scale)
+        if self.standardize:
+            rescale(moments.origin, moments.sums, centre, scale, weights, lag)
+        counts = self.n_picks[:], self.n_epochs[:]
+        return PerceptronState(self.seed, self.standardize, moments, weights, lag, centre, scale, *counts)
+
+    @property
+    def joint(self) -> bool:
+        return len(self.weights) > len(self.n_picks)
+
+    def outputs(self, machine: int) -> slice:
+        return slice(None) if len(self.n_picks) == 1 else slice(machine, machine + 1)
+
+    def learner(self, machine: int, sparse: bool) -> Learner:
+        """Views of one machine's weights, for the kernels."""
+        centre = self.centre[:0] if sparse and not self.centre.any() else self.centre
+        if self.joint:
+            staged = aligned_zeros((GROUP, 0 if sparse else centre.size), centre.dtype)
+            scores = np.empty((len(self.weights), GROUP), centre.dtype)
+            return Learner(self.weights, self.lag, centre, self.scale, staged, scores, 0)
+        unused = self.weights
+        return Learner(
+            self.weights[machine], self.lag[machine], centre, self.scale, unused, unused, self.positive(machine)
+        )
+
+    def positive(self, machine: int) -> int:
+        """The label that a two-class machine calls positive."""
+        return 1 if len(self.weights) == 1 else machine
+
+    def planes(self, machine: int, averaged: bool) -> tuple[np.ndarray, np.ndarray]:
+        """One machine's `coef_` and `intercept_`."""
+        outputs = self.outputs(machine)
+        weights = self.weights[outputs]
+        coef, intercept = np.empty((len(weights), self.moments.origin.size)), np.empty(len(weights))
+        if not export(weights, self.lag[outputs], self.centre, self.n_picks[machine] * averaged, coef, intercept):
+            raise ValueError("The weights overflowed: use standardize=True, or smaller X and sample weights.")
+        return coef, intercept

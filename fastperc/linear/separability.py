@@ -1,0 +1,170 @@
+"""Is there a hyperplane between two classes?
+
+Take each row with a constant 1, negated for the negative class. If the convex hull of these holds the origin, the
+classes overlap; otherwise its point nearest the origin is a separating hyperplane. That point rests on few rows, so
+it is found on a small working set, which takes in the rows that the current hyperplane serves worst.
+"""
+
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lstsq, qr
+from scipy.optimize import nnls
+
+from fastperc.linear.base import block_scores
+from fastperc.linear.descent import descend
+from fastperc.linear.design import Design, split, uncentred
+from fastperc.linear.normal_equations import targets_of
+from fastperc.linear.proof import Separability, hyperplane_proof, overlap_proof, used_columns
+from fastperc.runtime.inputs import check_features, local_rows
+from fastperc.runtime.moments import Moments, measure
+from fastperc.runtime.rows import Partition
+from fastperc.runtime.targets import encode_labels
+
+MAX_ROUNDS = 200
+MAX_WORKING_ROWS = 2000
+MAX_WORKING_ENTRIES = 1 << 25
+WIDE = 200  # from this many columns a round is costly, so a descent gets the first try
+
+
+def check_separability(X: Any, y: Any, *, n_jobs: int | None = -1) -> Separability:
+    """Whether a hyperplane has one class of y strictly on each side, with a proof that was verified in float64.
+
+    X is dense or sparse. y has two classes, of which the larger label is the positive one.
+    """
+    rows: Any = local_rows(check_features(X), y, None, n_jobs)
+    rows, classes = encode_labels(rows)
+    if len(classes) > 2:
+        raise ValueError(
+            f"Separability is a question about two classes, but y has {len(classes)}. Ask it for each class against "
+            "the rest: {label: check_separability(X, y == label) for label in np.unique(y)}."
+        )
+    return decide(rows, 1, measure(rows))
+
+
+def decide_if_cheap(rows: Partition, positive: int, moments: Moments, work_done: int) -> bool | None:
+    """The verdict, unless it would take longer than both a few hundredths of a second and `work_done`."""
+    rank = min(rows.n_rows, rows.n_columns)
+    if 100 * rank**2 * rows.n_columns > max(work_done, 100 * WIDE**3):
+        return None
+    return decide(rows, positive, moments).separable
+
+
+def decide(rows: Partition, positive: int, moments: Moments) -> Separability:
+    """The verdict on the label `positive` against the others, among the rows of positive weight."""
+    rows = rows.with_targets((rows.y == positive).astype(np.int8), rows.weight)
+    signs = 2 * rows.y - 1
+    if rows.weight.size:
+        signs[rows.weight == 0] = 0
+    design = Design.of(rows, moments)
+    n_taken = min(2 * rows.n_columns + 32, 500)
+    if rows.n_columns < WIDE:
+        members = (np.flatnonzero(signs == side) for side in (1, -1))
+        working = np.concatenate([of_class[:: 1 + of_class.size // n_taken] for of_class in members])
+    else:
+        proof, working = _try_plane(rows, signs, _rough_plane(design), design.centre, n_taken)
+        if proof is not None:
+            return proof
+    return _refine(rows, signs, working, n_taken, design.centre, np.sqrt(design.squares[:-1] / design.squares[-1]))
+
+
+def _squared_hinge(scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    signs = targets_of(labels, 1)
+    shortfall = np.maximum(1 - signs * scores, 0)
+    return shortfall**2 / 2, -signs * shortfall
+
+
+def _rough_plane(design: Design) -> np.ndarray:
+    """A short descent. Once the summed loss is under that of one row on the plane, all are on their side."""
+    points = islice(descend(design, _squared_hinge, 1, alpha=0), 400)
+    best = next(points)
+    for point in points:
+        best = min(best, point, key=lambda either: either.loss)
+        if best.loss * design.squares[-1] < 0.5 or point.steepness < 1e-9:
+            break
+    return best.planes[0]
+
+
+def _try_plane(
+    rows: Partition, signs: np.ndarray, plane: np.ndarray, centre: np.ndarray, count: int
+) -> tuple[Separability | None, np.ndarray]:
+    """The proof, if `plane` separates the centred rows, and the `count` rows that it serves worst."""
+    margins = rows.stack(block_scores, *split(plane[None]), centre)[:, 0]
+    margins *= signs
+    margins[signs == 0] = np.inf
+    worst = np.argpartition(margins, min(count, margins.size - 1))[:count]
+    worst = worst[signs[worst] != 0]
+    least = margins[worst].min()
+    if least <= 0:
+        return None, worst
+    (coef,), (intercept,) = uncentred(plane[None] / least, centre)
+    # Halfway between the classes leaves the most room for rounding.
+    intercept -= (margins[signs > 0].min() - margins[signs < 0].min()) / (2 * least)
+    return hyperplane_proof(rows, signs, coef, intercept), worst
+
+
+def _nearest_point(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """Weights on `points` for their hull's point nearest the origin, its direction, and about its distance."""
+    lengths = np.linalg.norm(points, axis=1)
+    points = points / lengths[:, None]  # a row says the same at any length, and outliers would drown the others
+    compact = qr(points.T, mode="r")[0][: len(points)] if points.shape[1] > len(points) else points.T
+    system = np.vstack([compact, np.ones(len(points))])
+    weights, distance = nnls(system, np.eye(1, len(system), len(system) - 1)[0], maxiter=30 * len(points))
+    weights[weights < 1e-13] = 0
+    direction = weights @ points
+    if 1e-14 < distance < 1e-4:  # so short a sum is mostly rounding; the plane through its rows is not
+        direction = lstsq(points[weights > 0], np.ones(np.count_nonzero(weights)), lapack_driver="gelsy")[0]
+    return weights / lengths, direction, distance
+
+
+def _refine(
+    rows: Partition, signs: np.ndarray, working: np.ndarray, n_taken: int, centre: np.ndarray, spread: np.ndarray
+) -> Separability:
+    closest, n_zooms = np.inf, 0
+    for _ in range(MAX_ROUNDS):
+        taken = rows.take(working)
+        n_used = min(rows.n_columns, taken.size)
+        if working.size > MAX_WORKING_ROWS or working.size * n_used > MAX_WORKING_ENTRIES:
+            return Separability(None, reason="the problem is over the size limit of the exact solver")
+        columns, points = used_columns(taken)
+        scale = (spread[columns] > 0) / np.where(spread[columns] > 0, spread[columns], 1)
+        lifted = np.column_stack([(points - centre[columns]) * scale, np.ones(len(points))]) * signs[working, None]
+        try:
+            weights, direction, distance = _nearest_point(lifted)
+        except RuntimeError:
+            break
+        resting = weights > 0
+        support = working[resting]
+        if distance < 1e-7 and (proof := overlap_proof(rows, signs, support, weights[resting])) is not None:
+            return proof
+
+        plane = np.zeros(rows.n_columns + 1)
+        plane[columns], plane[-1] = direction[:-1] * scale, direction[-1]
+        proof, worst = _try_plane(rows, signs, plane, centre, n_taken)
+        if proof is not None:
+            return proof
+        if distance < closest and distance > 1e-14:
+            closest, working = distance, np.union1d(support, worst)
+        elif n_zooms < 5:
+            # Precision has run out, perhaps because far rows set the scale. Measure from the rows that matter.
+            closest, n_zooms = np.inf, n_zooms + 1
+            centre, spread = _zoomed(rows, centre, spread, columns, points[resting], weights[resting])
+        else:
+            break
+    return Separability(None, reason="the solver ran out of steps or precision, as the classes all but touch")
+
+
+def _zoomed(
+    rows: Partition,
+    centre: np.ndarray,
+    spread: np.ndarray,
+    columns: np.ndarray,
+    points: np.ndarray,
+    weights: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    centre, spread, anchor = centre.copy(), spread.copy(), points[weights.argmax()]
+    centre[columns] = np.where(centre[columns] != 0, anchor, 0) if rows.is_sparse else anchor
+    local = np.average(abs(points - centre[columns]), axis=0, weights=weights)
+    spread[columns] = np.where(local > 0, local, spread[columns])
+    return centre, spread
