@@ -1,0 +1,1 @@
+"""Rprop, and multilayer perceptrons trained with it."""

@@ -1,0 +1,22 @@
+"""Holding rows out for early stopping. Both sides keep all of X, and give the other's rows a weight of zero."""
+
+import numpy as np
+
+from fastperc.runtime.rows import Partition, Rows
+
+
+def _side(partition: Partition, fraction: float, seed: int, held_out: bool) -> Partition:
+    weight, y = partition.weights(), partition.y
+    chosen = np.zeros(partition.n_rows, bool)
+    rng = np.random.default_rng(seed)
+    # Labels are split class by class. Rounding down leaves every class some rows to train on.
+    for label in range(y.max() + 1) if y.ndim == 1 else [None]:
+        members = np.flatnonzero(weight > 0 if label is None else (weight > 0) & (y == label))
+        chosen[rng.choice(members, int(fraction * members.size), replace=False)] = True
+    return partition.with_targets(y, weight * (chosen == held_out))
+
+
+def split(rows: Rows, fraction: float, seed: int) -> list[Rows]:
+    """The training and the validation rows; or all rows alone, if they are too few to spare one."""
+    validation = rows.derive(_side, fraction, seed, True)
+    return [rows.derive(_side, fraction, seed, False), validation] if validation.n_active() else [rows]
