@@ -1,0 +1,1 @@
+"""Networks whose units are points among the rows."""
