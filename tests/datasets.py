@@ -1,19 +1,7 @@
-"""The public data sets, read from the folder that `FASTPERC_DATA` names."""
+"""The public data sets, for tests that skip themselves without them."""
 
-import os
-from pathlib import Path
-
-import pandas as pd
 import pytest
 
+from benchmarks.datasets import have_data
 
-def data_path(name):
-    if "FASTPERC_DATA" not in os.environ:
-        pytest.skip("set FASTPERC_DATA to the folder of public data sets")
-    return Path(os.environ["FASTPERC_DATA"]) / name
-
-
-def read_table(name):
-    """The features as a pandas frame, and the target."""
-    table = pd.read_csv(data_path(f"{name}.csv.gz"))
-    return table.iloc[:, :-1], table.iloc[:, -1]
+needs_data = pytest.mark.skipif(not have_data(), reason="set FASTPERC_DATA to the folder of public data sets")

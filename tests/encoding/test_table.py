@@ -6,9 +6,10 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from benchmarks.datasets import data_path
 from benchmarks.encoding import census_table, column_transformer
 from fastperc import TableEncoder
-from tests.datasets import data_path
+from tests.datasets import needs_data
 
 N = 300
 
@@ -164,6 +165,7 @@ def test_the_benchmark_peer_makes_as_many_inputs():
     assert column_transformer(frame).fit_transform(frame).shape == TableEncoder().fit_transform(frame).shape
 
 
+@needs_data
 @pytest.mark.parametrize("name", ["adult", "mushroom", "car", "german_credit", "fandango"])
 def test_pandas_and_polars_agree_on_public_tables(name):
     path = data_path(f"{name}.csv.gz")

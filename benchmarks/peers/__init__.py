@@ -1,0 +1,1 @@
+"""The same work in other libraries. Each is imported only when it is asked for."""

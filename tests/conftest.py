@@ -1,0 +1,27 @@
+import os
+
+import pytest
+from hypothesis import settings
+from sklearn.base import clone
+
+from fastperc.runtime import picks, rows
+
+os.environ["MPLBACKEND"] = "Agg"
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def model(request):
+    """See `each_of`."""
+    return clone(request.param)
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Make small data take the paths of large data: many chunks, several blocks in each, picks in pieces."""
+    monkeypatch.setattr(rows, "CHUNK_WORK", 256)
+    monkeypatch.setattr(rows, "BLOCK_ENTRIES", 128)
+    monkeypatch.setattr("fastperc.runtime.inputs.BLOCK_ENTRIES", 128)
+    monkeypatch.setattr(picks, "CALL_ROWS", 50)
+    monkeypatch.setattr("fastperc.linear.perceptron_epochs.CALL_ROWS", 50)

@@ -1,0 +1,110 @@
+import numba
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from fastperc import Perceptron, kernels, reference
+from fastperc.kernels.sampling import SELECTIONS
+from tests.kernels.guards import Guards
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+WIDTHS = [1, 3, 8, 15, 16, 17, 33, 100]
+each_dtype = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+each_storage = pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array], ids=["dense", "csr"])
+
+
+def whole_numbers(n_rows, n_columns, n_classes, dtype):
+    rng = np.random.default_rng(n_columns)
+    return rng.integers(-3, 4, (n_rows, n_columns)).astype(dtype), rng.permutation(n_rows) % n_classes
+
+
+def for_kernels(X):
+    return kernels.Csr(X.data, X.indices, X.indptr, X.shape) if sparse.issparse(X) else X
+
+
+@each_dtype
+@each_storage
+def test_single_steps_match_the_reference(dtype, storage):
+    for n_columns in WIDTHS:
+        guards = Guards()
+        X = storage(guards.around(whole_numbers(4, n_columns, 2, dtype)[0]))
+        expected = np.arange(n_columns + 1, dtype=dtype) - 2
+        weights = guards.around(expected)
+        for row in range(4):
+            assert kernels.dot(for_kernels(X), row, weights) == reference.dot(X, row, expected)
+            assert kernels.classify(for_kernels(X), row, weights) == reference.classify(X, row, expected)
+            kernels.update(for_kernels(X), row, weights, -2.0)
+            reference.update(X, row, expected, -2.0)
+            assert_array_equal(weights, expected)
+        assert guards.intact()
+
+
+@each_dtype
+@each_storage
+@pytest.mark.parametrize("n_classes", [2, 3, 10])
+def test_training_replays_the_reference_exactly(dtype, storage, n_classes):
+    for n_columns in WIDTHS:
+        X, y = whole_numbers(203, n_columns, n_classes, dtype)
+        X, weight = storage(Guards().around(X)), 1.0 + y % 2
+        for name, selection in SELECTIONS.items():
+            last, average, updates = reference.train_perceptron(X, y, 3, 7, selection, weight)
+            model = Perceptron(max_iter=3, selection=name, init="zeros", standardize=False, random_state=7)
+            model.set_params(keep="last").fit(X, y, weight)
+            assert_array_equal(np.c_[model.coef_, model.intercept_], last)
+            assert model.history_["updates"].tolist() == updates
+            assert_array_equal(model.decision_function(X), (X @ last[:, :-1].T + last[:, -1]).squeeze())
+            model.set_params(keep="average").fit(X, y, weight)
+            assert_allclose(np.c_[model.coef_, model.intercept_], average, atol=1e-12)
+
+
+@each_storage
+@pytest.mark.parametrize("n_classes", [2, 5])
+@pytest.mark.usefixtures("small_blocks")
+def test_rescaling_is_the_plain_rule_on_rescaled_rows(storage, n_classes):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(1000, 50, (301, 19)), np.arange(301) % n_classes
+    X[:, :9] *= rng.random((301, 9)) < 0.3
+    X[:, 9], X[:, 10] = 0, 4
+    last, _, _ = reference.train_perceptron(reference.rescaled(X), y, 4, 1)
+    model = Perceptron(max_iter=4, init="zeros", keep="last", random_state=1).fit(storage(X), y)
+    expected = reference.rescaled(X) @ last[:, :-1].T + last[:, -1]
+    assert_allclose(model.decision_function(X), expected.squeeze(), atol=1e-8)
+
+
+def test_users_own_compiled_loop():
+    @numba.njit
+    def train(X, positive):
+        weights = np.zeros(X.shape[1] + 1)
+        for counter in range(200):
+            row = kernels.random_row(0, counter, X.shape[0])
+            if kernels.classify(X, row, weights) != positive[row]:
+                kernels.update(X, row, weights, 1.0 if positive[row] else -1.0)
+        return weights
+
+    X, positive = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]]), np.array([False, False, False, True])
+    for form in X, for_kernels(sparse.csr_array(X)):
+        weights = train(form, positive)
+        assert_array_equal(X @ weights[:-1] + weights[-1] > 0, positive)
+
+
+def test_public_steps_refuse_what_would_leave_their_arrays():
+    X, weights = np.ones((3, 4)), np.zeros(5)
+    csr = for_kernels(sparse.csr_array(X))
+    for arguments, cause in [
+        ((X, 3, weights), "row"),
+        ((X, -1, weights), "row"),
+        ((X, 0, weights[:4]), "weights"),
+        ((X, 0, weights[::-1]), "contiguous"),
+        ((np.asfortranarray(X), 0, weights), "C order"),
+        ((csr._replace(indices=csr.indices + 1), 0, weights), "column index"),
+        ((csr._replace(indptr=csr.indptr + 1), 2, weights), "indptr"),
+        ((csr._replace(shape=(9, 4)), 5, weights), "row"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            kernels.dot(*arguments)
+        with pytest.raises(ValueError, match=cause):
+            kernels.update(*arguments, 1.0)
+    assert not weights.any()
+    with pytest.raises((TypeError, numba.TypingError), match="float32 or float64"):
+        kernels.dot(X.astype(np.int8), 0, weights)

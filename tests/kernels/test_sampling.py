@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from scipy.stats import chisquare
+
+from fastperc import kernels, reference
+
+SELECTIONS = [kernels.RANDOM, kernels.SHUFFLE, kernels.CYCLIC]
+
+
+def epoch_of(module, n_rows, selection, seed=0, epoch=0, first=0):
+    picks = np.empty(n_rows - first, np.int64)
+    module.pick_rows(seed, epoch, first, n_rows, selection, picks)
+    return picks
+
+
+@given(st.integers(0, 2**63 - 1), st.integers(0, 2**62), st.integers(1, 2**40))
+def test_random_row_matches_the_reference(seed, counter, n_rows):
+    assert 0 <= kernels.random_row(seed, counter, n_rows) == reference.random_row(seed, counter, n_rows) < n_rows
+
+
+@given(st.integers(0, 2**32), st.integers(0, 999), st.integers(1, 300), st.sampled_from(SELECTIONS))
+def test_picks_match_the_reference_and_resume_anywhere(seed, epoch, n_rows, selection):
+    picks = epoch_of(kernels, n_rows, selection, seed, epoch)
+    assert_array_equal(picks, epoch_of(reference, n_rows, selection, seed, epoch))
+    assert_array_equal(picks[n_rows // 3 :], epoch_of(kernels, n_rows, selection, seed, epoch, first=n_rows // 3))
+    if selection != kernels.RANDOM:
+        assert_array_equal(np.sort(picks), np.arange(n_rows))
+
+
+@pytest.mark.parametrize("selection", [kernels.RANDOM, kernels.SHUFFLE])
+def test_any_row_is_as_likely_at_a_position(selection):
+    picks = np.array([epoch_of(kernels, 101, selection, epoch=epoch) for epoch in range(3000)])
+    assert chisquare(np.bincount(picks[:, 7])).pvalue > 1e-3
+
+
+def test_picks_outside_the_epoch_are_refused():
+    with pytest.raises(ValueError, match="outside"):
+        kernels.pick_rows(0, 0, 3, 5, kernels.SHUFFLE, np.empty(3, np.int64))
+    with pytest.raises(ValueError, match="at least 1"):
+        kernels.random_row(0, 0, 0)

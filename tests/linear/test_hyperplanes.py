@@ -1,0 +1,97 @@
+"""The widest margin, least squares and gradient descent."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.datasets import load_breast_cancer, load_iris, load_wine
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.svm import SVC
+
+from benchmarks.peers.linear import hinge_objective
+from benchmarks.workloads import linear_problem, text_problem
+from fastperc import GradientDescentClassifier, LeastSquaresClassifier, MaxMarginClassifier
+
+pytestmark = pytest.mark.filterwarnings("error")
+PROBLEMS = {
+    "cancer": load_breast_cancer(return_X_y=True),
+    "wine": load_wine(return_X_y=True),
+    "wide": linear_problem(40, 1600, 3, "float64"),
+    "text": text_problem(300, 2000, 12, "float64"),
+}
+each_problem = pytest.mark.parametrize(("X", "y"), PROBLEMS.values(), ids=PROBLEMS)
+
+
+def test_hard_margin_by_hand():
+    model = MaxMarginClassifier(C=np.inf).fit([[1.5, 2.5], [2.5, 1.5], [2.5, 2.5]], [1, 1, 0])
+    assert_allclose([*model.coef_[0], *model.intercept_, model.margin_], [-2, -2, 9, 0.125**0.5], rtol=1e-6)
+    assert model.support_.tolist() == [0, 1, 2]
+    model.fit([[1, 0, 1], [1, 0, 1], [1, 2, 1], [1, 1, 1]], [1, 1, 0, 0])
+    assert model.margin_ == pytest.approx(0.5)
+    assert model.support_.tolist() == [0, 1, 3]
+
+
+@pytest.mark.parametrize("factor", [1e-6, 1, 1e6])
+def test_a_tiny_hard_margin_at_any_scale(factor):
+    X, y = PROBLEMS["cancer"]
+    model = MaxMarginClassifier(C=np.inf).fit(X * factor, y)
+    distances = (2 * y - 1) * model.decision_function(X * factor) / np.linalg.norm(model.coef_)
+    assert_allclose(
+        [distances[y == 0].min(), distances[y == 1].min(), *distances[model.support_]], model.margin_, rtol=1e-4
+    )
+    assert model.margin_ == pytest.approx(4.137e-5 * factor, rel=1e-3)
+
+
+def test_no_hard_margin_is_a_clear_error():
+    with pytest.raises(ValueError, match=r"Class 1 has no hard margin: use a finite C.*rows \d+"):
+        MaxMarginClassifier(C=np.inf).fit(*load_iris(return_X_y=True))
+
+
+@pytest.mark.parametrize("C", [0.01, 1, 30])
+@pytest.mark.parametrize(("X", "y"), [linear_problem(400, 7, dtype="float64"), PROBLEMS["text"]], ids=["dense", "text"])
+def test_soft_margin_is_the_optimum_of_svc(X, y, C):
+    weight = 1 + np.arange(len(y)) % 3
+    model, peer = MaxMarginClassifier(C).fit(X, y, weight), SVC(C=C, kernel="linear", tol=1e-6).fit(X, y, weight)
+    assert hinge_objective(model, X, y, C * weight) <= hinge_objective(peer, X, y, C * weight) * (1 + 1e-7)
+    assert_allclose(model.decision_function(X), peer.decision_function(X), atol=2e-3)
+    assert len(np.setxor1d(model.support_, peer.support_)) <= 2
+
+
+def test_many_classes_are_each_against_the_rest():
+    X, y = PROBLEMS["wine"]
+    model = MaxMarginClassifier().fit(X, y)
+    assert_array_equal(model.margin_, [MaxMarginClassifier().fit(X, y == label).margin_ for label in range(3)])
+
+
+@pytest.mark.parametrize("model", [MaxMarginClassifier(max_iter=2), GradientDescentClassifier(max_iter=2)])
+def test_running_out_of_steps_warns(model):
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        model.fit(*PROBLEMS["cancer"])
+
+
+@each_problem
+@pytest.mark.parametrize("alpha", [0.1, 10])
+def test_squared_loss_reaches_ridge(X, y, alpha):
+    weight, dense = 1 + np.arange(len(y)) % 3, X.toarray() if sparse.issparse(X) else X
+    peer = RidgeClassifier(alpha, solver="svd", class_weight={0: 2}).fit(dense, y, weight)
+    model = LeastSquaresClassifier(alpha, class_weight={0: 2}).fit(X, y, weight)
+    assert_allclose(model.coef_.squeeze(), peer.coef_.squeeze(), atol=1e-7)
+    assert_allclose(model.intercept_, peer.intercept_, atol=1e-7)
+    descent = GradientDescentClassifier("squared", alpha=alpha, class_weight={0: 2}).fit(X, y, weight)
+    assert_allclose(descent.decision_function(X), peer.decision_function(dense), atol=1e-4)
+    assert not hasattr(descent, "predict_proba")
+
+
+@each_problem
+def test_logistic_loss_reaches_logistic_regression(X, y):
+    peer = LogisticRegression(C=0.5, solver="newton-cg", tol=1e-8, max_iter=1000).fit(X, y)
+    assert_allclose(GradientDescentClassifier(alpha=2).fit(X, y).predict_proba(X), peer.predict_proba(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_least_squares_with_collinear_constant_and_distant_columns(storage):
+    X, y = linear_problem(500, 4, dtype="float64")
+    awkward = storage(np.c_[X + 1e8, np.full(500, 0.1), X[:, :2] + 1e8, 0 * X])
+    expected = LeastSquaresClassifier(0).fit(X, y).decision_function(X)
+    assert_allclose(LeastSquaresClassifier(0).fit(awkward, y).decision_function(awkward), expected, atol=1e-6)

@@ -1,0 +1,64 @@
+import threading
+
+import numpy as np
+import pytest
+
+from fastperc.runtime.threads import n_threads, run_tasks, sum_tasks
+from tests.processes import run_python
+
+
+def test_nested_tasks_finish_in_order():
+    assert run_tasks(lambda outer: run_tasks(lambda inner: (outer, inner), 3, -1), 9, -1) == [
+        [(outer, inner) for inner in range(3)] for outer in range(9)
+    ]
+
+
+@pytest.mark.skipif(n_threads(-1) < 2, reason="needs two cores")
+def test_sums_keep_their_order_when_tasks_finish_out_of_it():
+    last_is_done = threading.Event()
+
+    def task(number):
+        if number == 0:
+            assert last_is_done.wait(60)
+        if number == 3:
+            last_is_done.set()
+        return [number]
+
+    assert sum_tasks(task, 4, -1) == [0, 1, 2, 3]
+
+
+def test_a_failure_on_any_thread_reaches_the_caller():
+    with pytest.raises(np.linalg.LinAlgError):
+        run_tasks(lambda number: np.linalg.inv([[number - 17]]), 40, -1)
+
+
+@pytest.mark.parametrize(
+    ("setup", "environment"),
+    [("", {"NUMBA_NUM_THREADS": 1}), ("os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])", {})],
+)
+def test_limits_on_cores_are_honoured(setup, environment):
+    script = f"import os\n{setup}\nfrom fastperc.runtime.threads import n_threads\nprint(n_threads(-1), n_threads(8))"
+    assert run_python("-c", script, **environment) == "1 1\n"
+
+
+def test_ctrl_c_ends_fits_that_would_never_end():
+    script = """
+    import os, signal, threading, fastperc
+    from benchmarks.workloads import linear_problem
+
+    X, y = linear_problem(20_000, 30, 3)
+    for model in (
+        fastperc.Perceptron(n_iter_no_change=None),
+        fastperc.Perceptron(n_iter_no_change=None, multiclass="ovr"),
+        fastperc.RpropClassifier(n_iter_no_change=None),
+        fastperc.KohonenMap(),
+    ):
+        model.set_params(max_iter=1).fit(X, y)
+        threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            model.set_params(max_iter=10**9).fit(X, y)
+        except KeyboardInterrupt:
+            print(model.n_iter_)
+    """
+    assert run_python("-c", script).split() == ["1"] * 4

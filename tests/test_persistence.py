@@ -1,0 +1,171 @@
+import dataclasses
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
+from sklearn.base import BaseEstimator, clone
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import fastperc
+from fastperc import load, save
+from fastperc.persistence.consistency import CHECKS
+from tests.estimators import ALL, blobs, each_of, outputs
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+VERSION_1 = Path(__file__).parent / "data/version1"
+X, y = blobs(60)
+FRAME = pd.DataFrame(X, columns=list("abcde"))
+TABLE = FRAME.assign(
+    a=np.array(["red", "green", None], object)[y],
+    b=pd.Categorical.from_codes(y, ["low", "mid", "high"], ordered=True),
+    c=pd.to_datetime(X[:, 2], unit="D"),
+    d=np.exp(X[:, 3] / 5),
+)
+LABELS = np.array(["cat", "dog", "émeu"], object)[y]
+OTHERS = [
+    fastperc.LogScaler(),
+    fastperc.ThermometerEncoder(n_bins=3),
+    fastperc.TableEncoder({4: "thermometer"}),
+    fastperc.TopologySearch(fastperc.RpropClassifier(), max_units=2, cv=KFold(2), random_state=0),
+    make_pipeline(fastperc.TableEncoder().set_output(transform="pandas"), "passthrough", fastperc.RpropClassifier(4)),
+]
+
+
+def data_for(model):
+    name = type(model).__name__
+    return TABLE if name in ("Pipeline", "TableEncoder") else FRAME, y if "Regressor" in name else LABELS
+
+
+def contents(value):
+    """Nested plain containers, which `assert_equal` can compare."""
+    if isinstance(value, BaseEstimator | KFold) or dataclasses.is_dataclass(value):
+        return type(value), contents(vars(value))
+    if isinstance(value, dict):
+        return {key: contents(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value), [contents(item) for item in value]
+    return (value.dtype, value.tolist()) if isinstance(value, np.ndarray) else (type(value), value)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.npz"
+
+
+def rewrite(path, change):
+    with np.load(path) as archive:
+        arrays = dict(archive)
+    header = json.loads(arrays.pop("header").tobytes())
+    change(header, arrays)
+    np.savez(path, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+
+
+@each_of(ALL + OTHERS)
+def test_a_model_comes_back_whole(model, path):
+    save(model, path)
+    assert_equal(contents(load(path)), contents(model))
+    data, labels = data_for(model)
+    save(model.fit(data, labels), path)
+    assert_equal(contents(load(path)), contents(model))
+    assert_array_equal(outputs(load(path), data), outputs(model, data))
+
+
+@each_of(
+    [
+        fastperc.Perceptron(warm_start=True, max_iter=3, class_weight={np.int64(0): 2.0}),
+        fastperc.RpropClassifier(warm_start=True, max_iter=5, random_state=np.random.RandomState(0)),
+        fastperc.CompetitiveLearning(),
+    ]
+)
+def test_a_loaded_model_goes_on_training_the_same_way(model, path):
+    save(model.fit(X.astype(np.float32), y), path)
+    original, loaded = (getattr(either, "partial_fit", either.fit)(X[:30], y[:30]) for either in (model, load(path)))
+    assert_array_equal(outputs(loaded, X), outputs(original, X))
+
+
+@pytest.mark.parametrize("name", [*CHECKS, "Pipeline"])
+def test_files_of_version_1_open(name):
+    model = load(VERSION_1 / f"{name}.npz")
+    data, labels = data_for(model)
+    with np.load(VERSION_1 / "outputs.npz") as expected:
+        assert_allclose(outputs(model, data[:5]), expected[name], rtol=1e-5, atol=1e-6)
+    if "warm_start" in model.get_params():
+        assert model.set_params(warm_start=True).fit(data, labels).score(data, labels) > 0.8
+
+
+def test_every_estimator_can_be_saved():
+    assert set(CHECKS) == {name for name in fastperc.__all__ if hasattr(getattr(fastperc, name), "fit")}
+
+
+def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
+    model = fastperc.Perceptron().fit(X, y)
+    save(model, path)
+    path.chmod(0o640)
+    save(model, path)
+    before = path.read_bytes()
+    with pytest.raises(TypeError, match="StandardScaler cannot be saved"):
+        save(make_pipeline(StandardScaler(), model), path)
+
+    def disk_full(_):
+        raise OSError("no space left")
+
+    monkeypatch.setattr(os, "fsync", disk_full)
+    with pytest.raises(OSError, match="no space"):
+        save(clone(model), path)
+    assert (path.read_bytes(), path.stat().st_mode & 0o777, os.listdir(path.parent)) == (before, 0o640, [path.name])
+
+
+def test_truncated_damaged_and_foreign_files(path):
+    save(fastperc.RpropClassifier().fit(X, y), path)
+    whole = path.read_bytes()
+    np.savez(path, weights=X)
+    foreign = path.read_bytes()
+    np.savez(path, header=np.array([{}], object))
+    damaged = whole[:1000] + bytes(50) + whole[1050:]
+    for content in b"", b"text", whole[: len(whole) // 2], whole[:-9], damaged, foreign, path.read_bytes():
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match="not a fastperc model file, or is truncated"):
+            load(path)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda header, _: header.update(version=2), "newer"),
+        (lambda header, _: header.update(model=[1]), "no estimator"),
+        (lambda header, _: header["model"]["estimator"].__setitem__(0, "os.system"), "unknown"),
+        (lambda header, _: header["model"]["estimator"][1].update(max_iter=-1), "max_iter"),
+        (lambda header, _: header["model"]["estimator"][2].update(predict=1), "no attributes"),
+        (lambda header, _: header["model"]["estimator"][2].update(n_features_in_=9), "coef_"),
+        (lambda header, _: header["model"]["estimator"][2].pop("_state"), "_state"),
+        (lambda _, arrays: arrays.popitem(), "incomplete"),
+    ],
+)
+def test_newer_and_inconsistent_files(path, change, cause):
+    save(fastperc.Perceptron().fit(X, y), path)
+    rewrite(path, change)
+    with pytest.raises(ValueError, match=cause):
+        load(path)
+
+
+@each_of(ALL)
+def test_any_array_that_kernels_read_is_checked(model, path):
+    save(model.fit(X, y), path)
+    whole, reports = (
+        path.read_bytes(),
+        [getattr(model, name, None) for name in ("history_", "support_", "margin_", "labels_")],
+    )
+    with np.load(path) as archive:
+        arrays = {key: archive[key] for key in archive if key != "header"}
+    for key, array in arrays.items():
+        if not any(isinstance(report, np.ndarray) and report.tobytes() == array.tobytes() for report in reports):
+            path.write_bytes(whole)
+            rewrite(path, lambda _, arrays, key=key: arrays.update({key: arrays[key][..., :-1]}))
+            with pytest.raises(ValueError, match="inconsistent"):
+                load(path)
