@@ -26,6 +26,4 @@ print(
 
 ours = timeit(lambda: model.fit(X, y), number=1)
 theirs = timeit(lambda: reference.train_perceptron(reference.rescaled(X), y, model.n_iter_, seed=0), number=1)
-print(
-    f"That takes {ours * 1e3:.1f} ms. As many epochs in NumPy take {theirs * 1e3:.0f} ms, {theirs / ours:.0f} times as long."
-)
+print(f"Training takes {ours * 1e3:.1f} ms; in NumPy, {theirs * 1e3:.0f} ms, or {theirs / ours:.0f} times as long.")

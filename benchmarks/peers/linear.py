@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
+from sklearn.linear_model import Perceptron
 
 
 def linprog_verdict(X, y):
@@ -17,3 +18,15 @@ def hinge_objective(model, X, y, caps=1.0):
     """What a linear support vector machine minimises, for labels 0 and 1."""
     shortfalls = np.maximum(0, 1 - (2 * y - 1) * model.decision_function(X))
     return sparse.csr_array(model.coef_, copy=True).power(2).sum() / 2 + np.sum(caps * shortfalls)
+
+
+def scikit_learn_perceptron(X, y, n_epochs):
+    return lambda: Perceptron(max_iter=n_epochs, tol=None).fit(X, y)
+
+
+def mlpack_perceptron(X, y, n_epochs):
+    """It takes dense float64 only, which it is given ready-made, and visits the rows in order."""
+    import mlpack
+
+    X = X.astype(np.float64)
+    return lambda: mlpack.perceptron(training=X, labels=y, max_iterations=n_epochs)

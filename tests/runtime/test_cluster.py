@@ -15,10 +15,7 @@ from benchmarks.workloads import linear_problem
 from fastperc.runtime.progress import Progress
 from tests.estimators import each_of, outputs
 
-pytestmark = [
-    pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
-    pytest.mark.xdist_group("cluster"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 X, y = linear_problem(24_000, 8, 3, "float64")
 UNEVEN = (10_000, 0, 7, 4_993, 9_000), 8
 MODELS = [
