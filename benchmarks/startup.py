@@ -7,7 +7,8 @@ import tempfile
 
 
 def train_in_new_process(module, estimator, cache):
-    code = f"from sklearn.datasets import load_wine; from {module} import {estimator} as E; E().fit(*load_wine(return_X_y=True))"
+    imports = f"from sklearn.datasets import load_wine; from {module} import {estimator}"
+    code = f"{imports}; {estimator}().fit(*load_wine(return_X_y=True))"
     subprocess.run([sys.executable, "-c", code], env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True)
 
 

@@ -99,6 +99,12 @@ def test_files_of_version_1_open(name):
         assert model.set_params(warm_start=True).fit(data, labels).score(data, labels) > 0.8
 
 
+def test_a_perceptrons_file_holds_no_training_row(path):
+    rows = np.random.default_rng(0).random(X.shape)
+    save(fastperc.Perceptron().partial_fit(rows[:1], y[:1], classes=[0, 1, 2]).partial_fit(rows[1:], y[1:]), path)
+    assert not any(value.tobytes() in path.read_bytes() for value in rows.ravel())
+
+
 def test_every_estimator_can_be_saved():
     assert set(CHECKS) == {name for name in fastperc.__all__ if hasattr(getattr(fastperc, name), "fit")}
 

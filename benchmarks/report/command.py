@@ -27,7 +27,8 @@ AVX2 = {
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
     "ONEDNN_MAX_CPU_ISA": "AVX2",
 }
-PACKAGES = ["numba", "numpy", "scipy", "scikit-learn", "mlpack", "torch", "jax", "optax", "opencv-python-headless", "minisom", "dask"]
+PACKAGES = ["numba", "numpy", "scipy", "scikit-learn", "dask"]
+PACKAGES += ["mlpack", "torch", "jax", "optax", "opencv-python-headless", "minisom"]
 INTRODUCTION = """# Performance
 
 `python -m benchmarks.report --write` generates this page; [Benchmarks](benchmarks.md) says how to run it.
@@ -69,8 +70,9 @@ def machine():
     versions = ", ".join(f"{name} {installed[name]}" for name in PACKAGES if name in installed)
     blas = threadpoolctl.threadpool_info()[0]
     return (
-        f"Machine: {os.cpu_count()} cores of `{llvmlite.binding.get_host_cpu_name()}` with {8 * VECTOR_BYTES}-bit vectors, "
-        f"{platform.system()}, {blas['internal_api']} {blas['version']} on its {blas.get('architecture')} kernels.\n"
+        f"Machine: {os.cpu_count()} cores of `{llvmlite.binding.get_host_cpu_name()}` with {8 * VECTOR_BYTES}-bit "
+        f"vectors, {platform.system()}, "
+        f"{blas['internal_api']} {blas['version']} on its {blas.get('architecture')} kernels.\n"
         f"Python {platform.python_version()}, {versions}."
     )
 

@@ -44,9 +44,9 @@ def _perceptron_row(table, name, X, y):
 def perceptron():
     table = Table(
         "Perceptron",
-        f"Whole `fit` with default rescaling and averaging, {EPOCHS} epochs, float32, a tenth of the labels wrong.\n"
-        "mlpack runs in float64, reads the rows in order and does not average. The reference is scaled up from 2 epochs.\n"
-        "The limit is one ordered read of X, timed as `X @ w`. Memory is what the fit allocates.",
+        f"Whole `fit` with default rescaling and averaging, {EPOCHS} epochs, float32, a tenth of the labels wrong. "
+        "mlpack runs in float64, reads the rows in order and does not average. The reference is scaled up from 2 "
+        "epochs. The limit is one ordered read of X, timed as `X @ w`. Memory is what the fit allocates.",
         ["rows x columns", "a pick", "scikit-learn", "mlpack", "NumPy reference", "share of limit", "memory"],
     )
     shapes = workloads.DENSE_SHAPES
@@ -69,8 +69,8 @@ def one_row():
     models = [kind().partial_fit(X, y, classes=[0, 1]) for kind in (fastperc.Perceptron, linear_model.Perceptron)]
     for method, arguments in ("predict", [X[:, None]]), ("partial_fit", [X[:, None], y[:, None]]):
         calls = list(zip(*arguments, strict=True))[:200]
-        streams = [lambda ask=getattr(model, method), calls=calls: [ask(*call) for call in calls] for model in models]
-        ours, theirs = race(*streams)
+        asks = [getattr(model, method) for model in models]
+        ours, theirs = race(*(lambda ask=ask, calls=calls: [ask(*call) for call in calls] for ask in asks))
         table.add(f"`{method}`", duration(ours / len(calls)), times(theirs / ours))
     return table
 
@@ -128,7 +128,8 @@ def separability():
 def hyperplanes():
     table = Table(
         "Other hyperplanes",
-        "Default `fit`, float64, a tenth of the labels wrong. `LinearSVC()` minimises the squared hinge, an easier problem.",
+        "Default `fit`, float64, a tenth of the labels wrong. `LinearSVC()` minimises the squared hinge, an easier "
+        "problem.",
         ["model", "rows x columns", "fastperc", "peer", "its time", "agreement"],
     )
 

@@ -1,5 +1,6 @@
 """Timing calls, and laying out what came of it."""
 
+import textwrap
 import time
 import tracemalloc
 from dataclasses import dataclass, field
@@ -81,7 +82,7 @@ class Table:
     def __str__(self):
         cells = [self.header, ["---", *["---:"] * (len(self.header) - 1)], *self.rows]
         lines = "\n".join("| " + " | ".join(map(str, row)) + " |" for row in cells)
-        return f"## {self.title}\n\n{self.method}\n\n{lines}\n"
+        return f"## {self.title}\n\n{textwrap.fill(self.method, 120)}\n\n{lines}\n"
 
 
 def needs_data(measure):

@@ -53,9 +53,9 @@ def epoch():
     rates = {dtype: _gemm_rate(dtype) for dtype in ("float32", "float64")}
     table = Table(
         "A network's epoch",
-        f"Whole `fit` over {EPOCHS} epochs, tanh and cross-entropy, float32 unless marked. Two classes have one output in\n"
-        f"every library. JAX is jitted beforehand. OpenCV and FANN have other losses and run {SLOW_EPOCHS} epochs. The limit\n"
-        f"is OpenBLAS on large square matrices: {rates['float32'] / 1e9:.0f} GFLOP/s in float32 and "
+        f"Whole `fit` over {EPOCHS} epochs, tanh and cross-entropy, float32 unless marked. Two classes have one "
+        f"output in every library. JAX is jitted beforehand. OpenCV and FANN have other losses and run {SLOW_EPOCHS} "
+        f"epochs. The limit is OpenBLAS on large square matrices: {rates['float32'] / 1e9:.0f} GFLOP/s in float32 and "
         f"{rates['float64'] / 1e9:.0f} in float64.",
         ["rows x layers", "an epoch", "PyTorch", "JAX", "NumPy reference", "OpenCV", "FANN", "share of limit"],
     )
@@ -85,7 +85,8 @@ def epoch():
 def layer_sizes():
     table = Table(
         "Neighbouring sizes",
-        "Nanoseconds for a row and epoch, on 10,000 rows. Hidden units cost by the vector of 16; other sizes by the unit.",
+        "Nanoseconds for a row and epoch, on 10,000 rows. Hidden units cost by the vector of 16; other sizes by the "
+        "unit.",
         ["what varies", *map(str, sizes := [15, 16, 17, 31, 32, 33, 48, 49, 64, 65, 127, 128, 129])],
     )
     for name, layers in {
@@ -132,8 +133,8 @@ def _default_fit(name, seed):
 def default_fit():
     table = Table(
         "A network's default fit",
-        "Against the default `MLPClassifier` or `MLPRegressor`, on standardised float64 columns and targets. Scores are\n"
-        "accuracy or R² in percent on a held-out quarter; all figures are means over three splits.",
+        "Against the default `MLPClassifier` or `MLPRegressor`, on standardised float64 columns and targets. Scores "
+        "are accuracy or R² in percent on a held-out quarter; all figures are means over three splits.",
         ["data", "fastperc", "scikit-learn", "score", "its score"],
     )
     fastperc.RpropClassifier().fit(*workloads.linear_problem(99, 2, dtype="float64"))
@@ -167,9 +168,7 @@ def accuracy():
         table.add(name, *(f"{error:.2f}" for error in errors[-1]))
     table.add("mean", *(f"{error:.2f}" for error in np.mean(errors, axis=0)))
     if datasets.FASHION_MNIST.exists():
-        model = fastperc.RpropClassifier(
-            256, alpha=10, max_iter=400, n_iter_no_change=None, variant="irprop-", random_state=0
-        )
+        model = fastperc.RpropClassifier(256, alpha=10, max_iter=400, n_iter_no_change=None, random_state=0)
         score = model.fit(*datasets.read_fashion_mnist("train")).score(*datasets.read_fashion_mnist("t10k"))
         table.add("Fashion-MNIST, with the settings in [Networks](networks.md)", f"{100 - 100 * score:.2f}", "")
     return table

@@ -33,7 +33,7 @@ def _minisom(X, n_epochs, errors):
 def kohonen():
     table = Table(
         "Kohonen map",
-        "A 20 x 20 map on 5,000 x 40 clustered rows, defaults, 50,000 picks, against MiniSom's `train_random`, which\n"
+        "A 20 x 20 map on 5,000 x 40 clustered rows, defaults, 50,000 picks, against MiniSom's `train_random`, which "
         "always computes in float64. MiniSom's release has no Numba mode. Errors are quantization / topographic.",
         ["dtype", "a pick", "MiniSom", "errors", "its errors"],
     )
@@ -55,7 +55,8 @@ def kohonen():
 def prototypes():
     table = Table(
         "Competitive learning and radial basis functions",
-        "Defaults. Clustering has a unit for each class, and is the mean of five seeds. Scores are on a held-out quarter.",
+        "Defaults. Clustering has a unit for each class, and is the mean of five seeds. Scores are on a held-out "
+        "quarter.",
         ["model", "data", "fastperc", "peer", "its time", "quality"],
     )
 
@@ -104,8 +105,9 @@ def encoding():
 def tables():
     table = Table(
         "From a raw table",
-        "`TableEncoder` and `RpropClassifier` against that `ColumnTransformer` and `MLPClassifier`, all with defaults; car\n"
-        "has its orders. Accuracy on a held-out quarter, as the mean and standard deviation over splits.",
+        "`TableEncoder` and `RpropClassifier` against that `ColumnTransformer` and `MLPClassifier`, all with "
+        "defaults; car has its orders. Accuracy on a held-out quarter, as the mean and standard deviation over "
+        "splits.",
         ["data", "splits", "fastperc", "scikit-learn"],
     )
     for name, n_splits in ("adult", 2), ("mushroom", 3), ("car", 5), ("fandango", 20):
@@ -123,8 +125,8 @@ def tables():
 def startup():
     table = Table(
         "Start-up",
-        "A whole new process that trains on wine. Here a ratio is how many times *longer* it takes than one that trains\n"
-        "scikit-learn's `Perceptron`. A cold cache compiles, once for each installation.",
+        "A whole new process that trains on wine. Here a ratio is how many times *longer* it takes than one that "
+        "trains scikit-learn's `Perceptron`. A cold cache compiles, once for each installation.",
         ["estimator", "cold", "ratio", "warm", "ratio"],
     )
 

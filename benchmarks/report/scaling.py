@@ -58,8 +58,8 @@ def memory_maps():
     }
     table = Table(
         "Memory maps",
-        "128 columns, all cores, the file in the page cache. Shares are the fit's peak allocation over the file's size.\n"
-        "The largest runs with all memory of the process capped at a quarter of the file (`RLIMIT_DATA`).",
+        "128 columns, all cores, the file in the page cache. Shares are the fit's peak allocation over the file's "
+        "size. The largest runs with all memory of the process capped at a quarter of the file (`RLIMIT_DATA`).",
         ["rows", *models],
     )
     for n_millions, dtype in (1, "uint8"), (1, "float32"), (10, "float32"):
@@ -96,8 +96,8 @@ def cluster():
     few, many = (on_cluster(2, (1000, 57, 64, 2), n_partitions, 20) for n_partitions in (2, 100))
     table = Table(
         "A Dask cluster",
-        "Worker processes of one thread on loopback. A round is an epoch of a 57-64-2 network on next to no rows.\n"
-        "An epoch of T seconds on one worker takes about T / workers + a round.",
+        "Worker processes of one thread on loopback. A round is an epoch of a 57-64-2 network on next to no rows. An "
+        "epoch of T seconds on one worker takes about T / workers + a round.",
         ["", "time", "speed-up"],
     )
     table.add(f"an epoch of {shape_name(large)}, no cluster, one thread", duration(local), "")

@@ -38,16 +38,17 @@ def _dense_moments(X: np.ndarray, weight: np.ndarray, origin: np.ndarray, sums: 
 
 
 def _sparse_moments(X: Csr, weight: np.ndarray, origin: np.ndarray, sums: np.ndarray) -> float:
+    for index in range(origin.size):  # beside its sums, so that an entry costs one cache miss
+        sums[3, index] = origin[index]
     total_weight = 0.0
     for row in range(X.shape[0]):
         total_weight += weight_of(weight, row)
         for entry in entries(X, row):
             coming = X.indices[min(entry + uintp(32), uintp(X.indices.size - 1))]
-            prefetch(sums, (1, coming))
-            prefetch(origin, coming)
+            prefetch(sums, (0, coming))
             column = uintp(X.indices[entry])
             share = weight_of(weight, row) if X.data[entry] != 0 else 0.0
-            offset = X.data[entry] - origin[column]
+            offset = X.data[entry] - sums[3, column]
             sums[0, column] += share
             sums[1, column] += share * offset
             sums[2, column] += share * offset * offset
@@ -59,13 +60,28 @@ _moments = by_storage(_dense_moments, _sparse_moments)
 
 @kernel
 def column_moments(X: Any, weight: np.ndarray, origin: np.ndarray, sums: np.ndarray) -> bool:
-    """Fill `sums`, zeros of shape (3, more than columns), and return whether all of it is finite.
+    """Fill `sums`, zeros of shape (4, columns + 1), and return whether they are finite.
 
-    Its rows get the weighted sums of 1, `x - origin` and its square over each column's non-zero entries. The count
+    Three rows get the weighted sums of 1, `x - origin` and its square over a column's non-zero entries. The count
     after the last column is the total weight, added in the same order, so a column without zeros equals it exactly.
+    The last row is scratch.
     """
     sums[0, origin.size] = _moments(X, weight, origin, sums)
     finite = True
     for column in range(origin.size):
         finite &= sums[2, column] < np.inf
     return finite
+
+
+@kernel
+def merge_moments(origin: np.ndarray, sums: np.ndarray, table: np.ndarray) -> None:
+    """Take what `column_moments` summed into `table` (3, columns + 1): counts, means, and squares around the means."""
+    for column in range(origin.size):
+        count, before = sums[0, column], table[0, column]
+        if count > 0:
+            offset = sums[1, column] / count
+            shift, share = origin[column] + offset - table[1, column], count / (before + count)
+            table[0, column] += count
+            table[1, column] += shift * share
+            table[2, column] += max(sums[2, column] - offset * sums[1, column], 0) + before * share * shift * shift
+    table[0, origin.size] += sums[0, origin.size]

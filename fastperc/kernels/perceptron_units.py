@@ -6,20 +6,17 @@ from fastperc.kernels.jit import kernel
 
 
 @kernel
-def rescale(
-    origin: np.ndarray, sums: np.ndarray, centre: np.ndarray, scale: np.ndarray, weights: np.ndarray, lag: np.ndarray
-) -> None:
-    """Set `centre` and `scale` from the moments `origin` and `sums`, keeping the weights on rescaled rows as they are.
+def rescale(moments: np.ndarray, centre: np.ndarray, scale: np.ndarray, weights: np.ndarray, lag: np.ndarray) -> None:
+    """Set `centre` and `scale` from a table of moments, keeping the weights on rescaled rows as they are.
 
     Only columns without zeros are centred, and each is divided by the root mean square of its non-zero entries.
     `weights` and `lag` are (outputs, width).
     """
     least_square = 1e-60 if scale.itemsize == 4 else 1e-300
-    for column in range(origin.size):
-        count = sums[0, column]
-        offset = sums[1, column] / count
-        mean, square = origin[column] + offset, sums[2, column] / count - offset * offset
-        if count < sums[0, origin.size]:
+    for column in range(moments.shape[1] - 1):
+        count, mean = moments[0, column], moments[1, column]
+        square = moments[2, column] / count if count else 0.0
+        if count < moments[0, -1]:
             mean, square = 0.0, square + mean * mean
         before = scale[column]
         centre[column] = mean

@@ -64,9 +64,11 @@ def _dense_dot(X: np.ndarray, row: int, centre: np.ndarray, weights: np.ndarray,
 def _sparse_dot(X: Csr, row: int, centre: np.ndarray, weights: np.ndarray, coming: int) -> float:
     if coming < X.shape[0]:
         step = CACHE_LINE // max(X.data.itemsize, X.indices.itemsize)
-        for entry in range(X.indptr[uintp(coming)], X.indptr[uintp(coming + 1)] + step - 1, step):
-            prefetch(X.data, entry)
-            prefetch(X.indices, entry)
+        ahead, stop = np.intp(X.indptr[uintp(coming)]), X.indptr[uintp(coming + 1)] + step - 1
+        while ahead < stop:  # a `range` would divide by the step
+            prefetch(X.data, ahead)
+            prefetch(X.indices, ahead)
+            ahead += step
     score = weights.dtype.type(0)
     for entry in entries(X, row):
         score += centred_entry(X, entry, centre) * weights[uintp(X.indices[entry])]
@@ -136,15 +138,24 @@ check_row = by_storage(_dense_check, _sparse_check)
 @kernel
 def has_duplicates(X: Csr, last_row: np.ndarray) -> bool:
     """Whether a row stores a column twice; raises for an index out of range. `last_row` is zeros (columns,)."""
-    found = False
+    if X.indptr.size != X.shape[0] + 1 or X.indptr[0] != 0 or X.indptr[-1] > min(X.data.size, X.indices.size):
+        raise ValueError("the CSR matrix has an indptr out of range")
+    # Loops that ignore the rows vectorise. Columns ascend in every row if they only ever fall between rows.
+    highest, n_falls = uintp(0), 0
+    for entry in range(X.indptr[-1]):
+        highest = max(highest, uintp(np.intp(X.indices[entry])))
+    for entry in range(X.indptr[-1] - 1):
+        n_falls += X.indices[entry + 1] <= X.indices[entry]
+    if X.indptr[-1] and highest >= uintp(X.shape[1]):
+        raise ValueError("the CSR matrix has a column index out of range")
     for row in range(X.shape[0]):
-        check_row(X, row)
-        previous, ascending = -1, True
+        start, stop = X.indptr[row], X.indptr[row + 1]
+        if not start <= stop <= X.indptr[-1]:
+            raise ValueError("the CSR matrix has an indptr out of range")
+        n_falls -= 0 < start < stop and X.indices[start] <= X.indices[start - 1]
+    for row in range(X.shape[0] if n_falls else 0):
         for entry in entries(X, row):
-            ascending &= X.indices[entry] > previous
-            previous = X.indices[entry]
-        if not ascending:
-            for entry in entries(X, row):
-                found |= last_row[X.indices[entry]] == row + 1
-                last_row[X.indices[entry]] = row + 1
-    return found
+            if last_row[uintp(X.indices[entry])] == row + 1:
+                return True
+            last_row[uintp(X.indices[entry])] = row + 1
+    return False

@@ -134,7 +134,7 @@ class Perceptron(LinearClassifier):
         with Progress(self.verbose, self.max_iter * n_machines, "error") as progress:
 
             def train(machine: int) -> Outcome:
-                outputs = state.outputs(machine)
+                outputs = slice(machine, machine + 1 if n_machines > 1 else None)
                 pocket = (self.coef_[outputs], self.intercept_[outputs]) if resume else None
                 return Run(rows, state, machine, settings).train(progress, pocket)
 

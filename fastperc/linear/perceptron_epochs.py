@@ -62,7 +62,7 @@ def run_epochs(
     """
     learner, clock = state.learner(machine, rows.is_sparse), state.n_picks[machine]
     order = state.seed, state.n_epochs[machine], selection
-    if not isinstance(rows, Partition) or n_shards > 1:
+    if type(rows) is not Partition or n_shards > 1:
         by_partition = rows.each(_learn_shards, learner, clock, order, n_shards)
         _, n_picks, n_updates = _mix(learner, clock, [shard for shards in by_partition for shard in shards])
         updates = [n_updates]
@@ -70,9 +70,8 @@ def run_epochs(
         active = rows.active()
         n_picks = active.size or rows.n_rows
         counts = np.empty(min(most, CALL_WORK // work), np.intp)
-        n_run = learn_epochs(
-            rows.block(0, rows.n_rows), active, learner, clock, order, np.empty(n_picks, np.intp), counts
-        )
+        block, picks = rows.block(0, rows.n_rows), np.empty(n_picks, np.intp)
+        n_run = learn_epochs(tuple(block), active, tuple(learner), clock, order, picks, counts)
         updates = counts[:n_run].tolist()
     else:
         _, n_picks, n_updates = _learn_span(rows, learner, clock, order, 0, 1)

@@ -58,9 +58,10 @@ class Run:
 
     def separates(self, planes: Planes) -> bool:
         rows = self.rows
-        # On noisy data the first few rows settle it.
-        if isinstance(rows, Partition) and _block_errors(rows.block(0, min(rows.n_rows, 64)), planes, self.positive):
-            return False
+        if isinstance(rows, Partition):  # a wrong row usually turns up among the first few
+            for n_first in 64, rows.n_rows // 8:
+                if _block_errors(rows.block(0, min(n_first, rows.n_rows, rows.block_rows())), planes, self.positive):
+                    return False
         return not self.errors(planes)
 
     def prove(self, n_epochs: int) -> bool | None:

@@ -38,7 +38,7 @@ class PerceptronState:
     ) -> "PerceptronState":
         """Weights drawn from about `(-spread, spread)`, for `shape` = (outputs, machines)."""
         n_outputs, n_machines = shape
-        n_columns = moments.origin.size
+        n_columns = moments.n_columns
         width = padded_width(n_columns, dtype)
         weights = np.zeros((n_outputs, width), dtype)
         if spread:
@@ -53,16 +53,13 @@ class PerceptronState:
         """A copy to train on, with the scaling of `moments`."""
         weights, lag, centre, scale = copy(self.weights), copy(self.lag), copy(self.centre), copy(self.scale)
         if self.standardize:
-            rescale(moments.origin, moments.sums, centre, scale, weights, lag)
+            rescale(moments.table, centre, scale, weights, lag)
         counts = self.n_picks[:], self.n_epochs[:]
         return PerceptronState(self.seed, self.standardize, moments, weights, lag, centre, scale, *counts)
 
     @property
     def joint(self) -> bool:
         return len(self.weights) > len(self.n_picks)
-
-    def outputs(self, machine: int) -> slice:
-        return slice(None) if len(self.n_picks) == 1 else slice(machine, machine + 1)
 
     def learner(self, machine: int, sparse: bool) -> Learner:
         """Views of one machine's weights, for the kernels."""
@@ -82,9 +79,10 @@ class PerceptronState:
 
     def planes(self, machine: int, averaged: bool) -> tuple[np.ndarray, np.ndarray]:
         """One machine's `coef_` and `intercept_`."""
-        outputs = self.outputs(machine)
-        weights = self.weights[outputs]
-        coef, intercept = np.empty((len(weights), self.moments.origin.size)), np.empty(len(weights))
-        if not export(weights, self.lag[outputs], self.centre, self.n_picks[machine] * averaged, coef, intercept):
+        weights, lag = self.weights, self.lag
+        if len(self.n_picks) > 1:
+            weights, lag = weights[machine, None], lag[machine, None]
+        coef, intercept = np.empty((len(weights), self.moments.n_columns)), np.empty(len(weights))
+        if not export(weights, lag, self.centre, self.n_picks[machine] * averaged, coef, intercept):
             raise ValueError("The weights overflowed: use standardize=True, or smaller X and sample weights.")
         return coef, intercept

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
 from fastperc.kernels.activations import ACTIVATIONS
+from fastperc.kernels.memory import aligned_zeros
 from fastperc.kernels.training import COURSE, Trainer
 from fastperc.network.forward import Forward
 from fastperc.network.layout import Layout, layout_for
@@ -96,8 +97,8 @@ class RpropNetwork(BaseEstimator, ABC):
     def _loss(self) -> int: ...
 
     def _floor(self, rows: Rows) -> float:
-        """Progress is a fall of `tol * (loss + floor)`."""
-        return 0.0
+        """Progress is a fall of `tol * (loss + floor)`, so that a loss on its way to zero comes to an end too."""
+        return 1e-3
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None) -> Self:
@@ -152,7 +153,7 @@ class RpropNetwork(BaseEstimator, ABC):
         totals = [float(rows.total_weight()) for rows in sides]
         return Trainer(
             parameters=layout.pack(state.parameters),
-            best_parameters=layout.pack(state.parameters),
+            best_parameters=aligned_zeros((layout.n_parameters,), layout.dtype),
             steps=layout.pack(state.steps),
             signs=layout.pack(state.signs, np.dtype(np.int8)),
             rule=step_rule(self.variant),

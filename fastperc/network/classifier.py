@@ -150,7 +150,7 @@ class RpropClassifier(ClassifierMixin, RpropNetwork):
         # Cross-entropy goes on falling long after the last label has changed. What is small depends on the classes:
         # where one is rare, the loss of always guessing the other is small already.
         if self._multilabel:
-            return 0.0
+            return super()._floor(rows)
         totals = class_totals(rows, len(self.classes_))
         return 0.25 * min(1.0, float(entr(totals / totals.sum()).sum()))
 

@@ -35,6 +35,9 @@ class Layout:
         end_of_values = self._place("values", 0, values)
         end_of_deltas = self._place("deltas", end_of_values, [TILE_ROWS, *values[1:]])
         self.n_scratch = self._place("flipped", end_of_deltas, flipped)
+        steps = [*((strides[level], 1) for level in hidden), (1, strides[-2])]
+        self._matrices = list(zip(self.levels["weights"][1:].tolist(), pairwise(sizes), steps, strict=True))
+        self._biases = [slice(start, start + units) for start, units in self.levels[["biases", "units"]][1:].tolist()]
         # A pass is three products with the weights, and twenty multiply-adds take as long as reading an entry of X.
         self.effort = 1 + 3 * sum(below * units + 8 * units for below, units in pairwise(sizes)) / (20 * sizes[0])
 
@@ -45,16 +48,12 @@ class Layout:
 
     def views(self, flat: np.ndarray) -> Layers:
         """The layers within an array laid out like the parameters."""
-        weights: list[np.ndarray] = []
-        biases = []
-        levels = self.levels[["units", "stride", "weights", "biases"]].tolist()
-        for (below, below_stride, *_), (units, stride, start, bias_start) in pairwise(levels):
-            if len(weights) == len(levels) - 2:
-                weights.append(flat[start : start + units * below_stride].reshape(units, -1)[:, :below].T)
-            else:
-                weights.append(flat[start : start + below * stride].reshape(below, -1)[:, :units])
-            biases.append(flat[bias_start : bias_start + units])
-        return weights, biases
+        size = flat.itemsize
+        weights = [
+            np.ndarray(shape, flat.dtype, flat, start * size, (down * size, across * size))
+            for start, shape, (down, across) in self._matrices
+        ]
+        return weights, [flat[span] for span in self._biases]
 
     def pack(self, layers: Layers, dtype: np.dtype | None = None) -> np.ndarray:
         flat = aligned_zeros((self.n_parameters,), dtype or self.dtype)

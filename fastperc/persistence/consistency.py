@@ -60,8 +60,7 @@ def _perceptron(model: Any) -> None:
     _array("lag", state.lag, (n_outputs, width))
     _array("centre", state.centre, (width,), dtype)
     _array("scale", state.scale, (width,), dtype)
-    _array("origin", state.moments.origin, (n_columns,))
-    _array("sums", state.moments.sums, (3, n_columns + 1))
+    _array("moments", state.moments.table, (3, n_columns + 1))
     n_machines = 1 if len(state.n_picks) == 1 else n_outputs
     _counts("n_picks", state.n_picks, n_machines)
     _counts("n_epochs", state.n_epochs, n_machines)

@@ -5,7 +5,7 @@ Every partition is the result of tasks, never scattered data, so Dask can rebuil
 
 import pickle
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -17,6 +17,7 @@ from distributed import get_client
 from fastperc.kernels.memory import aligned_copy
 from fastperc.runtime.inputs import check_features, local_rows
 from fastperc.runtime.rows import Partition, Rows
+from fastperc.runtime.threads import add
 
 Result = TypeVar("Result")
 Call = tuple[bytes, tuple[bytes, ...]]
@@ -70,6 +71,9 @@ class ClusterRows(Rows):
 
     def derive(self, function: Callable[..., Partition], *args: Any) -> "ClusterRows":
         return ClusterRows(self._map(_apply, function, args), self.n_rows, self.n_columns, self.dtype)
+
+    def sum(self, task: Callable[..., Result], *args: Any, effort: float = 1, result_size: int = 0) -> Result:
+        return reduce(add, self.each(partial(Partition.sum, effort=effort, result_size=result_size), task, *args))
 
     def mixed(self, n_classes: int) -> Rows:
         counts = np.array(self.each(lambda partition: np.bincount(partition.y, minlength=n_classes)))

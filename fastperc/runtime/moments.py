@@ -5,35 +5,36 @@ from typing import Any
 
 import numpy as np
 
-from fastperc.kernels.moments import column_moments
+from fastperc.kernels.memory import aligned_zeros
+from fastperc.kernels.moments import column_moments, merge_moments
 from fastperc.kernels.rows import Block, Csr
 from fastperc.runtime.inputs import refuse_values
 from fastperc.runtime.rows import Partition, Rows
 
 
-@dataclass(frozen=True)
+@dataclass
 class Moments:
-    """Sums over each column's non-zero entries. They are taken from a real row, so that offsets cost no precision."""
+    """Of each column's non-zero entries: their weight, their mean, and their weighted squares around it."""
 
-    origin: np.ndarray  # (columns,)
-    sums: np.ndarray  # (3, columns + 1), as `column_moments` fills it
+    table: np.ndarray  # (3, columns + 1); the last column holds the weight of all rows
+
+    @property
+    def n_columns(self) -> int:
+        return self.table.shape[1] - 1
 
     @property
     def total_weight(self) -> float:
-        return self.sums[0, -1]
+        return self.table[0, -1]
 
     @property
     def density(self) -> np.ndarray:
         """The share of each column that is not zero."""
-        return self.sums[0, :-1] / self.total_weight
+        return self.table[0, :-1] / self.total_weight
 
     def mean_and_variance(self) -> tuple[np.ndarray, np.ndarray]:
-        count, linear, square = self.sums[:, :-1]
-        count = np.where(count > 0, count, 1)
-        offset = linear / count
-        mean, variance = self.origin + offset, np.maximum(square / count - offset**2, 0)
-        density = self.density
-        return density * mean, density * (variance + (1 - density) * mean**2)
+        """Of whole columns, zeros included."""
+        (_, mean, squares), density = self.table[:, :-1], self.density
+        return density * mean, squares / self.total_weight + density * (1 - density) * mean * mean
 
     def unit_scale(self, dtype: np.dtype) -> np.ndarray:
         """Factors that standardise, except that the rare entries of a column of mostly zeros come out near 1.
@@ -56,14 +57,10 @@ def _first_row(partition: Partition) -> np.ndarray | None:
     return np.bincount(X.indices[stored], X.data[stored], partition.n_columns).astype(np.float64)
 
 
-def first_row(rows: Rows) -> np.ndarray:
-    """The first row of positive weight, in float64."""
-    return next(row for row in rows.each(_first_row) if row is not None)
-
-
-def block_sums(block: Block, origin: np.ndarray) -> np.ndarray:
+def _block_sums(block: Block, origin: np.ndarray) -> np.ndarray:
     # A CSR entry touches one column of the sums, which F order puts in one cache line.
-    sums = np.zeros((3, origin.size + 1), order="F" if type(block.X) is Csr else "C")
+    size = origin.size + 1
+    sums = aligned_zeros((size, 4), np.float64).T if type(block.X) is Csr else np.zeros((4, size))
     if not column_moments(block.X, block.weight, origin, sums):
         refuse_values(block.X)
     return sums
@@ -71,6 +68,11 @@ def block_sums(block: Block, origin: np.ndarray) -> np.ndarray:
 
 def measure(rows: Rows, earlier: Moments | None = None) -> Moments:
     """The moments of `rows`, together with those of `earlier` rows. Raises where X holds NaN or infinity."""
-    origin = earlier.origin if earlier else first_row(rows)
-    sums = rows.sum(block_sums, origin, result_size=3 * origin.size)
-    return Moments(origin, np.add(sums, earlier.sums, order="C") if earlier else np.ascontiguousarray(sums))
+    # Sums are taken from a point among the rows, so that offsets cost no precision. For one row, any point will do.
+    if earlier and rows.n_rows == 1:
+        origin = earlier.table[1, :-1].copy()
+    else:
+        origin = next(row for row in rows.each(_first_row) if row is not None)
+    table = earlier.table.copy() if earlier else np.zeros((3, origin.size + 1))
+    merge_moments(origin, rows.sum(_block_sums, origin, result_size=4 * origin.size), table)
+    return Moments(table)

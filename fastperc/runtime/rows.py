@@ -40,18 +40,21 @@ def is_direct(X: np.ndarray) -> bool:
     return X.dtype in _FLOATS and flags.c_contiguous and flags.aligned
 
 
-def for_kernels(array: np.ndarray) -> np.ndarray:
-    """`array` in floats and C order. It is marked read-only so that one compiled version serves every input."""
-    view = array.view(np.ndarray) if is_direct(array) else np.array(array, working_dtype(array.dtype), order="C")
+def _read_only(array: np.ndarray) -> np.ndarray:
+    """Numba compiles apart for writable and read-only arrays, so all input is passed as the latter."""
+    view = array.view(np.ndarray)
     view.setflags(write=False)
     return view
 
 
+def for_kernels(array: np.ndarray) -> np.ndarray:
+    """`array` in floats and C order, copied only if it is not."""
+    return _read_only(array if is_direct(array) else np.array(array, working_dtype(array.dtype), order="C"))
+
+
 def as_csr(X: Any) -> Csr:
-    """A SciPy CSR matrix for the kernels, read-only like `for_kernels`."""
-    indices, indptr = X.indices.view(), X.indptr.view()
-    indices.setflags(write=False)
-    indptr.setflags(write=False)
+    """A SciPy CSR matrix for the kernels."""
+    indices, indptr = (_read_only(np.ascontiguousarray(array)) for array in (X.indices, X.indptr))
     return Csr(for_kernels(X.data), indices, indptr, X.shape)
 
 
@@ -71,12 +74,12 @@ class Rows(ABC):
     def derive(self, function: Callable[..., "Partition"], *args: Any) -> "Rows":
         """The rows that `function(partition, *args)` returns for each partition. They stay where they are."""
 
+    @abstractmethod
     def sum(self, task: Callable[..., Result], *args: Any, effort: float = 1, result_size: int = 0) -> Result:
         """The sum of `task(block, *args)` over all blocks.
 
         `effort` is the task's work for each entry of X, and `result_size` the count of numbers it returns.
         """
-        return reduce(add, self.each(Partition.sum_blocks, task, args, effort, result_size))
 
     def mixed(self, n_classes: int) -> "Rows":
         """The same rows, with the classes spread evenly over the partitions."""
@@ -100,9 +103,12 @@ class Partition(Rows):
         self.X, self.y, self.weight, self.n_jobs = X, y, weight, n_jobs
         self.n_rows, self.n_columns = X.shape
         self.is_sparse = type(X) is Csr
-        self.direct = self.is_sparse or is_direct(X)
-        self.dtype = X.data.dtype if self.is_sparse else working_dtype(X.dtype)
-        self.n_entries = X.data.size + self.n_rows if self.is_sparse else X.size
+        if self.is_sparse:
+            self.direct, self.dtype, self.n_entries = True, X.data.dtype, X.data.size + self.n_rows
+        elif is_direct(X):
+            self.X, self.direct, self.dtype, self.n_entries = _read_only(X), True, X.dtype, X.size
+        else:
+            self.direct, self.dtype, self.n_entries = False, working_dtype(X.dtype), X.size
 
     def __sizeof__(self) -> int:
         """Dask moves what it takes to be small."""
@@ -115,7 +121,9 @@ class Partition(Rows):
         return function(self, *args)
 
     def with_targets(self, y: np.ndarray, weight: np.ndarray) -> "Partition":
-        return Partition(self.X, y, weight, self.n_jobs)
+        other = object.__new__(Partition)  # `copy.copy` is slow enough to show in a one-row `partial_fit`
+        other.__dict__ = self.__dict__ | {"y": y, "weight": weight}
+        return other
 
     def active(self) -> np.ndarray:
         """The rows of positive weight, or `NO_ROWS` if that is all of them."""
@@ -126,6 +134,8 @@ class Partition(Rows):
         return self.weight if self.weight.size else np.ones(self.n_rows)
 
     def block(self, start: int, stop: int) -> Block:
+        if self.direct and stop - start == self.n_rows:
+            return Block(self.X, self.y, self.weight)
         if self.is_sparse:
             X = self.X._replace(indptr=self.X.indptr[start : stop + 1], shape=(stop - start, self.n_columns))
         else:
@@ -156,7 +166,8 @@ class Partition(Rows):
         return sparse.csr_array(self.X[:3], self.X.shape) if self.is_sparse else self.X
 
     def block_rows(self, effort: float = 1) -> int:
-        return max(1, int(min(BLOCK_ENTRIES, BLOCK_WORK / effort) * self.n_rows / self.n_entries))
+        most_entries = 8 * BLOCK_ENTRIES if self.is_sparse else BLOCK_ENTRIES  # CSR is never converted
+        return max(1, int(min(most_entries, BLOCK_WORK / effort) * self.n_rows / self.n_entries))
 
     def chunk_edges(self, effort: float = 1, result_size: int = 0) -> list[int]:
         """Where chunks start and stop. Their count is a power of two, which most counts of cores divide."""
@@ -169,7 +180,7 @@ class Partition(Rows):
         size = self.block_rows(effort)
         return ((first, min(first + size, stop)) for first in range(start, stop, size))
 
-    def sum_blocks(self, task: Callable[..., Result], args: tuple, effort: float, result_size: int) -> Result:
+    def sum(self, task: Callable[..., Result], *args: Any, effort: float = 1, result_size: int = 0) -> Result:
         if self.n_entries * effort <= CHUNK_WORK:
             return task(self.block(0, self.n_rows), *args)
         edges = self.chunk_edges(effort, result_size)

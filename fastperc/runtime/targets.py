@@ -1,5 +1,6 @@
 """Encoding y: class labels as numbers from 0, anything else as a float64 matrix."""
 
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,7 @@ def check_classes(labels: Any) -> np.ndarray:
 def _numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """The position of each label in `classes`, or -1."""
     if labels.size <= 8 or labels.dtype == object or classes.dtype == object:
-        position = {label: number for number, label in enumerate(classes.tolist())}
+        position = dict(zip(classes.tolist(), count()))
         return np.array([position.get(label, -1) for label in labels.tolist()], np.int32)
     numbers = np.full(labels.size, -1, np.int32)
     if len(classes) <= 16:

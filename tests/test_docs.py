@@ -1,0 +1,47 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+
+import pytest
+
+from benchmarks.datasets import data_path
+from tests.datasets import needs_data
+from tests.processes import ROOT, run_python
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SCRIPTS = {page.name: re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S) for page in PAGES}
+
+
+@pytest.fixture
+def run(tmp_path):
+    return lambda *arguments: run_python("-W", "error::UserWarning", *arguments, cwd=tmp_path, PYTHONPATH=ROOT)
+
+
+@pytest.mark.parametrize("page", [page for page, blocks in SCRIPTS.items() if blocks])
+def test_examples_of_a_page_run_in_order(page, run, tmp_path):
+    (tmp_path / "page.py").write_text("\n".join([*SCRIPTS[page], "print('done')"]), "utf-8")
+    assert run("page.py").endswith("done\n")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for target, heading in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text("utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists()
+        if heading:
+            titles = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.M)
+            assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
+def test_quickstart(run):
+    assert "A film rated 4 and 4 is liked" in run(ROOT / "examples/quickstart.py")
+
+
+def test_gallery(run, tmp_path):
+    run(ROOT / "examples/gallery.py")
+    assert {path.name for path in tmp_path.iterdir()} == {"boundaries.png", "curves.png", "learning.gif", "maps.png"}
+
+
+@needs_data
+def test_films(run):
+    assert "of 37 new films" in run(ROOT / "examples/films.py", data_path("fandango.csv.gz").resolve())
