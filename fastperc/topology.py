@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.stats import rankdata
+from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring
@@ -16,9 +17,10 @@ from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils._param_validation import HasMethods
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import _num_samples, check_is_fitted
 
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
+from fastperc.runtime.inputs import check_weight
 from fastperc.runtime.parameters import COUNT, N_JOBS, NATURAL
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.threads import run_tasks
@@ -49,6 +51,15 @@ def _with_parameters(estimator: Any, name: str, value: Any, only_unset: bool = F
         if key.split("__")[-1] == name and not (only_unset and now is not None)
     ]
     return estimator.set_params(**dict.fromkeys(keys, value))
+
+
+def _some(data: tuple[Any, Any, np.ndarray], rows: np.ndarray) -> tuple[Any, Any, np.ndarray]:
+    X, y, weight = data
+    return _safe_indexing(X, rows), _safe_indexing(y, rows), weight[rows] if weight.size else weight
+
+
+def _fit(model: Any, X: Any, y: Any, weight: np.ndarray) -> Any:
+    return model.fit(X, y, **({_network_of(model)[1] + "sample_weight": weight} if weight.size else {}))
 
 
 def _standard_error(scores: np.ndarray, overlap: float = 0) -> np.ndarray:
@@ -120,14 +131,15 @@ class TopologySearch(MetaEstimatorMixin, BaseEstimator):
         self.verbose = verbose
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Search, then refit. `groups` goes to the splitter."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Search, then refit. `sample_weight` counts in training and in the scores; `groups` goes to the splitter."""
         network, prefix = _network_of(self.estimator)
         if SIZES not in network.get_params():
             raise ValueError(f"estimator must be a network with {SIZES}, or a pipeline that ends in one.")
         if y is None:
             raise ValueError("TopologySearch requires y to be passed, but the target y is None.")
         X, y, groups = indexable(X, y, groups)
+        weight = check_weight(sample_weight, _num_samples(X))
         type_of_target(y, "y", raise_unknown=True)  # or scoring would fail, obscurely and after the first fit
         seed = draw_seed(self.random_state)
         template = _with_parameters(clone(self.estimator), "random_state", seed, only_unset=True)
@@ -139,7 +151,7 @@ class TopologySearch(MetaEstimatorMixin, BaseEstimator):
             splitter = type(splitter)(splitter.n_splits, shuffle=True, random_state=seed)  # tables often come sorted
         splits = list(splitter.split(X, y, groups))
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            scores, n_weights = self._race(models, X, y, splits)
+            scores, n_weights = self._race(models, (X, y, weight), splits)
 
         n_folds, means = np.isfinite(scores).sum(axis=1), np.nanmean(scores, axis=1)
         errors = _standard_error(scores, overlap=sum(len(test) / len(train) for train, test in splits) / len(splits))
@@ -157,22 +169,26 @@ class TopologySearch(MetaEstimatorMixin, BaseEstimator):
             "rank_test_score": rankdata(-finished, method="min"),
             **{f"split{fold}_test_score": column for fold, column in enumerate(scores.T)},
         }
-        self.best_estimator_ = models[self.best_index_].fit(X, y)
+        self.best_estimator_ = _fit(models[self.best_index_], X, y, weight)
         return self
 
-    def _race(self, models: list[Any], X: Any, y: Any, splits: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+    def _race(
+        self, models: list[Any], data: tuple[Any, Any, np.ndarray], splits: list[Any]
+    ) -> tuple[np.ndarray, np.ndarray]:
         """(candidates, folds) scores, and each candidate's count of weights."""
-        scorer = check_scoring(self.estimator, self.scoring)
+        config, scorer = get_config(), check_scoring(self.estimator, self.scoring)
         scores, n_weights = np.full((len(models), len(splits)), np.nan), np.zeros(len(models), int)
         running = np.arange(len(models))[::-1]  # the slowest first, so that no core ends up waiting for one
 
         def run_fold(fold: int, candidates: np.ndarray) -> None:
-            train, test = ([_safe_indexing(data, rows) for data in (X, y)] for rows in splits[fold])
+            train, test = (_some(data, rows) for rows in splits[fold])
+            weighting = {"sample_weight": test[2]} if test[2].size else {}
 
             def run(number: int) -> None:
                 candidate = candidates[number]
-                model = _with_parameters(clone(models[candidate]), "n_jobs", 1).fit(*train)
-                scores[candidate, fold] = scorer(model, *test)
+                with config_context(**config):  # each thread has a configuration of its own
+                    model = _fit(_with_parameters(clone(models[candidate]), "n_jobs", 1), *train)
+                    scores[candidate, fold] = scorer(model, *test[:2], **weighting)
                 n_weights[candidate] = sum(layer.size + layer.shape[1] for layer in _network_of(model)[0].coefs_)
 
             run_tasks(run, len(candidates), self.n_jobs)

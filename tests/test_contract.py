@@ -29,9 +29,9 @@ X, y = blobs()
 
 
 def depends_on_row_order(model):
-    if isinstance(model, fastperc.Perceptron | fastperc.RBFClassifier | fastperc.RBFRegressor) or getattr(
-        model, "early_stopping", False
-    ):
+    if isinstance(
+        model, fastperc.Perceptron | fastperc.RBFClassifier | fastperc.RBFRegressor | fastperc.TopologySearch
+    ) or getattr(model, "early_stopping", False):
         reason = "repeating and shuffling rows changes the random picks"
         return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
     return {}
@@ -114,6 +114,8 @@ def test_any_labels(model):
         labels = np.array(classes)[y]
         for container in np.asarray, list, pd.Series, lambda labels: pd.Series(labels, dtype="category"), pl.Series:
             assert_array_equal(model.fit(X, container(labels)).predict(X), np.array(classes)[expected])
+    for labels in pd.Series(pd.to_datetime(y, unit="D", utc=True)), pd.cut(pd.Series(y), 3), y.astype(object):
+        assert_array_equal(model.fit(X, labels).predict(X), np.unique(labels)[expected])
     assert model.fit(X, y == 1).predict(X).dtype == bool
 
 
@@ -165,6 +167,8 @@ def test_csr_with_an_index_out_of_range_is_refused(model, part, value):
         model.fit(broken, y)
     with pytest.raises(ValueError, match="out of range"):
         model.fit(X, y).predict(broken)
+    with pytest.raises(ValueError, match=r"ind(ices|ptr|ex)"):
+        model.fit(broken.T, np.arange(5) % 2)
 
 
 @each_of(ALL)
@@ -209,6 +213,9 @@ def test_bad_labels_and_weights_are_named(model):
     ]:
         with pytest.raises(ValueError, match=cause):
             model.fit(X, labels)
+    if "class_weight" in model.get_params():
+        with pytest.raises(ValueError, match="two classes"):
+            clone(model).set_params(class_weight={0: 0, 1: 0}).fit(X, y)
     for weight, cause in [(y - 1.0, "negative"), (y[1:], "shape"), (0 * y, "non-zero"), (y * np.nan, "NaN")]:
         with pytest.raises(ValueError, match=cause):
             model.fit(X, y, sample_weight=weight)

@@ -18,9 +18,8 @@ def run(tmp_path):
 
 
 @pytest.mark.parametrize("page", [page for page, blocks in SCRIPTS.items() if blocks])
-def test_examples_of_a_page_run_in_order(page, run, tmp_path):
-    (tmp_path / "page.py").write_text("\n".join([*SCRIPTS[page], "print('done')"]), "utf-8")
-    assert run("page.py").endswith("done\n")
+def test_examples_of_a_page_run_in_order(page, run):
+    assert run("-c", "\n".join([*SCRIPTS[page], "print('done')"])).endswith("done\n")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

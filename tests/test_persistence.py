@@ -1,4 +1,5 @@
 import dataclasses
+import datetime
 import json
 import os
 from pathlib import Path
@@ -14,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 import fastperc
 from fastperc import load, save
+from fastperc.persistence.codec import SPLITTERS
 from fastperc.persistence.consistency import CHECKS
 from tests.estimators import ALL, blobs, each_of, outputs
 
@@ -175,3 +177,17 @@ def test_any_array_that_kernels_read_is_checked(model, path):
             rewrite(path, lambda _, arrays, key=key: arrays.update({key: arrays[key][..., :-1]}))
             with pytest.raises(ValueError, match="inconsistent"):
                 load(path)
+
+
+@pytest.mark.parametrize("kind", SPLITTERS.values())
+def test_a_search_keeps_its_splitter(kind, path):
+    save(fastperc.TopologySearch(fastperc.RpropClassifier(), cv=kind()), path)
+    assert vars(load(path).cv) == vars(kind())
+
+
+def test_dates_as_labels_and_orders(path):
+    days = [datetime.date(2020, 1, day) for day in (1, 2, 3)]
+    pipeline = make_pipeline(fastperc.TableEncoder({0: days}), fastperc.Perceptron())
+    labels = np.array(days)[y]
+    save(pipeline.fit(labels[:, None], labels), path)
+    assert_array_equal(load(path).predict(labels[:, None]), labels)

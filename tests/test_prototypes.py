@@ -113,3 +113,11 @@ def test_rbf_learns_the_spirals():
 def test_rbf_is_within_a_point_of_svc(name):
     X, X_test, y, y_test = train_test_split(*read_numbers(name), random_state=0)
     assert RBFClassifier(random_state=0).fit(X, y).score(X_test, y_test) > SVC().fit(X, y).score(X_test, y_test) - 0.01
+
+
+def test_prototypes_of_another_shape_are_refused():
+    model = CompetitiveLearning().fit(X)
+    model.prototypes_ = model.prototypes_[:, :2]
+    for call in model.predict, model.partial_fit:
+        with pytest.raises(ValueError, match="prototypes_"):
+            call(X)

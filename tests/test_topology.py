@@ -2,8 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn import config_context
 from sklearn.model_selection import GroupKFold, StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from benchmarks.workloads import linear_problem
 from fastperc import Perceptron, RpropClassifier, RpropRegressor, TableEncoder, TopologySearch
@@ -58,3 +60,18 @@ def test_a_pipeline_a_frame_a_regressor_and_groups():
 def test_only_networks_have_a_topology():
     with pytest.raises(ValueError, match="hidden_layer_sizes"):
         TopologySearch(Perceptron()).fit(*noisy_xor(0))
+
+
+def test_rows_of_weight_zero_count_neither_in_training_nor_in_scores():
+    X, y = noisy_xor(0)
+    kept = np.arange(len(y)) % 3 > 0
+    search = TopologySearch(make_pipeline(TableEncoder(), RpropClassifier()), max_layers=1, random_state=0)
+    assert search.fit(X, y == kept, sample_weight=kept).best_score_ > 0.94
+
+
+def test_helper_threads_follow_scikit_learns_configuration():
+    X, y = noisy_xor(0)
+    by_name = FunctionTransformer(lambda frame: frame[["x0", "x1"]])
+    with config_context(transform_output="pandas"):
+        search = TopologySearch(make_pipeline(TableEncoder(), by_name, RpropClassifier()), random_state=0)
+        assert search.fit(X, y).best_score_ > 0.94

@@ -63,9 +63,11 @@ class Labels:
         """(levels,) where each level is in `known`, or -1.
 
         The number 2 and the text "2" match, because a CSV reader gives either, depending on the other rows.
+        So do a fraction and its rounding to float32.
         """
         exact = {label: position for position, label in enumerate(known)}
         spelled = {_value(label): position for label, position in exact.items() if isinstance(label, str)}
+        rounded = {_as_float32(label): position for label, position in exact.items() if isinstance(label, float)}
 
         def find(level: Label) -> int:
             if level in exact:
@@ -73,7 +75,7 @@ class Labels:
             if isinstance(level, str):
                 number = _value(level)
                 return -1 if number is None else exact.get(number, -1)
-            return spelled.get(level, -1)
+            return spelled.get(level, rounded.get(_as_float32(level), -1) if isinstance(level, float) else -1)
 
         return np.array([find(level) for level in self.levels], dtype=np.intp)
 
@@ -93,6 +95,10 @@ class Labels:
 
 
 Column = Numbers | Labels
+
+
+def _as_float32(number: float) -> float:
+    return float(np.float32(number)) if abs(number) < 1e38 else number
 
 
 def _value(label: Label) -> float | None:

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from fastperc.encoding.cells import Label, not_a_scalar, to_label, to_seconds
 from fastperc.encoding.columns import Column, Labels, Numbers
+from fastperc.runtime.inputs import check_column_order
 
 
 @dataclass
@@ -39,6 +40,8 @@ class Table:
 
 def read_table(estimator: Any, X: Any, *, reset: bool) -> Table:
     """Open X, and record (`reset`) or check its number of columns and their names on the estimator."""
+    if nw.dependencies.is_polars_lazyframe(X):
+        raise TypeError("X is a lazy frame: call .collect() on it first.")
     if nw.dependencies.is_pandas_dataframe(X):
         X = X.set_axis([str(name) for name in X.columns], axis="columns")
     sources: Sequence[nw.Series | np.ndarray]
@@ -47,7 +50,7 @@ def read_table(estimator: Any, X: Any, *, reset: bool) -> Table:
         if 0 in frame.shape:
             raise ValueError(f"X must have at least one row and one column, but its shape is {frame.shape}.")
         if not reset:
-            _check_order(frame.columns, list(getattr(estimator, "feature_names_in_", [])))
+            check_column_order(estimator, X)
         sources = list(frame.iter_columns())
     else:
         if np.ma.is_masked(X):
@@ -68,16 +71,6 @@ def read_order(name: str, order: Iterable) -> list[Label]:
     if not levels or None in levels or len(set(levels)) < len(levels):
         raise ValueError(f"The order of column {name!r} must list each level once and no missing value: {order!r}.")
     return [str(level) if isinstance(level, timedelta) else level for level in levels if level is not None]
-
-
-def _check_order(names: list[str], fitted: list[str]) -> None:
-    """scikit-learn names the columns that are new or absent, but not those that moved."""
-    if names != fitted and sorted(names) == sorted(fitted):
-        moved = [name for name, expected in zip(names, fitted, strict=True) if name != expected]
-        raise ValueError(
-            "The feature names should match those that were passed during fit.\n"
-            f"Feature names must be in the same order as they were in fit.\nThese have moved: {moved}"
-        )
 
 
 def _read_series(name: str, series: nw.Series) -> Column:
@@ -102,7 +95,15 @@ def _read_series(name: str, series: nw.Series) -> Column:
     return column
 
 
+def _are_long_codes(integers: np.ndarray) -> bool:
+    """Whether they differ only in digits that float64 would round away."""
+    low, high = int(integers.min()), int(integers.max())
+    return 0 < high - low < max(-low, high) >> 48
+
+
 def _read_array(name: str, values: np.ndarray) -> Column:
+    if values.dtype.kind in "iu" and _are_long_codes(values):
+        return replace(Numbers(name, values).as_labels(), categorical=True)
     if values.dtype.kind in "biuf":
         return Numbers(name, values)
     if values.dtype.kind in "mM":

@@ -11,7 +11,7 @@ from fastperc.kernels.rows import check_row, row_add, row_dot
 @inlined
 def _check(X: Any, row: int, weights: np.ndarray) -> None:
     check_row(X, row)
-    if weights.ndim != 1 or weights.size - 1 != X.shape[1] or weights.strides[0] != weights.itemsize:
+    if weights.ndim != 1 or not 0 <= X.shape[1] == weights.size - 1 or weights.strides[0] != weights.itemsize:
         raise ValueError("weights must be contiguous, with an entry for each column and one for the threshold")
 
 

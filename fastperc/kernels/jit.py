@@ -10,9 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.serialize import dumps
 from numba.extending import overload
 from numba.misc.appdirs import user_cache_dir
@@ -22,6 +24,10 @@ from numba.misc.appdirs import user_cache_dir
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
 
 _SOURCE = Path(__file__).parent
+
+if hasattr(os, "register_at_fork"):  # a child must not inherit the lock of a thread that is compiling
+    _lock = global_compiler_lock
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -53,7 +59,8 @@ def by_type(choose: Callable[..., Callable[..., Any]], inline: bool = True) -> A
 
 def _fingerprint() -> bytes:
     """A digest of everything that compiled code depends on, apart from its signature and the CPU."""
-    settings = numba.__version__, repr(numba.config.OPT), numba.config.BOUNDSCHECK, numba.config.DEBUGINFO_DEFAULT
+    config = numba.config
+    settings = numba.__version__, llvmlite.__version__, config.OPT, config.BOUNDSCHECK, config.DEBUGINFO_DEFAULT
     digest = hashlib.sha256(repr(settings).encode())
     for path in sorted(_SOURCE.glob("*.py")):
         digest.update(path.read_bytes())

@@ -72,9 +72,6 @@ class Lanes:
     def __rtruediv__(self, other: float) -> "Lanes":
         return self._emit("fdiv", other, self)
 
-    def __abs__(self) -> "Lanes":
-        return self._call("llvm.fabs", self)
-
     def times_plus(self, factor: "Lanes | float", term: "Lanes | float") -> "Lanes":
         """`self * factor + term`, fused where the CPU can."""
         return self._call("llvm.fmuladd", self, factor, term)

@@ -26,10 +26,7 @@ LEVEL = np.dtype(
         ("weights", np.intp),  # in the parameters: (units below, stride); for the outputs (units, stride below)
         ("biases", np.intp),  # in the parameters
         ("values", np.intp),  # in the scratch: (TILE_ROWS, stride); for the outputs (units, TILE_ROWS)
-        (
-            "deltas",
-            np.intp,
-        ),  # in the scratch, like values; the outputs keep their targets there, the inputs row weights
+        ("deltas", np.intp),  # in the scratch, like values; outputs keep their targets there, inputs the rows' weights
         ("flipped", np.intp),  # in the scratch: the weights as (units, stride below), above the first hidden level
     ]
 )

@@ -11,7 +11,7 @@ from numba import types, uintp
 
 from fastperc.kernels.jit import by_type, inlined, kernel
 from fastperc.kernels.memory import load, load_padded, prefetch, store_padded
-from fastperc.kernels.rows import Block, Csr, by_storage, centred_entry, entries, row_dot, row_dots, weight_of
+from fastperc.kernels.rows import Block, Csr, by_storage, centred_entry, entries, row_dot, weight_of
 from fastperc.kernels.sampling import fill_picks
 from fastperc.kernels.tile import GROUP, fma, row_sums, tile_like, vector_like, widened, width
 
@@ -26,9 +26,35 @@ class Learner(NamedTuple):
     lag: np.ndarray  # float64, the sum of clock * update: the mean of all past weights is weights - lag / clock
     centre: np.ndarray  # may be empty for CSR
     scale: np.ndarray
-    staged: np.ndarray  # (GROUP, width) scratch for a joint model: the next picks, centred
+    gappy: np.ndarray  # for CSR, the centred columns that some rows do not store
+    staged: np.ndarray  # (GROUP, width) scratch: the next picks of a joint model, centred; for CSR see `_mark_gaps`
     scores: np.ndarray  # (classes, GROUP) scratch for a joint model
     positive: int  # the label that a two-class model calls positive
+
+
+@inlined
+def _mark_gaps(X: Csr, row: int, learner: Learner) -> None:
+    """For each gappy column, stage the centred value if the row does not store it, and else 0."""
+    for column in learner.gappy:
+        learner.staged[0, column] = -learner.centre[column]
+    if learner.gappy.size:
+        for entry in entries(X, row):
+            learner.staged[0, uintp(X.indices[entry])] = 0
+
+
+def _sparse_score(X: Csr, row: int, learner: Learner, weights: np.ndarray, coming: int) -> float:
+    score = row_dot(X, row, learner.centre, weights, coming)
+    _mark_gaps(X, row, learner)
+    for column in learner.gappy:
+        score += learner.staged[0, column] * weights[column]
+    return score
+
+
+def _dense_score(X: np.ndarray, row: int, learner: Learner, weights: np.ndarray, coming: int) -> float:
+    return row_dot(X, row, learner.centre, weights, coming)
+
+
+_score = by_storage(_dense_score, _sparse_score)  # without the threshold
 
 
 def _dense_move(X: Any, row: int, learner: Learner, target: Any, amount: float, clock: int, coming: int) -> None:
@@ -51,6 +77,10 @@ def _sparse_move(X: Csr, row: int, learner: Learner, target: Any, amount: float,
         step = centred_entry(X, entry, learner.centre) * learner.scale[column] * learner.scale[column]
         weights[column] += amount * step
         lag[column] += amount * clock * step
+    for gap in learner.gappy:  # as marked when the row was scored
+        gap_step = learner.staged[0, gap] * learner.scale[gap] * learner.scale[gap]
+        weights[gap] += amount * gap_step
+        lag[gap] += amount * clock * gap_step
     weights[-1] += amount
     lag[-1] += amount * clock
 
@@ -74,7 +104,7 @@ def _learn_binary(block: Block, picks: np.ndarray, learner: Learner, clock: int)
         prefetch(block.y, coming)
         _prefetch_place(X, _pick(picks, position + 2 * ahead))
         positive = block.y[uintp(row)] == learner.positive
-        if (row_dot(X, row, learner.centre, weights, coming) > -weights[-1]) != positive:
+        if (_score(X, row, learner, weights, coming) > -weights[-1]) != positive:
             amount = weight_of(block.weight, row) * (2 * positive - 1)
             _move(X, row, learner, (weights, learner.lag), amount, clock + position, _pick(picks, position + ahead + 1))
             n_updates += 1
@@ -103,7 +133,8 @@ def _learn_joint_sparse(block: Block, picks: np.ndarray, learner: Learner, clock
     n_updates = 0
     for position in range(picks.size):
         row, scores = picks[position], learner.scores[:, 0]
-        row_dots(block.X, row, learner.centre, learner.weights, scores)
+        for output in range(scores.size):
+            scores[output] = _score(block.X, row, learner, learner.weights[output], _pick(picks, position + 2))
         n_updates += _correct(block, row, learner, scores, clock + position, row) != block.y[row]
     return n_updates
 

@@ -4,27 +4,45 @@ import numpy as np
 
 from fastperc.kernels.jit import kernel
 
+NEARLY_FULL = 0.9  # a column with at least this share of non-zero entries is centred
+SETTLED = 100  # the weight of non-zero entries after which a column's scale is more than a first guess
+
 
 @kernel
-def rescale(moments: np.ndarray, centre: np.ndarray, scale: np.ndarray, weights: np.ndarray, lag: np.ndarray) -> None:
-    """Set `centre` and `scale` from a table of moments, keeping the weights on rescaled rows as they are.
+def rescale(
+    moments: np.ndarray,
+    earlier: np.ndarray,
+    centre: np.ndarray,
+    scale: np.ndarray,
+    weights: np.ndarray,
+    lag: np.ndarray,
+) -> None:
+    """Set `centre` and `scale` from a table of moments, and adapt `weights` and `lag` (outputs, width) to them.
 
-    Only columns without zeros are centred, and each is divided by the root mean square of its non-zero entries.
-    `weights` and `lag` are (outputs, width).
+    Columns that are seldom zero are standardised. The others are divided by the root mean square of their non-zero
+    entries. Where the `earlier` moments had settled a column, its part in every score stays as it is, so that an
+    outlier cannot undo what was learned; elsewhere its weight on rescaled rows does.
     """
     least_square = 1e-60 if scale.itemsize == 4 else 1e-300
     for column in range(moments.shape[1] - 1):
         count, mean = moments[0, column], moments[1, column]
-        square = moments[2, column] / count if count else 0.0
-        if count < moments[0, -1]:
+        square, density = moments[2, column] / count if count else 0.0, count / moments[0, -1]
+        if density >= NEARLY_FULL:
+            mean, square = density * mean, density * (square + (1 - density) * mean * mean)
+        else:
             mean, square = 0.0, square + mean * mean
-        before = scale[column]
+        old_centre, old_scale = np.float64(centre[column]), np.float64(scale[column])
         centre[column] = mean
         scale[column] = 1 / np.sqrt(square) if square > least_square else 0.0
-        ratio = scale[column] / np.float64(before) if before else 0.0
+        settled = earlier[0, column] >= SETTLED
+        shift, ratio = centre[column] - old_centre, scale[column] / old_scale if old_scale else 0.0
         for output in range(weights.shape[0]):
-            weights[output, column] *= ratio
-            lag[output, column] *= ratio
+            if settled:
+                weights[output, -1] += weights[output, column] * shift
+                lag[output, -1] += lag[output, column] * shift
+            else:
+                weights[output, column] *= ratio
+                lag[output, column] *= ratio
 
 
 @kernel

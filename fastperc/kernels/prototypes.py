@@ -62,7 +62,7 @@ def _pull(point: np.ndarray, prototypes: np.ndarray, grid: np.ndarray, winner: i
 
 @inlined
 def _check(point: np.ndarray, prototypes: np.ndarray, by_unit: np.ndarray) -> None:
-    if prototypes.shape != (point.size, by_unit.shape[-1]) or not 0 < prototypes.shape[1] < 1 << 24:
+    if point.ndim != 1 or prototypes.shape != (point.size, by_unit.shape[-1]) or not 0 < prototypes.shape[1] < 1 << 24:
         raise ValueError("prototypes must be (columns, units), and fit the other arguments")
     if prototypes.shape[1] > 1 and not prototypes.strides[1] == by_unit.strides[-1] == prototypes.itemsize:
         raise ValueError("arrays must be in C order and of one dtype")

@@ -31,7 +31,7 @@ def fill_picks(seed: int, epoch: int, first: int, n_rows: int, selection: int, p
             picks[position] = _scale_to(_random_bits(key, first + position), n_rows)
         return
     n_bits = 2
-    while (n_rows - 1) >> n_bits:
+    while n_rows > 1 << n_bits:
         n_bits += 1
     for position in range(picks.size):
         row = first + position
@@ -59,6 +59,8 @@ def pick_rows(seed: int, epoch: int, first: int, n_rows: int, selection: int, pi
 
     `selection` is `RANDOM` (with replacement), `SHUFFLE` (each row once, in a new order each epoch) or `CYCLIC`.
     """
-    if first < 0 or picks.size > n_rows - first:
+    if picks.ndim != 1 or picks.itemsize != 8 or not RANDOM <= selection <= CYCLIC:
+        raise ValueError("picks must be a vector of int64, and selection RANDOM, SHUFFLE or CYCLIC")
+    if not (0 <= first <= n_rows < 1 << 62 and picks.size <= n_rows - first):
         raise ValueError("the picks asked for lie outside the epoch")
     fill_picks(seed, epoch, first, n_rows, selection, picks)

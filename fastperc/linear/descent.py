@@ -25,9 +25,7 @@ def descend(design: Design, loss: Loss, n_outputs: int, alpha: float) -> Iterato
     It goes on for as long as the caller wants, or until rounding leaves no way down.
     """
     total = design.squares[-1]
-    decay = np.append(np.full(design.centre.size, alpha), 0)
-    curvature = (design.squares + decay) / total
-    scale = (design.squares > 0) / np.sqrt(np.where(curvature > 0, curvature, 1))
+    decay, scale = design.penalty(alpha), design.step_scale(alpha) * np.sqrt(total)
 
     def at(planes: np.ndarray) -> Point:
         value, gradient = design.loss_and_gradient(planes, loss)

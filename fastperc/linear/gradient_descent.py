@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from fastperc.kernels.rows import Block
 from fastperc.linear.base import LinearClassifier, block_scores
 from fastperc.linear.descent import descend
-from fastperc.linear.design import Design, uncentred
+from fastperc.linear.design import Design
 from fastperc.linear.normal_equations import squared_loss, targets_of
 from fastperc.runtime.fitting import all_or_nothing
 from fastperc.runtime.inputs import predict_rows, training_rows
@@ -72,7 +72,6 @@ class GradientDescentClassifier(LinearClassifier):
         "n_jobs": N_JOBS,
         "verbose": ["verbose"],
     }
-    _trains_on_clusters = True
 
     def __init__(
         self,
@@ -97,7 +96,7 @@ class GradientDescentClassifier(LinearClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Descend from zero weights."""
         rows, self.classes_ = encode_labels(training_rows(self, X, y, sample_weight), self.class_weight)
-        design = Design.of(rows, measure(rows))
+        design = Design.around_mean(rows, measure(rows))
         points = descend(design, LOSSES[self.loss], n_outputs_for(self.classes_), self.alpha)
         with Progress(self.verbose, self.max_iter, "loss") as progress:
             best, self.n_iter_ = next(points), 0
@@ -108,7 +107,7 @@ class GradientDescentClassifier(LinearClassifier):
                     best = point
                 if best.steepness <= self.tol:
                     break
-        self.coef_, self.intercept_ = uncentred(best.planes, design.centre)
+        self.coef_, self.intercept_ = design.uncentred(best.planes)
         if best.steepness > self.tol:
             message = f"The descent did not converge in max_iter={self.max_iter} steps: raise max_iter or alpha."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)

@@ -26,7 +26,6 @@ class LeastSquaresClassifier(LinearClassifier):
     """
 
     _parameter_constraints = {"alpha": NON_NEGATIVE, "class_weight": CLASS_WEIGHT, "n_jobs": N_JOBS}
-    _trains_on_clusters = True
 
     def __init__(self, alpha: float = 1.0, *, class_weight: Any = None, n_jobs: int | None = -1) -> None:
         self.alpha = alpha

@@ -17,7 +17,7 @@ from fastperc.runtime.moments import measure
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Partition
 
-DIRECT_COLUMNS = 1000
+FACTORED_COLUMNS = 1000  # beyond this, conjugate gradients find each step sooner
 MAX_ROUNDS = 100
 STEPS_PER_ROUND = 50
 
@@ -29,22 +29,24 @@ class Solution(NamedTuple):
     converged: bool
 
 
-def _newton_step(design: Design, curved: np.ndarray, stiffness: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-    """`curved` are the rows on the rounded part of the hinge, and `stiffness` their curvature."""
-    assert isinstance(design.rows, Partition)
-    if not curved.size:
-        return -gradient
-    decay = np.append(np.ones(gradient.size - 1), 0)
+def _newton_step(
+    design: Design[Partition], curved: np.ndarray, stiffness: np.ndarray, gradient: np.ndarray
+) -> np.ndarray:
+    """`curved` are the rows on the rounded part of the hinge, where `stiffness` is the curvature."""
+    if not curved.size:  # the intercept has no curvature at all: step as if one row were about to lend it some
+        return -gradient / np.append(np.ones(gradient.size - 1), stiffness.max())
+    stiffness = stiffness[curved]
     rows = design.rows.subset(curved, stiffness)
-    if rows.n_columns <= DIRECT_COLUMNS:
-        upper = np.triu(gram_of(rows, design.centre)) + np.diag(decay)
+    if rows.n_columns <= FACTORED_COLUMNS:
+        upper = np.triu(gram_of(rows, design.centre)) + np.diag(design.penalty(1))
         scale = upper.diagonal() ** -0.5
         upper *= scale * scale[:, None]
         hessian = upper + upper.T - (1 - 1e-14) * np.eye(scale.size)  # the rest of the diagonal keeps it regular
         return -scale * np.linalg.solve(hessian, scale * gradient)
     mean, variance = measure(rows).mean_and_variance()
     squares = stiffness.sum() * np.append(variance + (mean - design.centre) ** 2, 1)
-    return solve_iteratively(Design(rows, design.centre, squares), decay, -gradient, rtol=1e-3)[0]
+    # A column that is zero on these rows still has its penalty to shed.
+    return solve_iteratively(Design(rows, design.centre, squares + 1e-300), 1, -gradient, rtol=1e-3)[0]
 
 
 def _step_length(
@@ -69,7 +71,12 @@ def _step_length(
 
 
 def _gap(
-    design: Design, signs: np.ndarray, cap: np.ndarray, plane: np.ndarray, margins: np.ndarray, dual: np.ndarray
+    design: Design[Partition],
+    signs: np.ndarray,
+    cap: np.ndarray,
+    plane: np.ndarray,
+    margins: np.ndarray,
+    dual: np.ndarray,
 ) -> float:
     """By what share the objective at `plane` can exceed the optimum, from the bound that `dual` gives."""
     penalty = plane[:-1] @ plane[:-1] / 2
@@ -88,16 +95,13 @@ def _gap(
 
 
 def widest_margin(
-    design: Design, signs: np.ndarray, C: float, tol: float, max_iter: int, progress: Progress
+    design: Design[Partition], signs: np.ndarray, C: float, tol: float, max_iter: int, progress: Progress
 ) -> Solution:
     """`signs` is +1 or -1 for each row. A row's cap is `C` times its weight."""
-    assert isinstance(design.rows, Partition)
     weight = design.rows.weights()
-    if np.isinf(C):
-        weight = (weight > 0).astype(float)
     cap = np.where(weight > 0, C, 0) * weight
     # An easy start: all rows lie on the rounded part, which is mild beside the penalty however large X is.
-    stiffness = weight * min(C / 2, design.squares[-1] / (design.squares[:-1].sum() or 1.0))
+    stiffness = weight * min(C / 2, np.count_nonzero(weight) / (design.squares[:-1].sum() or 1.0))
     plane, margins, multipliers = np.zeros(design.squares.size), np.zeros(signs.size), np.zeros(signs.size)
     best, best_gap, n_steps, n_idle = Solution(plane, multipliers, 0, False), np.inf, 0, 0
     for _ in range(MAX_ROUNDS):
@@ -109,7 +113,7 @@ def widest_margin(
             weights = np.append(plane[:-1], 0)
             gradient = weights - design.pull(dual * signs)
             curved = np.flatnonzero((raw > 0) & (raw < cap))
-            step = _newton_step(design, curved, stiffness[curved], gradient)
+            step = _newton_step(design, curved, stiffness, gradient)
             move = signs * design.scores(step)
             length = _step_length(weights @ step, step[:-1] @ step[:-1], raw, stiffness * move, move, cap)
             plane = plane + length * step

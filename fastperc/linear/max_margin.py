@@ -9,11 +9,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval
 
 from fastperc.linear.base import LinearClassifier
-from fastperc.linear.design import Design, uncentred
+from fastperc.linear.design import Design
 from fastperc.linear.margin_solver import Solution, widest_margin
 from fastperc.linear.separability import decide
 from fastperc.runtime.fitting import all_or_nothing
-from fastperc.runtime.inputs import training_rows
+from fastperc.runtime.inputs import training_partition
 from fastperc.runtime.moments import Moments, measure
 from fastperc.runtime.parameters import CLASS_WEIGHT, COUNT, N_JOBS, POSITIVE
 from fastperc.runtime.progress import Progress
@@ -75,15 +75,14 @@ class MaxMarginClassifier(LinearClassifier):
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find each hyperplane. Weights scale `C` row by row."""
-        rows, self.classes_ = encode_labels(training_rows(self, X, y, sample_weight), self.class_weight)
-        assert isinstance(rows, Partition)
+        rows, self.classes_ = encode_labels(training_partition(self, X, y, sample_weight), self.class_weight)
         moments = measure(rows)
         design = Design.of(rows, moments)
         positives = [1] if len(self.classes_) == 2 else range(len(self.classes_))
         with Progress(self.verbose, self.max_iter * len(positives), "gap") as progress:
             solutions = [self._solve(rows, moments, design, positive, progress) for positive in positives]
 
-        self.coef_, self.intercept_ = uncentred(np.array([solution.plane for solution in solutions]), design.centre)
+        self.coef_, self.intercept_ = design.uncentred(np.array([solution.plane for solution in solutions]))
         with np.errstate(divide="ignore"):
             margins = 1 / np.linalg.norm(self.coef_, axis=1)
         self.margin_ = float(margins[0]) if len(margins) == 1 else margins
@@ -96,7 +95,9 @@ class MaxMarginClassifier(LinearClassifier):
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return self
 
-    def _solve(self, rows: Partition, moments: Moments, design: Design, positive: int, progress: Progress) -> Solution:
+    def _solve(
+        self, rows: Partition, moments: Moments, design: Design[Partition], positive: int, progress: Progress
+    ) -> Solution:
         signs = np.where(rows.y == positive, 1.0, -1.0)
         if np.isfinite(self.C):
             return widest_margin(design, signs, self.C, self.tol, self.max_iter, progress)

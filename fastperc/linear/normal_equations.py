@@ -3,17 +3,17 @@
 import warnings
 
 import numpy as np
-from scipy.linalg import eigh
 from scipy.sparse.linalg import LinearOperator, cg
 from sklearn.exceptions import ConvergenceWarning
 
 from fastperc.kernels.linear import add_gram
 from fastperc.kernels.memory import aligned_zeros, padded
 from fastperc.kernels.rows import Block
-from fastperc.linear.design import Design, uncentred
+from fastperc.linear.design import Design, inverse_root, uncentred
 from fastperc.runtime.inputs import refuse_values
 from fastperc.runtime.moments import measure
 from fastperc.runtime.rows import Partition, Rows
+from fastperc.runtime.threads import interruptibly
 
 DIRECT_COLUMNS = 1500  # beyond this, the columns x columns matrix is never formed
 
@@ -49,11 +49,14 @@ def gram_of(rows: Rows, centre: np.ndarray, n_outputs: int = 0) -> np.ndarray:
     return rows.sum(block_gram, centre, n_outputs, effort=1 + size / 20, result_size=size * size)
 
 
+def _eigenpairs(upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return interruptibly(np.linalg.eigh, upper, "U", n_operations=len(upper) ** 3)
+
+
 def _solve_symmetric(upper: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Solve for a semidefinite matrix, given by its upper triangle. Directions lost in rounding get no weight."""
-    diagonal = upper.diagonal()
-    scale = (diagonal > 0) / np.sqrt(np.where(diagonal > 0, diagonal, 1))
-    values, vectors = eigh(upper * scale * scale[:, None], lower=False, driver="evd", check_finite=False)
+    scale = inverse_root(upper.diagonal())
+    values, vectors = _eigenpairs(upper * scale * scale[:, None])
     kept = values > 1e-14 * values[-1]
     basis = vectors[:, kept] * scale[:, None]
     return basis / values[kept] @ (basis.T @ right)
@@ -80,7 +83,7 @@ def solve_gram(gram: np.ndarray, n_columns: int, alpha: float) -> np.ndarray:
 def cross_validate(gram: np.ndarray, n_columns: int, n_rows: int, alphas: np.ndarray) -> np.ndarray:
     """For each of `alphas`, an estimate of the error on new rows (generalised cross-validation), without a pass."""
     _, scatter = _scatter(gram, n_columns)
-    values, vectors = eigh(scatter[:n_columns, :n_columns], lower=False, driver="evd")
+    values, vectors = _eigenpairs(scatter[:n_columns, :n_columns])
     values = np.maximum(values, 0)
     explained = ((vectors.T @ scatter[:n_columns, n_columns:]) ** 2).sum(axis=1)
     damped = values + np.maximum(alphas[:, None], 1e-14 * values[-1] + 1e-300)
@@ -90,10 +93,9 @@ def cross_validate(gram: np.ndarray, n_columns: int, n_rows: int, alphas: np.nda
     return np.where(spare > 0, np.maximum(residual, 0) / np.maximum(spare, 1e-9) ** 2, np.inf)
 
 
-def solve_iteratively(design: Design, decay: np.ndarray, right: np.ndarray, rtol: float) -> tuple[np.ndarray, bool]:
-    """Solve `(gram + diag(decay)) @ plane = right` by conjugate gradients, and tell whether `rtol` was reached."""
-    diagonal = design.squares + decay
-    scale = (diagonal > 0) / np.sqrt(np.where(diagonal > 0, diagonal, 1))
+def solve_iteratively(design: Design, alpha: float, right: np.ndarray, rtol: float) -> tuple[np.ndarray, bool]:
+    """Solve `(gram + penalty) @ plane = right` by conjugate gradients, and tell whether `rtol` was reached."""
+    decay, scale = design.penalty(alpha), design.step_scale(alpha)
 
     def product(scaled: np.ndarray) -> np.ndarray:
         _, pulled = design.loss_and_gradient((scaled * scale)[None], lambda scores, _: (scores, scores))
@@ -116,16 +118,15 @@ def _leading_mean(partition: Partition) -> np.ndarray | None:
 
 def least_squares(rows: Rows, n_outputs: int, alpha: float) -> tuple[np.ndarray, np.ndarray]:
     """`coef_` and `intercept_` that minimise the squared error plus `alpha` times the squared weights."""
-    if rows.n_columns > DIRECT_COLUMNS:
-        design = Design.of(rows, measure(rows))
+    if rows.n_columns > DIRECT_COLUMNS or rows.n_columns >= rows.n_active():
+        design = Design.around_mean(rows, measure(rows))
         _, gradients = design.loss_and_gradient(np.zeros((n_outputs, rows.n_columns + 1)), squared_loss)
-        decay = np.append(np.full(rows.n_columns, alpha), 0)
         planes, solved = zip(
-            *(solve_iteratively(design, decay, -gradient, 1e-12) for gradient in gradients), strict=True
+            *(solve_iteratively(design, alpha, -gradient, 1e-12) for gradient in gradients), strict=True
         )
         if not all(solved):
             warnings.warn("Least squares did not reach full precision: raise alpha.", ConvergenceWarning, stacklevel=4)
-        return uncentred(np.array(planes), design.centre)
+        return design.uncentred(np.array(planes))
     if rows.is_sparse:
         centre = Design.of(rows, measure(rows)).centre
     else:

@@ -19,10 +19,19 @@ from fastperc.runtime.moments import measure
 from fastperc.runtime.parameters import CLASS_WEIGHT, COUNT, TRAINING, one_of
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Rows
-from fastperc.runtime.targets import check_classes, check_same_classes, encode_labels, n_outputs_for
+from fastperc.runtime.targets import (
+    check_classes,
+    check_same_classes,
+    class_factors,
+    encode_labels,
+    n_outputs_for,
+    number_labels,
+    weigh_classes,
+)
 from fastperc.runtime.threads import run_tasks
 
 HISTORY = np.dtype([("updates", np.int64), ("error_rate", np.float64)])
+KEEPS = "auto", "last", "average", "pocket"
 START_SPREAD = 1 / 64  # of an update
 STOP_REASONS = "converged", "not_separable", "stalled", "max_iter"  # of several machines, the last named is reported
 
@@ -76,13 +85,12 @@ class Perceptron(LinearClassifier):
         "selection": one_of(*SELECTIONS),
         "init": one_of("random", "zeros"),
         "standardize": ["boolean"],
-        "keep": one_of("auto", "last", "average", "pocket"),
+        "keep": one_of(*KEEPS),
         "multiclass": one_of("joint", "ovr"),
         "n_shards": COUNT,
         "class_weight": CLASS_WEIGHT,
         "warm_start": ["boolean"],
     }
-    _trains_on_clusters = True
     _state: PerceptronState
     n_updates_: int
 
@@ -156,6 +164,8 @@ class Perceptron(LinearClassifier):
         """
         if not hasattr(self, "_state"):
             return self._first_batch(X, y, classes, sample_weight)
+        if self.keep not in KEEPS or self.selection not in SELECTIONS or self.n_shards != 1:
+            self._validate_params()  # which takes longer than learning a row, so it is skipped where all looks well
         if classes is not None and np.asarray(classes).tolist() != self.classes_.tolist():
             check_same_classes(check_classes(classes), self.classes_)
         return self._learn_batch(training_rows(self, X, y, sample_weight, reset=False), self.classes_, resume=True)
@@ -169,7 +179,9 @@ class Perceptron(LinearClassifier):
     def _learn_batch(self, rows: Rows, classes: np.ndarray, resume: bool) -> Self:
         if self.keep == "pocket" or self.class_weight == "balanced":
             raise ValueError('keep="pocket" and class_weight="balanced" need all rows at once: use fit.')
-        rows, _ = encode_labels(rows, self.class_weight, classes)
+        rows = number_labels(rows, classes)
+        if self.class_weight is not None:
+            rows = weigh_classes(rows, class_factors(rows, classes, self.class_weight))
         state = self._state_for(rows, classes, resume)
         # Picks with replacement would never show a third of the batch to the model.
         selection = SELECTIONS["shuffle" if self.selection == "random" else self.selection]
@@ -194,8 +206,8 @@ class Perceptron(LinearClassifier):
         else:
             moments = measure(rows)
             spread = START_SPREAD * rows.mean_weight() if self.init == "random" else 0
-            seed = draw_seed(self.random_state)
-            state = PerceptronState.start(seed, moments, (n_outputs, n_machines), rows.dtype, self.standardize, spread)
+            seed, shape = draw_seed(self.random_state), (n_outputs, n_machines)
+            state = PerceptronState.start(seed, rows.n_columns, shape, rows.dtype, self.standardize, spread)
         return state.resumed(moments, aligned_copy if rows.n_rows > 256 else np.ndarray.copy)
 
     def _patience(self, rows: Rows, state: PerceptronState) -> int:

@@ -11,6 +11,7 @@ from fastperc.kernels.perceptron import Learner
 from fastperc.kernels.perceptron_units import export, rescale
 from fastperc.kernels.tile import GROUP
 from fastperc.runtime.moments import Moments
+from fastperc.runtime.rows import NO_ROWS
 
 
 def padded_width(n_columns: int, dtype: DTypeLike) -> int:
@@ -34,11 +35,10 @@ class PerceptronState:
 
     @classmethod
     def start(
-        cls, seed: int, moments: Moments, shape: tuple[int, int], dtype: np.dtype, standardize: bool, spread: float
+        cls, seed: int, n_columns: int, shape: tuple[int, int], dtype: np.dtype, standardize: bool, spread: float
     ) -> "PerceptronState":
         """Weights drawn from about `(-spread, spread)`, for `shape` = (outputs, machines)."""
         n_outputs, n_machines = shape
-        n_columns = moments.n_columns
         width = padded_width(n_columns, dtype)
         weights = np.zeros((n_outputs, width), dtype)
         if spread:
@@ -47,13 +47,14 @@ class PerceptronState:
             weights[:, :n_columns], weights[:, -1] = draws[:, :-1], draws[:, -1]
             weights *= spread / 8
         lag, centre, scale = np.zeros(weights.shape), np.zeros(width, dtype), np.ones(width, dtype)
-        return cls(seed, standardize, moments, weights, lag, centre, scale, [0] * n_machines, [0] * n_machines)
+        no_rows = Moments(np.zeros((3, n_columns + 1)))
+        return cls(seed, standardize, no_rows, weights, lag, centre, scale, [0] * n_machines, [0] * n_machines)
 
     def resumed(self, moments: Moments, copy: Callable[[np.ndarray], np.ndarray]) -> "PerceptronState":
         """A copy to train on, with the scaling of `moments`."""
         weights, lag, centre, scale = copy(self.weights), copy(self.lag), copy(self.centre), copy(self.scale)
         if self.standardize:
-            rescale(moments.table, centre, scale, weights, lag)
+            rescale(moments.table, self.moments.table, centre, scale, weights, lag)
         counts = self.n_picks[:], self.n_epochs[:]
         return PerceptronState(self.seed, self.standardize, moments, weights, lag, centre, scale, *counts)
 
@@ -63,15 +64,19 @@ class PerceptronState:
 
     def learner(self, machine: int, sparse: bool) -> Learner:
         """Views of one machine's weights, for the kernels."""
-        centre = self.centre[:0] if sparse and not self.centre.any() else self.centre
+        centre, gappy = self.centre, NO_ROWS
+        staged = scores = self.weights  # of the right type, where they go unused
+        if sparse and not centre.any():
+            centre = centre[:0]
+        elif sparse:
+            gappy = np.flatnonzero((centre[: self.moments.n_columns] != 0) & (self.moments.density < 1))
+        if gappy.size or (self.joint and not sparse):
+            staged = aligned_zeros((GROUP, centre.size), centre.dtype)
         if self.joint:
-            staged = aligned_zeros((GROUP, 0 if sparse else centre.size), centre.dtype)
             scores = np.empty((len(self.weights), GROUP), centre.dtype)
-            return Learner(self.weights, self.lag, centre, self.scale, staged, scores, 0)
-        unused = self.weights
-        return Learner(
-            self.weights[machine], self.lag[machine], centre, self.scale, unused, unused, self.positive(machine)
-        )
+            return Learner(self.weights, self.lag, centre, self.scale, gappy, staged, scores, 0)
+        weights, lag = self.weights[machine], self.lag[machine]
+        return Learner(weights, lag, centre, self.scale, gappy, staged, scores, self.positive(machine))
 
     def positive(self, machine: int) -> int:
         """The label that a two-class machine calls positive."""

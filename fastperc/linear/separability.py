@@ -14,13 +14,14 @@ from scipy.optimize import nnls
 
 from fastperc.linear.base import block_scores
 from fastperc.linear.descent import descend
-from fastperc.linear.design import Design, split, uncentred
+from fastperc.linear.design import Design, inverse_root, split, uncentred
 from fastperc.linear.normal_equations import targets_of
 from fastperc.linear.proof import Separability, hyperplane_proof, overlap_proof, used_columns
 from fastperc.runtime.inputs import check_features, local_rows
 from fastperc.runtime.moments import Moments, measure
 from fastperc.runtime.rows import Partition
 from fastperc.runtime.targets import encode_labels
+from fastperc.runtime.threads import interruptibly
 
 MAX_ROUNDS = 200
 MAX_WORKING_ROWS = 2000
@@ -33,8 +34,7 @@ def check_separability(X: Any, y: Any, *, n_jobs: int | None = -1) -> Separabili
 
     X is dense or sparse. y has two classes, of which the larger label is the positive one.
     """
-    rows: Any = local_rows(check_features(X), y, None, n_jobs)
-    rows, classes = encode_labels(rows)
+    rows, classes = encode_labels(local_rows(check_features(X), y, None, n_jobs))
     if len(classes) > 2:
         raise ValueError(
             f"Separability is a question about two classes, but y has {len(classes)}. Ask it for each class against "
@@ -128,10 +128,12 @@ def _refine(
         if working.size > MAX_WORKING_ROWS or working.size * n_used > MAX_WORKING_ENTRIES:
             return Separability(None, reason="the problem is over the size limit of the exact solver")
         columns, points = used_columns(taken)
-        scale = (spread[columns] > 0) / np.where(spread[columns] > 0, spread[columns], 1)
+        scale = inverse_root(spread[columns] ** 2)
         lifted = np.column_stack([(points - centre[columns]) * scale, np.ones(len(points))]) * signs[working, None]
         try:
-            weights, direction, distance = _nearest_point(lifted)
+            weights, direction, distance = interruptibly(
+                _nearest_point, lifted, n_operations=3 * lifted.size * min(lifted.shape)
+            )
         except RuntimeError:
             break
         resting = weights > 0

@@ -3,7 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -25,7 +25,15 @@ from fastperc.runtime.parameters import COUNT, FRACTION, NON_NEGATIVE, POSITIVE,
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Rows
 
+FOREVER = 2**60  # epochs; sums of a few such counts still fit an int64
 HISTORY = np.dtype([("loss", np.float64), ("validation_loss", np.float64)])
+
+
+class Targets(NamedTuple):
+    rows: Rows  # with the targets that kernels take
+    encode: Callable[[Rows], Rows]  # does the same to validation rows
+    mean: np.ndarray  # `output * spread + mean` is in the units of y
+    spread: np.ndarray
 
 
 class RpropNetwork(BaseEstimator, ABC):
@@ -45,7 +53,6 @@ class RpropNetwork(BaseEstimator, ABC):
         "standardize": ["boolean"],
         "warm_start": ["boolean"],
     }
-    _trains_on_clusters = True
     _state: NetworkState
     coefs_: list[np.ndarray]
     intercepts_: list[np.ndarray]
@@ -86,12 +93,7 @@ class RpropNetwork(BaseEstimator, ABC):
         self.verbose = verbose
 
     @abstractmethod
-    def _learn_targets(self, rows: Rows, resume: bool) -> tuple[Rows, np.ndarray, np.ndarray]:
-        """Rows with the targets that kernels take, and the mean and spread that turn outputs back into targets."""
-
-    @abstractmethod
-    def _encode_targets(self, rows: Rows, scaling: Scaling) -> Rows:
-        """The same encoding for validation rows."""
+    def _learn_targets(self, rows: Rows, resume: bool) -> Targets: ...
 
     @abstractmethod
     def _loss(self) -> int: ...
@@ -106,11 +108,13 @@ class RpropNetwork(BaseEstimator, ABC):
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val must be passed together.")
         resume = self.warm_start and hasattr(self, "_state")
-        rows, mean, spread = self._learn_targets(training_rows(self, X, y, sample_weight, reset=not resume), resume)
+        rows, encode, mean, spread = self._learn_targets(
+            training_rows(self, X, y, sample_weight, reset=not resume), resume
+        )
         state = self._state_for(rows, mean, spread, resume)
         sides = [rows]
         if X_val is not None:
-            sides.append(self._encode_targets(training_rows(self, X_val, y_val, reset=False), state.scaling))
+            sides.append(encode(training_rows(self, X_val, y_val, reset=False)))
             measure(sides[-1])  # refuses NaN and infinity
         elif self.early_stopping:
             sides = split(rows, self.validation_fraction, state.seed)
@@ -149,7 +153,8 @@ class RpropNetwork(BaseEstimator, ABC):
         return min(1.0, rows.mean_weight(), rows.total_weight() / 100)
 
     def _trainer(self, sides: list[Rows], layout: Layout, state: NetworkState) -> Trainer:
-        patience = self.n_iter_no_change or self.max_iter + 1
+        max_iter = min(int(self.max_iter), FOREVER)
+        patience = min(int(self.n_iter_no_change or 2 * FOREVER), 2 * FOREVER)
         totals = [float(rows.total_weight()) for rows in sides]
         return Trainer(
             parameters=layout.pack(state.parameters),
@@ -162,8 +167,8 @@ class RpropNetwork(BaseEstimator, ABC):
             n_weights=layout.n_weights,
             total_weights=(totals[0], sum(totals[1:], 0.0)),
             units=state.scaling.spread**2,
-            max_iter=int(self.max_iter),
-            patience=int(patience),
+            max_iter=max_iter,
+            patience=patience,
             tol=float(self.tol),
             floor=self._floor(sides[0]),
             course=np.array([(0, patience, 0, np.inf, np.inf, state.objective, False)], COURSE),

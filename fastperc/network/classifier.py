@@ -7,19 +7,21 @@ from scipy.special import entr, expit
 from sklearn.base import ClassifierMixin
 
 from fastperc.kernels.losses import LOGISTIC, SOFTMAX
-from fastperc.network.base import RpropNetwork
-from fastperc.network.state import Scaling
+from fastperc.network.base import RpropNetwork, Targets
 from fastperc.runtime.inputs import require_fit
 from fastperc.runtime.parameters import CLASS_WEIGHT
 from fastperc.runtime.rows import Partition, Rows
 from fastperc.runtime.targets import (
     as_matrix,
     check_same_classes,
+    class_factors,
     class_totals,
     encode_labels,
     n_outputs_for,
     n_target_columns,
+    number_labels,
     probabilities,
+    weigh_classes,
     winning_labels,
 )
 
@@ -121,27 +123,29 @@ class RpropClassifier(ClassifierMixin, RpropNetwork):
         )
         self.class_weight = class_weight
 
-    def _learn_targets(self, rows: Rows, resume: bool) -> tuple[Rows, np.ndarray, np.ndarray]:
+    def _learn_targets(self, rows: Rows, resume: bool) -> Targets:
         n_columns = n_target_columns(rows)
         multilabel = n_columns > 1
-        if not multilabel:
-            rows, classes = encode_labels(rows, self.class_weight)
-        elif self.class_weight is not None:
-            raise ValueError("class_weight needs one class a row: with several labels, use sample_weight.")
+        if multilabel:
+            if self.class_weight is not None:
+                raise ValueError("class_weight needs one class a row: with several labels, use sample_weight.")
+            rows, classes, factors = rows.derive(_indicators, n_columns), np.arange(n_columns), None
         else:
-            rows, classes = rows.derive(_indicators, n_columns), np.arange(n_columns)
+            rows, classes = encode_labels(rows)
+            factors = class_factors(rows, classes, self.class_weight)
         if resume:
             check_same_classes(classes, self.classes_)
             if multilabel != self._multilabel:
                 raise ValueError("Training cannot go on with another kind of y: classes one time, labels the other.")
         self.classes_, self._multilabel = classes, multilabel
-        n_outputs = n_columns if multilabel else n_outputs_for(classes)
-        return rows, np.zeros(n_outputs), np.ones(n_outputs)
 
-    def _encode_targets(self, rows: Rows, scaling: Scaling) -> Rows:
-        if self._multilabel:
-            return rows.derive(_indicators, len(self.classes_))
-        return encode_labels(rows, self.class_weight, self.classes_)[0]
+        def encode(others: Rows) -> Rows:
+            if multilabel:
+                return others.derive(_indicators, n_columns)
+            return weigh_classes(number_labels(others, classes), factors)
+
+        n_outputs = n_columns if multilabel else n_outputs_for(classes)
+        return Targets(weigh_classes(rows, factors), encode, np.zeros(n_outputs), np.ones(n_outputs))
 
     def _loss(self) -> int:
         return LOGISTIC if self._multilabel or len(self.classes_) == 2 else SOFTMAX

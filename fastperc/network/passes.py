@@ -13,7 +13,7 @@ from fastperc.network.layout import Layout
 from fastperc.runtime.rows import BLOCK_WORK, Partition, Rows
 from fastperc.runtime.threads import n_threads, run_tasks
 
-CALL_WORK = 2 * BLOCK_WORK  # some tens of milliseconds
+SHIFT_WORK = 2 * BLOCK_WORK  # in one compiled call: some tens of milliseconds
 MOST_PASSES = 1 << 14
 
 
@@ -54,7 +54,7 @@ def _crew(sides: list[Rows], layout: Layout) -> Crew | None:
             return None
         spans = list(pairwise(rows.chunk_edges(layout.effort, _sum_cost(layout))))
         too_long = max(stop - start for start, stop in spans) > rows.block_rows(layout.effort)
-        if too_long or rows.n_entries * layout.effort > 4 * CALL_WORK:
+        if too_long or rows.n_entries * layout.effort > 4 * SHIFT_WORK:
             return None
         blocks.append(rows.block(0, rows.n_rows))
         chunks += [(side, *span) for span in spans]
@@ -71,7 +71,7 @@ def _crew_passes(
     scratches = [layout.scratch() for _ in range(n_members)]
 
     def call() -> np.ndarray:
-        records = np.empty((min(MOST_PASSES, 1 + int(CALL_WORK * n_members / work)), 2))
+        records = np.empty((min(MOST_PASSES, 1 + int(SHIFT_WORK * n_members / work)), 2))
         shift = crew._replace(board=np.array([len(crew.chunks), 0, 0], np.int64))
 
         def join(member: int) -> int:

@@ -6,8 +6,7 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from fastperc.kernels.losses import SQUARED
-from fastperc.network.base import RpropNetwork
-from fastperc.network.state import Scaling
+from fastperc.network.base import RpropNetwork, Targets
 from fastperc.runtime.moments import measure
 from fastperc.runtime.rows import Partition, Rows, for_kernels
 from fastperc.runtime.targets import as_matrix, as_predicted
@@ -31,7 +30,7 @@ class RpropRegressor(MultiOutputMixin, RegressorMixin, RpropNetwork):
     squared error in the units of y, summed over its columns and averaged over the rows.
     """
 
-    def _learn_targets(self, rows: Rows, resume: bool) -> tuple[Rows, np.ndarray, np.ndarray]:
+    def _learn_targets(self, rows: Rows, resume: bool) -> Targets:
         rows = rows.derive(as_matrix)
         if resume:
             mean, spread = self._state.scaling.mean, self._state.scaling.spread
@@ -39,10 +38,11 @@ class RpropRegressor(MultiOutputMixin, RegressorMixin, RpropNetwork):
             mean, variance = measure(rows.derive(_targets_as_features)).mean_and_variance()
             # A constant target gets a spread that no prediction will show.
             spread = np.sqrt(np.where(variance > 0, variance, np.finfo(np.float32).tiny))
-        return rows.derive(_standardized, mean, spread), mean, spread
 
-    def _encode_targets(self, rows: Rows, scaling: Scaling) -> Rows:
-        return rows.derive(as_matrix).derive(_standardized, scaling.mean, scaling.spread)
+        def encode(others: Rows) -> Rows:
+            return others.derive(as_matrix).derive(_standardized, mean, spread)
+
+        return Targets(rows.derive(_standardized, mean, spread), encode, mean, spread)
 
     def _loss(self) -> int:
         return SQUARED

@@ -1,8 +1,10 @@
 """Between objects and JSON. Anything but a plain scalar or list is `{tag: content}`; arrays are kept apart."""
 
 import dataclasses
+import inspect
 import math
 from collections.abc import Mapping
+from datetime import date, datetime
 from typing import Any
 
 import numpy as np
@@ -26,7 +28,11 @@ RECORDS: dict[str, Any] = {
 }
 SPLITTERS = {
     name: getattr(model_selection, name)
-    for name in ("GroupKFold", "KFold", "StratifiedGroupKFold", "StratifiedKFold", "TimeSeriesSplit")
+    for names in (
+        ("KFold", "StratifiedKFold", "GroupKFold", "StratifiedGroupKFold", "RepeatedKFold", "RepeatedStratifiedKFold"),
+        ("ShuffleSplit", "StratifiedShuffleSplit", "GroupShuffleSplit", "TimeSeriesSplit", "LeaveOneGroupOut"),
+    )
+    for name in names
 }
 PRIVATE_STATE = {"_state", "_multilabel", "_wins", "_idle", "_seed", "_sklearn_output_config"}
 
@@ -59,6 +65,8 @@ def encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
             return {"objects": encode(value.tolist(), arrays)}
         arrays[key := f"array{len(arrays)}"] = value
         return {"array": key}
+    if isinstance(value, date):
+        return {"datetime" if isinstance(value, datetime) else "date": value.isoformat()}
     if kind is np.random.RandomState:
         return {"random_state": encode(value.get_state(), arrays)}
     if RECORDS.get(name) is kind:
@@ -66,13 +74,14 @@ def encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
             "record": [name, named({field.name: getattr(value, field.name) for field in dataclasses.fields(value)})]
         }
     if SPLITTERS.get(name) is kind:
-        unused = ("shuffle", "random_state") if name == "TimeSeriesSplit" else ()
-        return {"splitter": [name, named({key: item for key, item in vars(value).items() if key not in unused})]}
+        settings = vars(value) | getattr(value, "cvargs", {})
+        return {"splitter": [name, named({key: settings[key] for key in inspect.signature(kind).parameters})]}
     if ESTIMATORS.get(name) is kind:
         state = {key: item for key, item in vars(value).items() if _is_state(key)}
         return {"estimator": [name, named(value.get_params(deep=False)), named(state)]}
     raise TypeError(
-        f"A {name} cannot be saved: a file holds fastperc's estimators, pipelines of them, and plain parameters."
+        f"A {name} cannot be saved: a file holds fastperc's estimators, pipelines of them, and plain parameters. "
+        "Of a search, save best_estimator_."
     )
 
 
@@ -99,6 +108,10 @@ def decode(node: Any, arrays: Mapping[str, np.ndarray]) -> Any:
             return decode(array, arrays)[()]
         case {"objects": list(items)}:
             return np.fromiter(decode(items, arrays), object)
+        case {"date": str(text)}:
+            return date.fromisoformat(text)
+        case {"datetime": str(text)}:
+            return datetime.fromisoformat(text)
         case {"random_state": state}:
             return _random_state(decode(state, arrays))
         case {"record": [str(name), dict(fields)]} if name in RECORDS:

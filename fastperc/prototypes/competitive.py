@@ -9,7 +9,7 @@ from fastperc.prototypes.base import Quantizer
 from fastperc.prototypes.competition import revive, run_epoch, seed_units, train_units
 from fastperc.prototypes.units import Units
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
-from fastperc.runtime.inputs import check_features
+from fastperc.runtime.inputs import training_partition
 from fastperc.runtime.moments import measure
 from fastperc.runtime.parameters import COUNT, TRAINING
 from fastperc.runtime.progress import Progress
@@ -62,7 +62,7 @@ class CompetitiveLearning(ClusterMixin, Quantizer):
         self.verbose = verbose
 
     def _rows(self, X: Any, reset: bool) -> Partition:
-        rows = Partition(check_features(X, self, reset=reset), n_jobs=self.n_jobs)
+        rows = training_partition(self, X, reset=reset)
         measure(rows)  # refuses NaN and infinity
         return rows
 
@@ -77,6 +77,8 @@ class CompetitiveLearning(ClusterMixin, Quantizer):
         if not hasattr(self, "prototypes_"):
             return self._start(self._rows(X, reset=True), 1)
         rows = self._rows(X, reset=False)
+        if self.prototypes_.shape != (self._wins.size, rows.n_columns):
+            raise ValueError(f"prototypes_ must have shape {(self._wins.size, rows.n_columns)} to go on training.")
         units, wins = Units(self.prototypes_, np.float64), self._wins.copy()
         run_epoch(rows, units, wins, self._seed, self.n_iter_)
         self._idle = np.where(wins > self._wins, 0, self._idle + rows.n_rows)

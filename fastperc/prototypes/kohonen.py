@@ -15,7 +15,7 @@ from fastperc.kernels.sampling import SHUFFLE
 from fastperc.prototypes.base import Quantizer
 from fastperc.prototypes.units import PIECE_ENTRIES, Units
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
-from fastperc.runtime.inputs import check_features, require_fit
+from fastperc.runtime.inputs import require_fit, training_partition
 from fastperc.runtime.moments import measure
 from fastperc.runtime.parameters import POSITIVE, TRAINING, one_of
 from fastperc.runtime.picks import picked_blocks
@@ -118,7 +118,7 @@ class KohonenMap(Quantizer):
         whole = len(sides) == 2 and all(isinstance(side, Integral) and side > 0 for side in sides)
         if not (whole and 2 <= sides[0] * sides[1] <= MAX_UNITS):
             raise ValueError(f"shape must be two positive whole numbers, for 2 to {MAX_UNITS} units, not {sides}.")
-        rows = Partition(check_features(X, self, reset=True), n_jobs=self.n_jobs)
+        rows = training_partition(self, X)
         measure(rows)  # refuses NaN and infinity
         seed, self.positions_ = draw_seed(self.random_state), _positions(self.shape, self.topology)
         units = Units(

@@ -14,11 +14,11 @@ from fastperc.linear.normal_equations import block_gram, cross_validate, solve_g
 from fastperc.prototypes.competition import seed_units, train_units
 from fastperc.prototypes.units import Units
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
-from fastperc.runtime.inputs import predict_rows, require_fit, training_rows
+from fastperc.runtime.inputs import predict_rows, require_fit, training_partition
 from fastperc.runtime.moments import measure
 from fastperc.runtime.parameters import COUNT, NON_NEGATIVE, POSITIVE, TRAINING, one_of
 from fastperc.runtime.progress import Progress
-from fastperc.runtime.rows import NO_ROWS, NO_WEIGHT, Partition, Rows, for_kernels
+from fastperc.runtime.rows import NO_ROWS, NO_WEIGHT, Partition, for_kernels
 from fastperc.runtime.targets import as_matrix, as_predicted, encode_labels, n_outputs_for, winning_labels
 from fastperc.runtime.threads import add
 
@@ -77,8 +77,7 @@ class RBFNetwork(BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _fit(self, rows: Rows, n_outputs: int) -> None:
-        assert isinstance(rows, Partition)
+    def _fit(self, rows: Partition, n_outputs: int) -> None:
         n_units = AUTO_UNITS if isinstance(self.n_units, str) else self.n_units
         if n_units > MAX_UNITS:
             raise ValueError(f"n_units={n_units} is over the limit of {MAX_UNITS}.")
@@ -151,7 +150,7 @@ class RBFClassifier(ClassifierMixin, RBFNetwork):
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Place the centres, then solve for the output weights."""
-        rows, self.classes_ = encode_labels(training_rows(self, X, y, sample_weight))
+        rows, self.classes_ = encode_labels(training_partition(self, X, y, sample_weight))
         self._fit(rows, n_outputs_for(self.classes_))
         return self
 
@@ -171,8 +170,7 @@ class RBFRegressor(MultiOutputMixin, RegressorMixin, RBFNetwork):
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Place the centres, then solve for the output weights."""
-        rows = training_rows(self, X, y, sample_weight).derive(as_matrix)
-        assert isinstance(rows, Partition)
+        rows = training_partition(self, X, y, sample_weight).derive(as_matrix)
         mean = np.average(rows.y, axis=0, weights=rows.weights())  # an offset would drown the sums of squares
         self._fit(rows.with_targets(rows.y - mean, rows.weight), mean.size)
         self.intercept_ += mean

@@ -32,9 +32,11 @@ def update(X: Any, row: int, weights: np.ndarray, amount: float) -> None:
 
 
 def rescaled(X: np.ndarray) -> np.ndarray:
-    """Centre the columns without zeros, and divide each by the root mean square of its non-zero entries."""
-    centred = X - np.where((X != 0).all(axis=0), X.mean(axis=0), 0)
-    size = np.sqrt((centred**2).sum(axis=0) / np.maximum((X != 0).sum(axis=0), 1))
+    """Standardise columns that are seldom zero; divide the others by the root mean square of their non-zero entries."""
+    counts = np.count_nonzero(X, axis=0)
+    nearly_full = counts / len(X) >= 0.9
+    centred = X - np.where(nearly_full, X.mean(axis=0), 0)
+    size = np.sqrt((centred**2).sum(axis=0) / np.where(nearly_full, len(X), np.maximum(counts, 1)))
     return np.divide(centred, size, out=np.zeros_like(X), where=size > 0)
 
 

@@ -6,7 +6,7 @@ Every partition is the result of tasks, never scattered data, so Dask can rebuil
 import pickle
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import Any, TypeVar, final
 
 import cloudpickle
 import dask
@@ -43,7 +43,9 @@ def _answer(partition: Partition, call: Call) -> bytes:
     return pickle.dumps(_apply(partition, call))
 
 
-def _partition(X: np.ndarray, y: np.ndarray, weight: np.ndarray | None) -> Partition:
+def _partition(X: np.ndarray, y: np.ndarray, weight: np.ndarray | None, shape: tuple[int, int]) -> Partition:
+    if X.shape != shape:
+        raise ValueError(f"A chunk of X has shape {X.shape}, but Dask declares {shape}: give map_blocks its chunks=.")
     # One thread each: the worker's own threads already run a partition on every core it was given.
     return local_rows(check_features(X), y, weight, n_jobs=1)
 
@@ -58,12 +60,14 @@ def _join(hands: list[Partition]) -> Partition:
     return Partition(X, y, weight)
 
 
+@final
 class ClusterRows(Rows):
     def __init__(self, partitions: list[Any], n_rows: int, n_columns: int, dtype: np.dtype) -> None:
         self.partitions, self.n_rows, self.n_columns, self.dtype = partitions, n_rows, n_columns, dtype
 
     def _map(self, runner: Callable[..., Any], function: Callable[..., Any], args: tuple) -> list[Any]:
-        return self.partitions[0].client.map(runner, self.partitions, call=_pack(function, args), pure=False)
+        # Not as a keyword of `map`, which would make a large one a task with the keyword for its key, every time.
+        return self.partitions[0].client.map(partial(runner, call=_pack(function, args)), self.partitions, pure=False)
 
     def each(self, function: Callable[..., Result], *args: Any) -> list[Result]:
         answers = self.partitions[0].client.gather(self._map(_answer, function, args))
@@ -142,7 +146,11 @@ def cluster_rows(X: da.Array, y: Any, sample_weight: Any) -> ClusterRows:
         _chunks_beside(X, sample_weight, "sample_weight"),
         strict=True,
     )
-    partitions = [dask.delayed(_partition)(*chunk) for chunk, size in zip(chunks, X.chunks[0], strict=True) if size]
+    partitions = [
+        dask.delayed(_partition)(*chunk, (size, X.shape[1]))
+        for chunk, size in zip(chunks, X.chunks[0], strict=True)
+        if size
+    ]
     return ClusterRows(
         client.compute(partitions), X.shape[0], X.shape[1], check_features(np.zeros((1, 1), X.dtype)).dtype
     )

@@ -19,6 +19,7 @@ from fastperc.runtime.rows import (
     NO_WEIGHT,
     Partition,
     Rows,
+    SomeRows,
     as_csr,
     for_kernels,
     is_direct,
@@ -45,7 +46,7 @@ def _checked_csr(X: Any) -> Csr:
     return as_csr(summed)
 
 
-def _check_column_order(estimator: Any, X: Any) -> None:
+def check_column_order(estimator: Any, X: Any) -> None:
     """scikit-learn refuses reordered columns too, but does not say which."""
     if hasattr(estimator, "feature_names_in_") and nw.dependencies.is_into_dataframe(X):
         fitted, given = list(estimator.feature_names_in_), list(nw.from_native(X).columns)
@@ -86,9 +87,12 @@ def _convert(X: Any, estimator: Any, reset: bool) -> Any:
         raise TypeError("This call does not take Dask collections: pass X.compute() if it fits in memory.")
     if np.ma.is_masked(X):
         raise ValueError("X has masked values: fill them in or drop their rows.")
+    if sparse.issparse(X) and X.format in ("csc", "bsr"):
+        X = X.copy()  # the check may rewrite it, and converting trusts its indices
+        X.check_format()
     takes_sparse = estimator is None or get_tags(estimator).input_tags.sparse
     if estimator is not None and not reset:
-        _check_column_order(estimator, X)
+        check_column_order(estimator, X)
     dtype = None if sparse.issparse(X) else [np.float64, np.float32]
     options = {"accept_sparse": takes_sparse and "csr", "dtype": dtype, "ensure_all_finite": False}
     if _is_plain(X):
@@ -123,20 +127,34 @@ def local_rows(X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> Partit
     return Partition(X, y, check_weight(sample_weight, X.shape[0]), n_jobs)
 
 
-def training_rows(estimator: Any, X: Any, y: Any = NO_ROWS, sample_weight: Any = None, *, reset: bool = True) -> Rows:
-    """The rows to fit on, in this process or, for Dask arrays, on a cluster."""
+def _require_y(estimator: Any, y: Any) -> None:
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
-    rows: Rows
-    if is_dask(X) and getattr(estimator, "_trains_on_clusters", False):
-        from fastperc.runtime.cluster import cluster_rows
 
-        rows = cluster_rows(_lazy_features(estimator, X, reset), y, sample_weight)
-    else:
-        rows = local_rows(check_features(X, estimator, reset=reset), y, sample_weight, estimator.n_jobs)
-    if sample_weight is not None and not any(rows.each(lambda partition: partition.weight.any())):
+
+def _with_some_weight(rows: SomeRows, sample_weight: Any) -> SomeRows:
+    if sample_weight is not None and not rows.n_active():
         raise ValueError("Sample weights must contain at least one non-zero number.")
     return rows
+
+
+def training_partition(
+    estimator: Any, X: Any, y: Any = NO_ROWS, sample_weight: Any = None, reset: bool = True
+) -> Partition:
+    """The rows to fit on, for an estimator that needs them in this process."""
+    _require_y(estimator, y)
+    rows = local_rows(check_features(X, estimator, reset=reset), y, sample_weight, estimator.n_jobs)
+    return _with_some_weight(rows, sample_weight)
+
+
+def training_rows(estimator: Any, X: Any, y: Any, sample_weight: Any = None, *, reset: bool = True) -> Rows:
+    """The rows to fit on, in this process or, for Dask arrays, on a cluster."""
+    if not is_dask(X):
+        return training_partition(estimator, X, y, sample_weight, reset)
+    from fastperc.runtime.cluster import cluster_rows
+
+    _require_y(estimator, y)
+    return _with_some_weight(cluster_rows(_lazy_features(estimator, X, reset), y, sample_weight), sample_weight)
 
 
 def _lazy_features(estimator: Any, X: Any, reset: bool) -> Any:

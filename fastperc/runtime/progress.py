@@ -1,9 +1,10 @@
 """The progress bar of a fit."""
 
-from concurrent.futures import CancelledError
 from typing import Any
 
 from tqdm import tqdm
+
+from fastperc.runtime.threads import stop_if_abandoned
 
 
 class Progress:
@@ -12,19 +13,16 @@ class Progress:
     def __init__(self, verbose: bool | int, n_epochs: int, measure: str, unit: str = "epoch") -> None:
         self._bar = tqdm(total=n_epochs, unit=unit) if verbose else None
         self._measure = measure
-        self._over = False
 
     def __enter__(self) -> "Progress":
         return self
 
     def __exit__(self, *_: Any) -> None:
-        self._over = True
         if self._bar is not None:
             self._bar.close()
 
     def advance(self, n_epochs: int, error: float) -> None:
-        if self._over:  # Ctrl-C reaches the main thread only; this is how the others learn of it
-            raise CancelledError
+        stop_if_abandoned()
         if self._bar is not None:
             self._bar.set_postfix_str(f"{self._measure}={error:.4g}", refresh=False)
             self._bar.update(n_epochs)

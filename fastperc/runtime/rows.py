@@ -8,7 +8,7 @@ and results are added in a fixed order, so the number of threads never changes a
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar, final
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +17,7 @@ from fastperc.kernels.rows import Block, Csr
 from fastperc.runtime.threads import add, run_tasks, sum_tasks
 
 Result = TypeVar("Result")
+SomeRows = TypeVar("SomeRows", bound="Rows")
 
 BLOCK_ENTRIES = 1 << 20  # the most entries of X that are converted at once
 BLOCK_WORK = 1 << 27  # bounds the time between two looks at Ctrl-C; a unit of work is one entry read from memory
@@ -71,7 +72,7 @@ class Rows(ABC):
         """`function(partition, *args)` for each partition, run where it lies."""
 
     @abstractmethod
-    def derive(self, function: Callable[..., "Partition"], *args: Any) -> "Rows":
+    def derive(self, function: Callable[..., "Partition"], *args: Any) -> Self:
         """The rows that `function(partition, *args)` returns for each partition. They stay where they are."""
 
     @abstractmethod
@@ -96,6 +97,7 @@ class Rows(ABC):
         return self.total_weight() / self.n_active()
 
 
+@final
 class Partition(Rows):
     """Rows in this process: an array, a memory map or a `Csr`. Arrays that are not direct convert block by block."""
 

@@ -1,13 +1,14 @@
 """Encoding y: class labels as numbers from 0, anything else as a float64 matrix."""
 
 from itertools import count
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, softmax
 from sklearn.utils import check_array, column_or_1d, compute_class_weight
 
-from fastperc.runtime.rows import Partition, Rows
+from fastperc.runtime.rows import Partition, Rows, SomeRows
 
 _PIECE = 1 << 16  # labels are worked on in pieces, which keeps temporary arrays small and in cache
 
@@ -17,24 +18,29 @@ def _pieces(n_rows: int) -> list[slice]:
 
 
 def _distinct(labels: np.ndarray) -> np.ndarray:
-    if labels.dtype != object:
-        ordered = np.sort(labels)
-        distinct = np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
-        if distinct.dtype.kind == "f":
-            if not np.isfinite(distinct).all():
-                raise ValueError("Input y contains NaN or infinity.")
-            if (distinct % 1).any():
-                raise ValueError("Unknown label type: continuous. y must hold classes; for numbers, use a regressor.")
-        return distinct
-    found = set(labels.tolist())
-    if not (all(isinstance(label, str) for label in found) or all(isinstance(label, int) for label in found)):
-        if all(isinstance(label, int | float | np.number | np.bool_ | str) for label in found):
-            texts = [isinstance(label, str) for label in found]
-            if not any(texts):
-                return _distinct(np.array(list(found))).astype(object)
+    if labels.dtype == object:
+        return _distinct_objects(set(labels.tolist()))
+    ordered = np.sort(labels)
+    distinct = np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+    if distinct.dtype.kind in "fmM" and not np.isfinite(distinct).all():
+        raise ValueError("Input y contains NaN, NaT or infinity.")
+    if distinct.dtype.kind == "f" and (distinct % 1).any():
+        raise ValueError("Unknown label type: continuous. y must hold classes; for numbers, use a regressor.")
+    return distinct
+
+
+def _distinct_objects(found: set) -> np.ndarray:
+    numbers = np.array(list(found)) if all(isinstance(label, Real | np.bool_) for label in found) else None
+    if numbers is not None and numbers.size and numbers.dtype != object:
+        return _distinct(numbers)
+    # pandas.NA refuses to be compared, and is known by name because pandas may not be installed.
+    if any(label is None or type(label).__name__ == "NAType" or label != label for label in found):
+        raise ValueError("Input y contains missing values (NaN or None).")
+    try:
+        return np.fromiter(sorted(found), object)
+    except TypeError:
         kinds = sorted({type(label).__name__ for label in found})
-        raise ValueError(f"Unknown label type: y has missing values (NaN or None) or labels of mixed types {kinds}.")
-    return np.array(sorted(found), object)
+        raise ValueError(f"Unknown label type: y mixes {kinds}, which cannot be put in order.") from None
 
 
 def _flat(partition: Partition) -> Partition:
@@ -102,22 +108,40 @@ def _reweighted(partition: Partition, factors: np.ndarray) -> Partition:
     return partition.with_targets(partition.y, partition.weights() * factors[partition.y])
 
 
-def encode_labels(rows: Rows, class_weight: Any = None, classes: np.ndarray | None = None) -> tuple[Rows, np.ndarray]:
+def encode_labels(rows: SomeRows, class_weight: Any = None) -> tuple[SomeRows, np.ndarray]:
     """Rows whose y is int32 positions in the classes and whose weights include `class_weight`; and the classes.
 
-    Unless they are given, the classes are those of the rows of positive weight.
+    The classes are those of the rows of positive weight.
     """
-    if classes is None:
-        rows = rows.derive(_flat)
-        classes = check_classes(_union(rows.each(_classes_in)))
-    rows = rows.derive(_numbered, classes)
-    if class_weight is not None:
-        totals = class_totals(rows, len(classes))
-        factors = compute_class_weight(class_weight, classes=classes, y=classes, sample_weight=totals)
-        if not (np.isfinite(factors).all() and (factors >= 0).all() and factors @ totals > 0):
-            raise ValueError("class_weight must be finite and at least 0, and leave some row a positive weight.")
-        rows = rows.derive(_reweighted, factors)
-    return rows, classes
+    rows = rows.derive(_flat)
+    classes = check_classes(_union(rows.each(_classes_in)))
+    rows = number_labels(rows, classes)
+    return weigh_classes(rows, class_factors(rows, classes, class_weight)), classes
+
+
+def number_labels(rows: SomeRows, classes: np.ndarray) -> SomeRows:
+    """Rows whose y is int32 positions in `classes`."""
+    return rows.derive(_numbered, classes)
+
+
+def class_factors(rows: Rows, classes: np.ndarray, class_weight: Any) -> np.ndarray | None:
+    """`class_weight` as an array, for rows with numbered labels."""
+    if class_weight is None:
+        return None
+    totals = class_totals(rows, len(classes))
+    factors = compute_class_weight(class_weight, classes=classes, y=classes, sample_weight=totals)
+    if not (np.isfinite(factors).all() and (factors >= 0).all() and np.count_nonzero(factors) >= 2):
+        raise ValueError("class_weight must be finite and at least 0, and positive for two classes or more.")
+    return factors
+
+
+def weigh_classes(rows: SomeRows, factors: np.ndarray | None) -> SomeRows:
+    if factors is None:
+        return rows
+    rows = rows.derive(_reweighted, factors)
+    if not rows.n_active():
+        raise ValueError("class_weight leaves none of these rows a positive weight.")
+    return rows
 
 
 def check_same_classes(classes: np.ndarray, before: np.ndarray) -> None:

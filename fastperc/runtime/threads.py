@@ -3,14 +3,20 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
-from threading import Lock
+from threading import Event, Lock, local
 from typing import Any, TypeVar
 
 import joblib
 import numba
 
 Result = TypeVar("Result")
+_helping = local()
+
+
+class Abandoned(Exception):
+    """The call that a helper works for has failed or was interrupted."""
 
 
 @cache
@@ -41,23 +47,50 @@ def run_tasks(task: Callable[[int], Result], n_tasks: int, n_jobs: int | None) -
     if n_tasks == 1:
         return [task(0)]
     results: list[Any] = [None] * n_tasks
-    waiting = iter(range(n_tasks))
+    waiting, failed = iter(range(n_tasks)), Event()
 
     def work() -> None:
-        try:
-            for number in waiting:
+        for number in waiting:
+            if not failed.is_set():
                 results[number] = task(number)
-        finally:
-            for _ in waiting:  # after a failure or Ctrl-C, nobody starts another task
-                pass
 
-    helpers = [pool().submit(work) for _ in range(min(n_threads(n_jobs), n_tasks) - 1)]
-    work()
-    for helper in helpers:
-        # A helper that has not started is stuck behind other work, perhaps our caller's: never wait for it.
-        if not helper.cancel():
-            helper.result()
+    def help_out() -> None:
+        _helping.failed = failed
+        try:
+            work()
+        except Abandoned:  # whoever set `failed` reports why
+            pass
+        except BaseException:
+            failed.set()
+            raise
+
+    helpers = []
+    try:
+        with suppress(RuntimeError):  # the pool closes when the main thread ends, and other threads go on alone
+            for _ in range(min(n_threads(n_jobs), n_tasks) - 1):
+                helpers.append(pool().submit(help_out))
+        work()
+        for helper in helpers:
+            # A helper that has not started is stuck behind other work, perhaps our caller's: never wait for it.
+            if not helper.cancel():
+                helper.result()
+    except BaseException:
+        failed.set()
+        raise
     return results
+
+
+def stop_if_abandoned() -> None:
+    """Long tasks call this now and then. Ctrl-C reaches the main thread only, and this is how helpers learn of it."""
+    if hasattr(_helping, "failed") and _helping.failed.is_set():
+        raise Abandoned
+
+
+def interruptibly(function: Callable[..., Result], *args: Any, n_operations: float) -> Result:
+    """Call a dense solver. These ignore Ctrl-C, so one that would take over half a second runs in another process."""
+    if n_operations < 4e9:
+        return function(*args)
+    return joblib.Parallel(n_jobs=2, max_nbytes=None)([joblib.delayed(function)(*args)])[0]
 
 
 def add(left: Any, right: Any) -> Any:

@@ -67,7 +67,7 @@ def test_set_output(make, library):
 def test_moved_and_absent_columns_are_named(make, names):
     frame = pd.DataFrame(X, columns=names)
     encoder = make().fit(frame)
-    with pytest.raises(ValueError, match=f"moved: .*{names[1]}.*{names[0]}"):
+    with pytest.raises(ValueError, match=f"Out of place: .*{names[1]}.*{names[0]}"):
         encoder.transform(frame.iloc[:, [1, 0, 2]])
     with pytest.raises(ValueError, match=f"missing:\n- {names[0]}"):
         encoder.transform(frame.iloc[:, 1:])

@@ -171,3 +171,21 @@ def test_pandas_and_polars_agree_on_public_tables(name):
     path = data_path(f"{name}.csv.gz")
     from_pandas = TableEncoder().fit_transform(pd.read_csv(path))
     assert_array_equal(from_pandas, TableEncoder().fit_transform(pl.read_csv(path, infer_schema_length=None)))
+
+
+def test_fractions_as_categories_match_in_either_precision():
+    levels = np.array([[0.1], [0.2], [0.3]])
+    for fitted, given in (np.float32, np.float64), (np.float64, np.float32):
+        encoder = TableEncoder({0: "onehot"}).fit(levels.astype(fitted))
+        assert_array_equal(encoder.transform(levels.astype(given)), np.eye(3))
+
+
+def test_codes_too_long_for_a_float_stay_apart():
+    codes = 2**60 + np.arange(300)[:, None] % 3
+    encoder = TableEncoder().fit(codes)
+    assert_array_equal(np.vstack([encoder.transform(codes[[row]]) for row in range(3)]), np.eye(3))
+
+
+def test_a_lazy_frame_is_told_to_collect():
+    with pytest.raises(TypeError, match="collect"):
+        TableEncoder().fit(pl.LazyFrame({"a": [1, 2]}))

@@ -66,6 +66,7 @@ def test_rescaling_is_the_plain_rule_on_rescaled_rows(storage, n_classes):
     X, y = rng.normal(1000, 50, (301, 19)), np.arange(301) % n_classes
     X[:, :9] *= rng.random((301, 9)) < 0.3
     X[:, 9], X[:, 10] = 0, 4
+    X[:, 11:14] *= rng.random((301, 3)) < 0.96
     last, _, _ = reference.train_perceptron(reference.rescaled(X), y, 4, 1)
     model = Perceptron(max_iter=4, init="zeros", keep="last", random_state=1).fit(storage(X), y)
     expected = reference.rescaled(X) @ last[:, :-1].T + last[:, -1]

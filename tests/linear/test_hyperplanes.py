@@ -95,3 +95,24 @@ def test_least_squares_with_collinear_constant_and_distant_columns(storage):
     awkward = storage(np.c_[X + 1e8, np.full(500, 0.1), X[:, :2] + 1e8, 0 * X])
     expected = LeastSquaresClassifier(0).fit(X, y).decision_function(X)
     assert_allclose(LeastSquaresClassifier(0).fit(awkward, y).decision_function(awkward), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("model", [LeastSquaresClassifier(), GradientDescentClassifier("squared")])
+@pytest.mark.parametrize("n_columns", [1000, 2000])
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_wide_data_that_dwarfs_the_penalty_gets_ridges_weights(model, n_columns, storage):
+    rng = np.random.default_rng(0)
+    X = (
+        rng.normal(size=(100, n_columns))
+        * 1e5
+        * np.exp(rng.normal(size=n_columns))
+        * (rng.random((100, n_columns)) < 0.5)
+    )
+    expected = RidgeClassifier(solver="svd").fit(X, X[:, 0] > 0).coef_
+    assert abs(model.fit(storage(X), X[:, 0] > 0).coef_ - expected).max() < 1e-5 * abs(expected).max()
+
+
+def test_tiny_weights_are_a_tiny_c():
+    X, y = linear_problem(2000, 5, dtype="float64")
+    weighted = MaxMarginClassifier().fit(X, y, np.full(2000, 1e-6))
+    assert_allclose(weighted.coef_, MaxMarginClassifier(1e-6).fit(X, y).coef_, rtol=1e-2)

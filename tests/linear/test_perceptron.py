@@ -4,6 +4,7 @@ import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 from sklearn.exceptions import ConvergenceWarning
@@ -190,3 +191,21 @@ def test_a_model_loaded_read_only_goes_on_training(tmp_path):
     joblib.dump(model, tmp_path / "model")
     loaded = joblib.load(tmp_path / "model", mmap_mode="r")
     assert_array_equal(planes(loaded.partial_fit(X[:9], y[:9])), planes(model.partial_fit(X[:9], y[:9])))
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_a_stray_zero_in_a_distant_column_does_little_harm(storage):
+    X = np.random.default_rng(0).normal(size=(2000, 5))
+    y = np.digitize(X[:, 0] + X[:, 1], [-0.6, 0.6])
+    X[:, 0] += 2000
+    stream = Perceptron(random_state=0).fit(storage(X), y)
+    odd = y.argmin()
+    X[odd, 0] = 0
+    assert Perceptron(random_state=0).fit(storage(X), y).score(X, y) > 0.95
+    assert stream.partial_fit(storage(X[[odd]]), y[[odd]]).score(X, y) > 0.98
+
+
+@pytest.mark.parametrize("bad", [{"keep": "best"}, {"selection": "sorted"}, {"n_shards": 0}])
+def test_parameters_that_change_within_a_stream_are_checked(bad):
+    with pytest.raises(ValueError, match=next(iter(bad))):
+        Perceptron().partial_fit(X, y, classes=[0, 1]).set_params(**bad).partial_fit(X, y)

@@ -168,3 +168,16 @@ def test_parity_and_spirals_with_the_documented_settings(name):
     for seed in range(5):
         model = RpropClassifier((64, 64), "tanh", alpha=0, n_iter_no_change=None, max_iter=3000, random_state=seed)
         assert model.fit(X, y).score(X, y) == 1
+
+
+def test_validation_rows_take_the_class_weights_of_the_training_rows():
+    model = RpropClassifier(class_weight="balanced", random_state=0).fit(X, y, X_val=X[y > 0], y_val=y[y > 0])
+    weight = 1 / np.bincount(y)[y[y > 0]]
+    expected = log_loss(y[y > 0], model.predict_proba(X[y > 0]), sample_weight=weight, labels=range(3))
+    assert model.history_["validation_loss"].min() == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_limits_that_mean_never():
+    assert RpropClassifier(max_iter=30, n_iter_no_change=2**63 - 1).fit(X, y).n_iter_ == 30
+    assert RpropClassifier(max_iter=2**63 - 1).fit(X, y).stop_reason_ == "converged"

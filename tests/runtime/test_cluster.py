@@ -113,3 +113,17 @@ def test_killing_a_worker_in_mid_fit_changes_nothing(model, client, monkeypatch)
     monkeypatch.setattr(Progress, "advance", kill_in_third_epoch)
     assert_array_equal(outputs(model.fit(lazy, y), X), expected)
     assert set(client.run(os.getpid).values()) != set(pids.values())
+
+
+@pytest.mark.usefixtures("client")
+def test_a_network_of_many_weights():
+    model = fastperc.RpropClassifier((200, 200), max_iter=4, random_state=0)
+    losses = [model.fit(rows[:500], y[:500]).history_["loss"] for rows in (X, da.from_array(X, (200, 8)))]
+    assert_allclose(*losses, rtol=1e-6)
+
+
+@pytest.mark.usefixtures("client")
+def test_chunks_that_are_not_as_declared_are_refused():
+    widened = da.from_array(X, (6000, 8)).map_blocks(lambda chunk: np.tile(chunk, 9), dtype=float)
+    with pytest.raises(ValueError, match="Dask declares"):
+        fastperc.RpropClassifier(standardize=False).fit(widened, y)

@@ -1,9 +1,10 @@
+import os
 import threading
 
 import numpy as np
 import pytest
 
-from fastperc.runtime.threads import n_threads, run_tasks, sum_tasks
+from fastperc.runtime.threads import interruptibly, n_threads, run_tasks, sum_tasks
 from tests.processes import run_python
 
 
@@ -62,3 +63,39 @@ def test_ctrl_c_ends_fits_that_would_never_end():
             print(model.n_iter_)
     """
     assert run_python("-c", script).split() == ["1"] * 4
+
+
+def test_a_long_solver_runs_in_another_process():
+    assert interruptibly(os.getpid, n_operations=1e3) == os.getpid() != interruptibly(os.getpid, n_operations=1e12)
+
+
+def test_fork_while_another_thread_compiles():
+    script = """
+    import os, signal, threading, time, fastperc.kernels
+    from numba.core.compiler_lock import global_compiler_lock
+
+    def compile_slowly():
+        with global_compiler_lock:
+            started.set()
+            time.sleep(0.5)
+
+    started = threading.Event()
+    threading.Thread(target=compile_slowly).start()
+    started.wait()
+    if os.fork() == 0:
+        signal.alarm(60)
+        print(fastperc.kernels.random_row(0, 0, 1), flush=True)
+        os._exit(0)
+    os.wait()
+    """
+    assert run_python("-c", script) == "0\n"
+
+
+def test_a_thread_that_outlives_the_main_one():
+    script = """
+    import threading
+    from fastperc.runtime.threads import run_tasks
+
+    threading.Thread(target=lambda: (threading.main_thread().join(), print(run_tasks(str, 2, -1)))).start()
+    """
+    assert run_python("-c", script) == "['0', '1']\n"
