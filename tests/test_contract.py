@@ -29,9 +29,9 @@ X, y = blobs()
 
 
 def depends_on_row_order(model):
-    if isinstance(
-        model, fastperc.Perceptron | fastperc.RBFClassifier | fastperc.RBFRegressor | fastperc.TopologySearch
-    ) or getattr(model, "early_stopping", False):
+    if isinstance(model, fastperc.Perceptron | fastperc.RBFClassifier | fastperc.RBFRegressor) or getattr(
+        model, "early_stopping", False
+    ):
         reason = "repeating and shuffling rows changes the random picks"
         return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
     return {}

@@ -148,7 +148,6 @@ def hyperplanes():
 
     margin = add(fastperc.MaxMarginClassifier(), svm.SVC(kernel="linear"), (8_000, 20))
     add(fastperc.MaxMarginClassifier(), svm.LinearSVC(), (1_000_000, 20))
-    add(fastperc.MaxMarginClassifier(), svm.LinearSVC(loss="hinge"), (1_000_000, 20))
     ridge = add(fastperc.LeastSquaresClassifier(), linear_model.RidgeClassifier(), (300_000, 50))
     add(fastperc.GradientDescentClassifier(), linear_model.LogisticRegression(tol=1e-9), (300_000, 50))
     add(fastperc.GradientDescentClassifier(), linear_model.LogisticRegression(), (300_000, 50))

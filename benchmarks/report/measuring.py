@@ -16,7 +16,7 @@ def race(*calls, budget=1.5):
     All get a second turn, since the first may compile, unless the first took over ten times the budget.
     """
     times = [[] for _ in calls]
-    for turn in range(50):
+    for turn in range(200):
         for call, taken in zip(calls, times, strict=True):
             if call and sum(taken[1:] if turn > 1 else taken) < (budget if turn > 1 else 10 * budget):
                 start = time.perf_counter()

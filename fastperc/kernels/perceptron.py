@@ -37,16 +37,16 @@ def _mark_gaps(X: Csr, row: int, learner: Learner) -> None:
     """For each gappy column, stage the centred value if the row does not store it, and else 0."""
     for column in learner.gappy:
         learner.staged[0, column] = -learner.centre[column]
-    if learner.gappy.size:
-        for entry in entries(X, row):
-            learner.staged[0, uintp(X.indices[entry])] = 0
+    for entry in entries(X, row):
+        learner.staged[0, uintp(X.indices[entry])] = 0
 
 
 def _sparse_score(X: Csr, row: int, learner: Learner, weights: np.ndarray, coming: int) -> float:
     score = row_dot(X, row, learner.centre, weights, coming)
-    _mark_gaps(X, row, learner)
-    for column in learner.gappy:
-        score += learner.staged[0, column] * weights[column]
+    if learner.gappy.size:
+        _mark_gaps(X, row, learner)
+        for column in learner.gappy:
+            score += learner.staged[0, column] * weights[column]
     return score
 
 

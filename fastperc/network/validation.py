@@ -6,7 +6,7 @@ from fastperc.runtime.rows import Partition, Rows
 
 
 def _side(partition: Partition, fraction: float, seed: int, held_out: bool) -> Partition:
-    weight, y = partition.weights(), partition.y
+    y, weight = partition.y, partition.weight if partition.weight.size else np.ones(partition.n_rows, bool)
     chosen = np.zeros(partition.n_rows, bool)
     rng = np.random.default_rng(seed)
     # Labels are split class by class. Rounding down leaves every class some rows to train on.

@@ -99,7 +99,10 @@ class Rows(ABC):
 
 @final
 class Partition(Rows):
-    """Rows in this process: an array, a memory map or a `Csr`. Arrays that are not direct convert block by block."""
+    """Rows in this process: an array, a memory map or a `Csr`. Arrays that are not direct convert block by block.
+
+    `weight` is float64, or for a mere selection of rows boolean, which takes an eighth of the memory.
+    """
 
     def __init__(self, X: Any, y: np.ndarray = NO_ROWS, weight: np.ndarray = NO_WEIGHT, n_jobs: int | None = 1) -> None:
         self.X, self.y, self.weight, self.n_jobs = X, y, weight, n_jobs
@@ -136,13 +139,13 @@ class Partition(Rows):
         return self.weight if self.weight.size else np.ones(self.n_rows)
 
     def block(self, start: int, stop: int) -> Block:
-        if self.direct and stop - start == self.n_rows:
+        if self.direct and stop - start == self.n_rows and self.weight is NO_WEIGHT:
             return Block(self.X, self.y, self.weight)
         if self.is_sparse:
             X = self.X._replace(indptr=self.X.indptr[start : stop + 1], shape=(stop - start, self.n_columns))
         else:
             X = for_kernels(self.X[start:stop])
-        return Block(X, self.y[start:stop], self.weight[start:stop])
+        return Block(X, self.y[start:stop], self.weight[start:stop].astype(np.float64, copy=False))
 
     def select(self, picks: np.ndarray) -> tuple[Block, np.ndarray]:
         """A block that holds the rows `picks`, at most `block_rows()` of them, and their positions in it."""

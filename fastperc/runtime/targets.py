@@ -97,11 +97,15 @@ def _numbered(partition: Partition, classes: np.ndarray) -> Partition:
     return partition.with_targets(numbers, weight)
 
 
+def _totals_in(partition: Partition, n_classes: int) -> np.ndarray:
+    y, weight = partition.y, partition.weight
+    counts = [np.bincount(y[piece], weight[piece] if weight.size else None, n_classes) for piece in _pieces(len(y))]
+    return np.sum(counts, axis=0)
+
+
 def class_totals(rows: Rows, n_classes: int) -> np.ndarray:
-    """The weight of each class, for encoded labels."""
-    return np.sum(
-        rows.each(lambda part: np.bincount(part.y, part.weight if part.weight.size else None, n_classes)), axis=0
-    )
+    """The weight of each class, for numbered labels."""
+    return np.sum(rows.each(_totals_in, n_classes), axis=0)
 
 
 def _reweighted(partition: Partition, factors: np.ndarray) -> Partition:
