@@ -82,7 +82,7 @@ class Table:
     def __str__(self):
         cells = [self.header, ["---", *["---:"] * (len(self.header) - 1)], *self.rows]
         lines = "\n".join("| " + " | ".join(map(str, row)) + " |" for row in cells)
-        return f"## {self.title}\n\n{textwrap.fill(self.method, 120)}\n\n{lines}\n"
+        return f"## {self.title}\n\n{textwrap.fill(self.method, 120, break_on_hyphens=False)}\n\n{lines}\n"
 
 
 def needs_data(measure):
