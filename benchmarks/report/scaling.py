@@ -53,6 +53,7 @@ def _mapped(folder, n_millions, dtype):
 def memory_maps():
     models = {
         "`Perceptron`, 5 epochs": fastperc.Perceptron(max_iter=5),
+        "the same, cyclic": fastperc.Perceptron(max_iter=5, selection="cyclic"),
         "`RpropClassifier`, 3 epochs, early stopping": fastperc.RpropClassifier(max_iter=3, early_stopping=True),
         "`LeastSquaresClassifier`": fastperc.LeastSquaresClassifier(),
     }
