@@ -1,7 +1,7 @@
 """One row of X, dense or CSR: its dot product with weights, and adding it to them.
 
 Weights hold one entry for each column; what follows these is left alone. Rows are read as `x - centre`, and an empty
-`centre` means zeros. A CSR matrix may only be centred in columns that every row stores.
+`centre` means zeros. Of a CSR row only the stored entries are centred: any others are left to the caller.
 """
 
 from typing import Any, NamedTuple

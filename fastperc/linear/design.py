@@ -56,7 +56,7 @@ class Design(Generic[SomeRows]):
 
     @classmethod
     def of(cls, rows: SomeRows, moments: Moments) -> "Design[SomeRows]":
-        """CSR is centred only in columns without zeros, which are the only ones that can lie far from the origin."""
+        """CSR is centred only in columns without zeros, since kernels centre only the entries that are stored."""
         mean, variance = moments.mean_and_variance()
         centre = np.where(moments.density < 1, 0, mean) if rows.is_sparse else mean
         return cls(rows, centre, moments.total_weight * np.append(variance + (mean - centre) ** 2, 1))

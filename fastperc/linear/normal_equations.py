@@ -109,7 +109,8 @@ def solve_iteratively(design: Design, alpha: float, right: np.ndarray, rtol: flo
 
 def _leading_mean(partition: Partition) -> np.ndarray | None:
     """Any point among the rows will do as a centre: `solve_gram` corrects for the rest of the offset."""
-    leading = partition.active()[:256] if partition.active().size else np.arange(min(256, partition.n_active()))
+    active = partition.active()
+    leading = active[:256] if active.size else np.arange(min(256, partition.n_active()))
     if not leading.size:
         return None
     rows = partition.take(leading)

@@ -107,7 +107,8 @@ class Run:
         if pocket and keep == "pocket":
             planes, converged = pocket, pocket_errors == 0
         else:
-            planes = self.state.planes(self.machine, averaged=keep == "average" or (keep == "auto" and not converged))
-            if keep == "average" or (keep == "auto" and not converged):
+            averaged = keep == "average" or (keep == "auto" and not converged)
+            planes = self.state.planes(self.machine, averaged)
+            if averaged:
                 converged = separable is not False and self.separates(planes)
         return Outcome(planes, stop_reason, bool(converged), bool(separable), updates, epoch_picks)

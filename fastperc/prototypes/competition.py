@@ -25,7 +25,7 @@ def _distinct(rows: Partition, candidates: np.ndarray, wanted: int) -> np.ndarra
 
 def seed_units(rows: Partition, n_units: int, exactly: bool, scale: np.ndarray | float, seed: int) -> Units:
     """Units on rows that lie far apart (k-means++ on a sample). Unless `exactly`, too few rows give fewer units."""
-    candidates = rows.active() if rows.active().size else np.arange(rows.n_rows)
+    candidates = np.flatnonzero(rows.weights())
     sample = _distinct(rows, np.random.default_rng(seed).permutation(candidates), 4 * n_units)
     if len(sample) <= n_units:
         if exactly and len(sample) < n_units:
