@@ -1,7 +1,7 @@
 """Perceptrons and small Rprop networks on compiled CPU kernels, behind scikit-learn's API."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 
@@ -12,8 +12,8 @@ _HOMES = {
     "KohonenMap": "prototypes.kohonen",
     "LeastSquaresClassifier": "linear.least_squares",
     "LogScaler": "encoding.log_scaler",
-    "MaxMarginClassifier": "linear.max_margin",
-    "Perceptron": "linear.perceptron",
+    "MaxMarginClassifier": "linear.margin.estimator",
+    "Perceptron": "linear.perceptron.estimator",
     "RBFClassifier": "prototypes.rbf",
     "RBFRegressor": "prototypes.rbf",
     "Rprop": "network.rprop",
@@ -22,23 +22,65 @@ _HOMES = {
     "TableEncoder": "encoding.table",
     "ThermometerEncoder": "encoding.thermometer",
     "TopologySearch": "topology",
-    "check_separability": "linear.separability",
+    "check_separability": "linear.separability.solver",
     "load": "persistence",
     "save": "persistence",
     "warm_up": "compilation",
 }
 _MODULES = ("kernels", "plots", "reference")
 
-__all__ = list(_HOMES)
+__all__ = [
+    "CompetitiveLearning",
+    "GradientDescentClassifier",
+    "KohonenMap",
+    "LeastSquaresClassifier",
+    "LogScaler",
+    "MaxMarginClassifier",
+    "Perceptron",
+    "RBFClassifier",
+    "RBFRegressor",
+    "Rprop",
+    "RpropClassifier",
+    "RpropRegressor",
+    "TableEncoder",
+    "ThermometerEncoder",
+    "TopologySearch",
+    "check_separability",
+    "load",
+    "save",
+    "warm_up",
+]
 
+if TYPE_CHECKING:  # the same names, for editors and type checkers
+    from fastperc import kernels as kernels
+    from fastperc import plots as plots
+    from fastperc import reference as reference
+    from fastperc.compilation import warm_up
+    from fastperc.encoding.log_scaler import LogScaler
+    from fastperc.encoding.table import TableEncoder
+    from fastperc.encoding.thermometer import ThermometerEncoder
+    from fastperc.linear.gradient_descent import GradientDescentClassifier
+    from fastperc.linear.least_squares import LeastSquaresClassifier
+    from fastperc.linear.margin.estimator import MaxMarginClassifier
+    from fastperc.linear.perceptron.estimator import Perceptron
+    from fastperc.linear.separability.solver import check_separability
+    from fastperc.network.classifier import RpropClassifier
+    from fastperc.network.regressor import RpropRegressor
+    from fastperc.network.rprop import Rprop
+    from fastperc.persistence import load, save
+    from fastperc.prototypes.competitive import CompetitiveLearning
+    from fastperc.prototypes.kohonen import KohonenMap
+    from fastperc.prototypes.rbf import RBFClassifier, RBFRegressor
+    from fastperc.topology import TopologySearch
+else:
 
-def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return import_module(f"fastperc.{name}")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'fastperc' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"fastperc.{_HOMES[name]}"), name)
-    return globals()[name]
+    def __getattr__(name: str) -> Any:
+        if name in _MODULES:
+            return import_module(f"fastperc.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'fastperc' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"fastperc.{_HOMES[name]}"), name)
+        return globals()[name]
 
 
 def __dir__() -> list[str]:

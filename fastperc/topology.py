@@ -14,15 +14,16 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags, indexable
-from sklearn.utils._param_validation import HasMethods
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import _num_samples, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
+from fastperc.runtime.checks import check_weight
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
-from fastperc.runtime.inputs import check_weight
 from fastperc.runtime.parameters import COUNT, N_JOBS, NATURAL
 from fastperc.runtime.progress import Progress
+from fastperc.runtime.saved import Saved
+from fastperc.runtime.scikit import HasMethods, num_samples
 from fastperc.runtime.threads import run_tasks
 
 SIZES = "hidden_layer_sizes"
@@ -139,7 +140,7 @@ class TopologySearch(MetaEstimatorMixin, BaseEstimator):
         if y is None:
             raise ValueError("TopologySearch requires y to be passed, but the target y is None.")
         X, y, groups = indexable(X, y, groups)
-        weight = check_weight(sample_weight, _num_samples(X))
+        weight = check_weight(sample_weight, num_samples(X))
         type_of_target(y, "y", raise_unknown=True)  # or scoring would fail, obscurely and after the first fit
         seed = draw_seed(self.random_state)
         template = _with_parameters(clone(self.estimator), "random_state", seed, only_unset=True)
@@ -233,6 +234,20 @@ class TopologySearch(MetaEstimatorMixin, BaseEstimator):
     @property
     def feature_names_in_(self) -> np.ndarray:
         return self._best().feature_names_in_
+
+    def _to_file(self) -> dict[str, Any]:
+        best = {"best_index": self.best_index_, "best_params": self.best_params_, "best_score": self.best_score_}
+        return best | {"best_estimator": self.best_estimator_, "cv_results": self.cv_results_}
+
+    def _from_file(self, saved: Saved) -> None:
+        self.best_estimator_, self.cv_results_ = (
+            saved.value("best_estimator", BaseEstimator),
+            saved.value("cv_results", dict),
+        )
+        self.best_index_, self.best_score_ = saved.count("best_index"), saved.value("best_score", float)
+        self.best_params_ = saved.value("best_params", dict)
+        if self.cv_results_["params"][self.best_index_] != self.best_params_:
+            raise ValueError("best_params is not in cv_results")
 
     def __sklearn_tags__(self) -> Any:
         return get_tags(self.estimator)

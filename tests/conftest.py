@@ -22,6 +22,6 @@ def small_blocks(monkeypatch):
     """Make small data take the paths of large data: many chunks, several blocks in each, picks in pieces."""
     monkeypatch.setattr(rows, "CHUNK_WORK", 256)
     monkeypatch.setattr(rows, "BLOCK_ENTRIES", 128)
-    monkeypatch.setattr("fastperc.runtime.inputs.BLOCK_ENTRIES", 128)
+    monkeypatch.setattr("fastperc.runtime.checks.BLOCK_ENTRIES", 128)
     monkeypatch.setattr(picks, "CALL_ROWS", 50)
-    monkeypatch.setattr("fastperc.linear.perceptron_epochs.CALL_ROWS", 50)
+    monkeypatch.setattr("fastperc.linear.perceptron.epochs.CALL_ROWS", 50)

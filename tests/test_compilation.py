@@ -26,8 +26,8 @@ def installed(tmp_path):
 
 def test_a_change_in_a_callees_file_recompiles(installed, tmp_path):
     assert [installed(), installed()] == ["4.0 compiled", "4.0 cached"]
-    callee = tmp_path / "fastperc/kernels/rows.py"
-    callee.write_text(callee.read_text().replace("return total(sums)", "return 2 * total(sums)"))
+    callee = tmp_path / "fastperc/kernels/simd/tile.py"
+    callee.write_text(callee.read_text().replace("left.times_plus(right, term)", "left.times_plus(right * 2, term)"))
     assert installed() == "7.0 compiled"
 
 
@@ -85,5 +85,8 @@ def test_warm_up_leaves_nothing_to_compile():
 @pytest.mark.parametrize(("cpu", "features", "n_bytes"), [("haswell", "+avx,+avx2,+fma", 32), ("x86-64", "+sse2", 16)])
 def test_kernels_on_narrower_vectors(cpu, features, n_bytes):
     environment = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
-    assert run_python("-c", "from fastperc.kernels.tile import *; print(VECTOR_BYTES)", **environment) == f"{n_bytes}\n"
+    assert (
+        run_python("-c", "from fastperc.kernels.simd.tile import *; print(VECTOR_BYTES)", **environment)
+        == f"{n_bytes}\n"
+    )
     run_python("-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/kernels", **environment)

@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
 import fastperc
-from fastperc.runtime.inputs import check_features
+from fastperc.runtime.checks import check_features
 from fastperc.runtime.rows import Partition
 from tests.estimators import ALL, LINEAR, SUPERVISED, blobs, csr_forms, each_of, outputs
 

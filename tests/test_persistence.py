@@ -11,12 +11,13 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import fastperc
 from fastperc import load, save
 from fastperc.persistence.codec import SPLITTERS
-from fastperc.persistence.consistency import CHECKS
+from fastperc.persistence.estimators import ESTIMATORS
+from fastperc.persistence.version1 import MIGRATIONS
 from tests.estimators import ALL, blobs, each_of, outputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -31,12 +32,20 @@ TABLE = FRAME.assign(
 )
 LABELS = np.array(["cat", "dog", "émeu"], object)[y]
 OTHERS = [
+    StandardScaler(),
     fastperc.LogScaler(),
     fastperc.ThermometerEncoder(n_bins=3),
     fastperc.TableEncoder({4: "thermometer"}),
     fastperc.TopologySearch(fastperc.RpropClassifier(), max_units=2, cv=KFold(2), random_state=0),
     make_pipeline(fastperc.TableEncoder().set_output(transform="pandas"), "passthrough", fastperc.RpropClassifier(4)),
 ]
+GO_ON = {"warm_start": True, "max_iter": 3, "n_iter_no_change": None}
+RESUMED = {
+    "Perceptron": GO_ON | {"keep": "last"},
+    "RpropClassifier": GO_ON | {"alpha": 0.6},
+    "RpropRegressor": GO_ON | {"alpha": 0.6},
+    "CompetitiveLearning": {},
+}
 
 
 def data_for(model):
@@ -91,14 +100,22 @@ def test_a_loaded_model_goes_on_training_the_same_way(model, path):
     assert_array_equal(outputs(loaded, X), outputs(original, X))
 
 
-@pytest.mark.parametrize("name", [*CHECKS, "Pipeline"])
+@pytest.mark.parametrize("name", MIGRATIONS)
 def test_files_of_version_1_open(name):
     model = load(VERSION_1 / f"{name}.npz")
-    data, labels = data_for(model)
+    data, _ = data_for(model)
     with np.load(VERSION_1 / "outputs.npz") as expected:
         assert_allclose(outputs(model, data[:5]), expected[name], rtol=1e-5, atol=1e-6)
-    if "warm_start" in model.get_params():
-        assert model.set_params(warm_start=True).fit(data, labels).score(data, labels) > 0.8
+
+
+@pytest.mark.parametrize("name", RESUMED)
+def test_files_of_version_1_go_on_training_as_in_their_own_version(name):
+    """The pinned weights are those that commit 64d3191 reaches."""
+    model = load(VERSION_1 / f"{name}.npz").set_params(**RESUMED[name])
+    (model.fit if "warm_start" in RESUMED[name] else model.partial_fit)(*data_for(model))
+    weights = getattr(model, next(key for key in ("coef_", "coefs_", "prototypes_") if hasattr(model, key)))
+    with np.load(VERSION_1.with_name("version1_resumed.npz")) as pinned:
+        assert_allclose(np.concatenate(weights, axis=None), pinned[name], rtol=1e-6, atol=1e-9)
 
 
 def test_a_perceptrons_file_holds_no_training_row(path):
@@ -108,7 +125,7 @@ def test_a_perceptrons_file_holds_no_training_row(path):
 
 
 def test_every_estimator_can_be_saved():
-    assert set(CHECKS) == {name for name in fastperc.__all__ if hasattr(getattr(fastperc, name), "fit")}
+    assert set(ESTIMATORS) >= {name for name in fastperc.__all__ if hasattr(getattr(fastperc, name), "fit")}
 
 
 def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
@@ -117,8 +134,8 @@ def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
     path.chmod(0o640)
     save(model, path)
     before = path.read_bytes()
-    with pytest.raises(TypeError, match="StandardScaler cannot be saved"):
-        save(make_pipeline(StandardScaler(), model), path)
+    with pytest.raises(TypeError, match=r"MinMaxScaler cannot be saved.*pickle or skops"):
+        save(make_pipeline(MinMaxScaler(), model), path)
 
     def disk_full(_):
         raise OSError("no space left")
@@ -145,14 +162,14 @@ def test_truncated_damaged_and_foreign_files(path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda header, _: header.update(version=2), "newer"),
-        (lambda header, _: header.update(model=[1]), "no estimator"),
+        (lambda header, _: header.update(version=3), "newer"),
+        (lambda header, arrays: (header.update(model=[1]), arrays.clear()), "no estimator"),
         (lambda header, _: header["model"]["estimator"].__setitem__(0, "os.system"), "unknown"),
-        (lambda header, _: header["model"]["estimator"][1].update(max_iter=-1), "max_iter"),
-        (lambda header, _: header["model"]["estimator"][2].update(predict=1), "no attributes"),
-        (lambda header, _: header["model"]["estimator"][2].update(n_features_in_=9), "coef_"),
-        (lambda header, _: header["model"]["estimator"][2].pop("_state"), "_state"),
-        (lambda _, arrays: arrays.popitem(), "incomplete"),
+        (lambda header, _: header["model"]["estimator"][1]["parameters"].update(max_iter=-1), "max_iter"),
+        (lambda header, _: header["model"]["estimator"][1]["fitted"].update(predict=1), "no entries"),
+        (lambda header, _: header["model"]["estimator"][1]["fitted"].pop("seed"), "seed is missing"),
+        (lambda header, _: header["model"]["estimator"][1]["fitted"].update(n_features_in=9), "coef"),
+        (lambda _, arrays: arrays.popitem(), "missing members"),
     ],
 )
 def test_newer_and_inconsistent_files(path, change, cause):

@@ -64,7 +64,7 @@ def machine():
     import numpy  # noqa: F401  (loads the BLAS that is described)
     import threadpoolctl
 
-    from fastperc.kernels.tile import VECTOR_BYTES
+    from fastperc.kernels.simd.tile import VECTOR_BYTES
 
     installed = {package.name.lower(): package.version for package in importlib.metadata.distributions()}
     versions = ", ".join(f"{name} {installed[name]}" for name in PACKAGES if name in installed)

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import _check_feature_names_in
 
 from fastperc.encoding.scale import check_range
+from fastperc.runtime.scikit import check_feature_names_in
 
 
 def stack_inputs(blocks: Iterable[np.ndarray], shape: tuple[int, int], feature_range: tuple) -> np.ndarray:
@@ -26,7 +26,7 @@ def stack_inputs(blocks: Iterable[np.ndarray], shape: tuple[int, int], feature_r
 def name_inputs(estimator: Any, input_features: Any, suffixes: list[list[str]]) -> np.ndarray:
     """Each column's name with each of its suffixes. A name that is taken gains "#2", "#3" and so on."""
     names: dict[str, None] = {}
-    for column, endings in zip(_check_feature_names_in(estimator, input_features), suffixes, strict=True):
+    for column, endings in zip(check_feature_names_in(estimator, input_features), suffixes, strict=True):
         for ending in endings:
             name, copies = f"{column}{ending}", 1
             while name in names:

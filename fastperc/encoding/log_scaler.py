@@ -8,9 +8,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from fastperc.encoding.columns import Numbers
+from fastperc.encoding.files import columns_from_file, scale_from_file, scale_to_file
 from fastperc.encoding.reading import read_table
 from fastperc.encoding.scale import Scale, check_range
 from fastperc.runtime.fitting import all_or_nothing
+from fastperc.runtime.saved import Saved
 
 
 class LogScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -69,6 +71,14 @@ class LogScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if shares.shape[1] != self.n_features_in_:
             raise ValueError(f"X has {shares.shape[1]} features, but LogScaler is expecting {self.n_features_in_}.")
         return np.column_stack([scale.invert(column) for scale, column in zip(self.scales_, shares.T, strict=True)])
+
+    def _to_file(self) -> dict[str, Any]:
+        pairs = zip(self.scales_, self.units_, strict=True)
+        return {"columns": [scale_to_file(scale) | {"unit": unit} for scale, unit in pairs]}
+
+    def _from_file(self, saved: Saved) -> None:
+        columns = columns_from_file(saved, self.n_features_in_)
+        self.scales_, self.units_ = [scale_from_file(entry) for entry in columns], [entry["unit"] for entry in columns]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from fastperc.encoding.cells import Label, not_a_scalar, to_label, to_seconds
 from fastperc.encoding.columns import Column, Labels, Numbers
-from fastperc.runtime.inputs import check_column_order
+from fastperc.runtime.checks import check_column_order
 
 
 @dataclass

@@ -7,15 +7,17 @@ from typing import Any, Literal, Self
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
+from fastperc.encoding.files import columns_from_file, rule_from_file, rule_to_file
 from fastperc.encoding.inputs import name_inputs, stack_inputs
-from fastperc.encoding.planning import Planner
+from fastperc.encoding.planning import ColumnPlan, Planner
 from fastperc.encoding.reading import read_table
 from fastperc.encoding.scale import check_range
 from fastperc.encoding.summary import Summary, summarize
 from fastperc.runtime.fitting import all_or_nothing
+from fastperc.runtime.saved import Saved
+from fastperc.runtime.scikit import Interval, StrOptions, check_feature_names_in
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -98,12 +100,27 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def summary(self) -> Summary:
         """For each column: its name, its encoding, how many inputs it costs, and a note."""
         check_is_fitted(self)
-        return Summary(map(summarize, _check_feature_names_in(self), self.plans_))
+        return Summary(map(summarize, check_feature_names_in(self), self.plans_))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Names such as `age`, `age=missing`, `colour=red` and `size>=medium`."""
         check_is_fitted(self)
         return name_inputs(self, input_features, [plan.suffixes() for plan in self.plans_])
+
+    def _to_file(self) -> dict[str, Any]:
+        return {
+            "columns": [
+                {"rule": plan.rule and rule_to_file(plan.rule), "flagged": plan.flagged, "note": plan.note}
+                for plan in self.plans_
+            ]
+        }
+
+    def _from_file(self, saved: Saved) -> None:
+        columns = columns_from_file(saved, self.n_features_in_)
+        self.plans_ = [
+            ColumnPlan(entry["rule"] and rule_from_file(entry["rule"]), entry["flagged"], entry["note"])
+            for entry in columns
+        ]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -7,16 +7,18 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from fastperc.encoding.columns import Column, Labels
+from fastperc.encoding.files import columns_from_file, rule_from_file, rule_to_file
 from fastperc.encoding.inputs import name_inputs, stack_inputs
 from fastperc.encoding.planning import thermometer_numbers
 from fastperc.encoding.reading import Table, read_order, read_table
 from fastperc.encoding.rules import Binned, Ordered
 from fastperc.encoding.scale import check_range
 from fastperc.runtime.fitting import all_or_nothing
+from fastperc.runtime.saved import Saved
+from fastperc.runtime.scikit import Interval
 
 
 class ThermometerEncoder(TransformerMixin, BaseEstimator):
@@ -106,6 +108,16 @@ class ThermometerEncoder(TransformerMixin, BaseEstimator):
 
     def _widths(self) -> list[int]:
         return [len(rule.suffixes()) for rule in self.rules_]
+
+    def _to_file(self) -> dict[str, Any]:
+        return {"columns": [rule_to_file(rule) for rule in self.rules_]}
+
+    def _from_file(self, saved: Saved) -> None:
+        columns = columns_from_file(saved, self.n_features_in_)
+        rules = [rule_from_file(entry) for entry in columns]
+        self.rules_ = [rule for rule in rules if isinstance(rule, Ordered | Binned)]
+        if len(self.rules_) < len(rules):
+            raise ValueError("the rules of a thermometer should be ordered or binned")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

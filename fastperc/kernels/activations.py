@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fastperc.kernels.functions import logistic, tanh
 from fastperc.kernels.jit import inlined
-from fastperc.kernels.memory import load_padded, store_padded
-from fastperc.kernels.tile import fma, lane_numbers, maximum, vector_like, where_less, width
+from fastperc.kernels.simd.functions import logistic, tanh
+from fastperc.kernels.simd.memory import load_padded, store_padded
+from fastperc.kernels.simd.tile import fma, lane_numbers, maximum, vector_like, where_less, width
 
 ACTIVATIONS = {"relu": 0, "tanh": 1, "logistic": 2}
 RELU, TANH, LOGISTIC = ACTIVATIONS.values()

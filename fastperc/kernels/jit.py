@@ -62,7 +62,7 @@ def _fingerprint() -> bytes:
     config = numba.config
     settings = numba.__version__, llvmlite.__version__, config.OPT, config.BOUNDSCHECK, config.DEBUGINFO_DEFAULT
     digest = hashlib.sha256(repr(settings).encode())
-    for path in sorted(_SOURCE.glob("*.py")):
+    for path in sorted(_SOURCE.rglob("*.py")):
         digest.update(path.read_bytes())
     return digest.digest()
 

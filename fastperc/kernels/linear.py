@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from fastperc.kernels.jit import by_type, kernel
-from fastperc.kernels.memory import load, prefetch, store_padded
 from fastperc.kernels.product import multiply
 from fastperc.kernels.rows import Csr, by_storage, centred_entry, entries, row_add, row_dot, row_dots, weight_of
-from fastperc.kernels.tile import vector_like, width
+from fastperc.kernels.simd.memory import load, prefetch, store_padded
+from fastperc.kernels.simd.tile import vector_like, width
 
 GRAM_STRIP = 8  # rows of a Gram matrix that start at one column; a multiple of every vector width
 

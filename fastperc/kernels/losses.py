@@ -3,12 +3,20 @@ over two outputs is as fully vectorised as one over thirty."""
 
 import numpy as np
 
-from fastperc.kernels.functions import exp, log, logistic
 from fastperc.kernels.jit import inlined
-from fastperc.kernels.memory import load_padded, store_padded
-from fastperc.kernels.tile import maximum, total, vector_like, where_equal, width
+from fastperc.kernels.simd.functions import exp, log, logistic
+from fastperc.kernels.simd.memory import load_padded, store_padded
+from fastperc.kernels.simd.tile import Tile, maximum, total, vector_like, where_equal, where_less, width
 
-SOFTMAX, LOGISTIC, SQUARED = range(3)
+# Of a score s and a target t:
+LOSSES = {
+    "softmax": 0,  # log(sum(exp(s))) - s[t]
+    "bernoulli": 1,  # log(1 + exp(s)) - t * s
+    "squared": 2,  # (s - t)**2 / 2
+    "poisson": 3,  # exp(s) - t * s
+    "quantile": 4,  # max(q * (t - s), (1 - q) * (s - t))
+}
+SOFTMAX, BERNOULLI, SQUARED, POISSON, QUANTILE = LOSSES.values()
 
 
 @inlined
@@ -35,27 +43,40 @@ def _softmax(outputs: np.ndarray, labels: np.ndarray, weight: np.ndarray, n_rows
 
 
 @inlined
-def loss_and_delta(
-    kind: int, outputs: np.ndarray, targets: np.ndarray, weight: np.ndarray, n_rows: int, losses: np.ndarray
-) -> None:
-    """Add the weighted loss of each output to `losses`, and replace `outputs` with its derivative.
+def _pointwise(kind: int, quantile: float, score: Tile, target: Tile) -> tuple[Tile, Tile]:
+    """The loss and its derivative."""
+    if kind == BERNOULLI:
+        softplus = maximum(score, 0) + log(1 + exp(0 - maximum(score, 0 - score)))
+        return softplus - score * target, logistic(score) - target
+    if kind == POISSON:
+        mean = exp(score)
+        return mean - target * score, mean - target
+    residual = score - target
+    if kind == QUANTILE:
+        slope = where_less(residual, 0, -quantile, 1 - quantile)
+        return slope * residual, slope
+    return residual * residual * 0.5, residual
 
-    `targets` is shaped like `outputs`; for `SOFTMAX` it is one row of labels, and all loss counts for output 0.
-    `weight` is zero from `n_rows` to the end of that vector.
+
+@inlined
+def loss_and_delta(
+    loss: tuple[int, float], outputs: np.ndarray, targets: np.ndarray, weight: np.ndarray, n_rows: int, sums: np.ndarray
+) -> None:
+    """Add the weighted loss of each output to `sums`, and replace `outputs` with its derivative.
+
+    `loss` is the kind, and q for `QUANTILE`. `targets` is shaped like `outputs`; for `SOFTMAX` it is one row of labels,
+    and all loss counts for output 0. `weight` is zero from `n_rows` to the end of that vector.
     """
+    kind, quantile = loss
     if kind == SOFTMAX:
-        _softmax(outputs, targets[0], weight, n_rows, losses)
+        _softmax(outputs, targets[0], weight, n_rows, sums)
         return
     for output in range(outputs.shape[0]):
-        loss = like = vector_like(outputs)
+        summed = like = vector_like(outputs)
         for row in range(0, n_rows, width(like)):
             score, target = load_padded(outputs, (output, row), like), load_padded(targets, (output, row), like)
+            value, delta = _pointwise(kind, quantile, score, target)
             share = load_padded(weight, row, like)
-            if kind == LOGISTIC:
-                delta = logistic(score) - target
-                loss += share * (maximum(score, 0) - score * target + log(1 + exp(0 - maximum(score, 0 - score))))
-            else:
-                delta = score - target
-                loss += share * delta * delta * 0.5
+            summed += share * value
             store_padded(outputs, (output, row), share * delta)
-        losses[output] += total(loss)
+        sums[output] += total(summed)

@@ -6,9 +6,9 @@ import numpy as np
 from numba import uintp
 
 from fastperc.kernels.jit import kernel
-from fastperc.kernels.memory import load, prefetch, store
 from fastperc.kernels.rows import Csr, by_storage, entries, weight_of
-from fastperc.kernels.tile import fma, vector_like, where_equal, width
+from fastperc.kernels.simd.memory import load, prefetch, store
+from fastperc.kernels.simd.tile import fma, vector_like, where_equal, width
 
 ROWS_AT_ONCE = 8
 

@@ -11,10 +11,10 @@ import numpy as np
 from fastperc.kernels.activations import activate, differentiate
 from fastperc.kernels.jit import by_type, inlined, kernel
 from fastperc.kernels.losses import loss_and_delta
-from fastperc.kernels.memory import load, load_padded, matrix, prefetch, store_padded
 from fastperc.kernels.product import multiply
 from fastperc.kernels.rows import Block, weight_of
-from fastperc.kernels.tile import fma, height, row_sums, square_like, total, vector_like, width
+from fastperc.kernels.simd.memory import load, load_padded, matrix, prefetch, store_padded
+from fastperc.kernels.simd.tile import fma, height, row_sums, square_like, total, vector_like, width
 
 TILE_ROWS = 64
 
@@ -164,7 +164,7 @@ def add_loss(
         for slot in range(n_rows, TILE_ROWS):
             weight[slot] = 0
         _forward(network, parameters, scratch, n_rows)
-        loss_and_delta(network.loss, outputs, targets, weight, n_rows, losses)
+        loss_and_delta((network.loss, 0.5), outputs, targets, weight, n_rows, losses)
         if gradient.size:
             _backward(network, parameters, scratch, n_rows, gradient)
 

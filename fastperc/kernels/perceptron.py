@@ -10,10 +10,10 @@ import numpy as np
 from numba import types, uintp
 
 from fastperc.kernels.jit import by_type, inlined, kernel
-from fastperc.kernels.memory import load, load_padded, prefetch, store_padded
 from fastperc.kernels.rows import Block, Csr, by_storage, centred_entry, entries, row_dot, weight_of
 from fastperc.kernels.sampling import fill_picks
-from fastperc.kernels.tile import GROUP, fma, row_sums, tile_like, vector_like, widened, width
+from fastperc.kernels.simd.memory import load, load_padded, prefetch, store_padded
+from fastperc.kernels.simd.tile import GROUP, fma, row_sums, tile_like, vector_like, widened, width
 
 
 class Learner(NamedTuple):

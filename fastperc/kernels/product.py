@@ -3,8 +3,8 @@
 import numpy as np
 
 from fastperc.kernels.jit import inlined, subroutine
-from fastperc.kernels.memory import load, load_column, load_padded, store_padded
-from fastperc.kernels.tile import N_REGISTERS, Tile, fma, height, one_row_like, tile_like, vector_like, width
+from fastperc.kernels.simd.memory import load, load_column, load_padded, store_padded
+from fastperc.kernels.simd.tile import N_REGISTERS, Tile, fma, height, one_row_like, tile_like, vector_like, width
 
 WIDEST = 4 if N_REGISTERS == 32 else 3  # vectors across a tile: its sums, a row of B and a number of A fill the CPU
 NARROW_HEIGHT = 8 if N_REGISTERS == 32 else 6  # narrow tiles are taller, to have enough sums in flight

@@ -8,10 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastperc.kernels.functions import exp
 from fastperc.kernels.jit import inlined, kernel
-from fastperc.kernels.memory import load, prefetch, store
-from fastperc.kernels.tile import fma, lane_numbers, smallest, tile_like, vector_like, where_equal, where_less, width
+from fastperc.kernels.simd.functions import exp
+from fastperc.kernels.simd.memory import load, prefetch, store
+from fastperc.kernels.simd.tile import (
+    fma,
+    lane_numbers,
+    smallest,
+    tile_like,
+    vector_like,
+    where_equal,
+    where_less,
+    width,
+)
 
 REACH = 3  # radii from the winner, where its pull has fallen to a hundredth
 

@@ -10,8 +10,8 @@ import numpy as np
 from numba import types, uintp
 
 from fastperc.kernels.jit import by_type, inlined, kernel
-from fastperc.kernels.memory import CACHE_LINE, load, prefetch, store
-from fastperc.kernels.tile import GROUP, fma, height, lane, row_sums, tile_like, total, vector_like, width
+from fastperc.kernels.simd.memory import CACHE_LINE, load, prefetch, store
+from fastperc.kernels.simd.tile import GROUP, fma, height, lane, row_sums, tile_like, total, vector_like, width
 
 
 class Csr(NamedTuple):

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastperc.kernels.atomics import atomic_add, atomic_get, atomic_set, give_way
 from fastperc.kernels.jit import inlined, kernel
-from fastperc.kernels.memory import load_padded, store_padded
 from fastperc.kernels.network import Network, add_loss
 from fastperc.kernels.rows import Block
 from fastperc.kernels.rprop import STAY, StepRule, apply_step
-from fastperc.kernels.tile import fma, total, vector_like, width
+from fastperc.kernels.simd.atomics import atomic_add, atomic_get, atomic_set, give_way
+from fastperc.kernels.simd.memory import load_padded, store_padded
+from fastperc.kernels.simd.tile import fma, total, vector_like, width
 
 TRAINING, VALIDATION = range(2)
 

@@ -7,7 +7,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from fastperc.kernels.linear import score_rows
 from fastperc.kernels.rows import Block
-from fastperc.runtime.inputs import predict_rows, refuse_values, require_fit
+from fastperc.runtime.checks import refuse_values
+from fastperc.runtime.inputs import predict_rows, require_fit
+from fastperc.runtime.saved import Saved
+from fastperc.runtime.targets import n_outputs_for
 
 UNCENTRED = np.empty(0)
 
@@ -56,6 +59,14 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         """The class of each row."""
         coef, intercept = self._planes()
         return predict_rows(self, X, _block_labels, coef, intercept, self.classes_, effort=len(coef))
+
+    def _to_file(self) -> dict[str, Any]:
+        return {"classes": self.classes_, "coef": self.coef_, "intercept": self.intercept_}
+
+    def _from_file(self, saved: Saved) -> None:
+        self.classes_ = saved.classes()
+        self.coef_ = saved.array("coef", (n_outputs_for(self.classes_), self.n_features_in_))
+        self.intercept_ = saved.array("intercept", self.coef_.shape[:1])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -19,6 +19,7 @@ from fastperc.runtime.inputs import predict_rows, training_rows
 from fastperc.runtime.moments import measure
 from fastperc.runtime.parameters import CLASS_WEIGHT, COUNT, N_JOBS, NON_NEGATIVE, one_of
 from fastperc.runtime.progress import Progress
+from fastperc.runtime.saved import Saved
 from fastperc.runtime.targets import encode_labels, n_outputs_for, probabilities
 
 
@@ -118,3 +119,10 @@ class GradientDescentClassifier(LinearClassifier):
         """The probability of each of `classes_`, in that order."""
         coef, intercept = self._planes()
         return predict_rows(self, X, _block_probabilities, coef, intercept, effort=len(coef))
+
+    def _to_file(self) -> dict[str, Any]:
+        return super()._to_file() | {"n_iter": self.n_iter_}
+
+    def _from_file(self, saved: Saved) -> None:
+        super()._from_file(saved)
+        self.n_iter_ = saved.count("n_iter")

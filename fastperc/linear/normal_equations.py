@@ -7,10 +7,10 @@ from scipy.sparse.linalg import LinearOperator, cg
 from sklearn.exceptions import ConvergenceWarning
 
 from fastperc.kernels.linear import add_gram
-from fastperc.kernels.memory import aligned_zeros, padded
 from fastperc.kernels.rows import Block
+from fastperc.kernels.simd.memory import aligned_zeros, row_stride
 from fastperc.linear.design import Design, inverse_root, uncentred
-from fastperc.runtime.inputs import refuse_values
+from fastperc.runtime.checks import refuse_values
 from fastperc.runtime.moments import measure
 from fastperc.runtime.rows import Partition, Rows
 from fastperc.runtime.threads import interruptibly
@@ -36,7 +36,7 @@ def block_gram(block: Block, centre: np.ndarray, n_outputs: int) -> np.ndarray:
     if n_outputs:
         extra[:, 1:] = targets_of(block.y, n_outputs)
     size = block.X.shape[1] + 1 + n_outputs
-    stride = padded(size, np.float64) | 8  # an odd number of cache lines, so that rows do not evict each other
+    stride = row_stride(size, np.float64)
     gram = aligned_zeros((size, stride), np.float64)
     add_gram(block.X, centre, block.weight, extra, aligned_zeros((64, stride), np.float64), gram)
     if not np.isfinite(gram.diagonal()).all():

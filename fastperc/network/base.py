@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
 from fastperc.kernels.activations import ACTIVATIONS
-from fastperc.kernels.memory import aligned_zeros
+from fastperc.kernels.simd.memory import aligned_zeros
 from fastperc.kernels.training import COURSE, Trainer
 from fastperc.network.forward import Forward
 from fastperc.network.layout import Layout, layout_for
@@ -21,11 +22,13 @@ from fastperc.network.validation import split
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
 from fastperc.runtime.inputs import predict_rows, require_fit, training_rows
 from fastperc.runtime.moments import measure
-from fastperc.runtime.parameters import COUNT, FRACTION, NON_NEGATIVE, POSITIVE, TRAINING, one_of
+from fastperc.runtime.parameters import COUNT, FRACTION, ITERATIVE, NON_NEGATIVE, POSITIVE, one_of
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Rows
+from fastperc.runtime.saved import FLOATS, Saved
 
 FOREVER = 2**60  # epochs; sums of a few such counts still fit an int64
+GROUPS = "", "training.", "rprop.steps.", "rprop.signs."
 HISTORY = np.dtype([("loss", np.float64), ("validation_loss", np.float64)])
 
 
@@ -40,7 +43,7 @@ class RpropNetwork(BaseEstimator, ABC):
     """A multilayer perceptron trained on all rows at once with Rprop. See `RpropClassifier` for the parameters."""
 
     _parameter_constraints = {
-        **TRAINING,
+        **ITERATIVE,
         "hidden_layer_sizes": ["array-like", *COUNT],
         "activation": one_of(*ACTIVATIONS),
         "alpha": [*NON_NEGATIVE, *one_of("auto")],
@@ -197,3 +200,35 @@ class RpropNetwork(BaseEstimator, ABC):
         forward = Forward(self.coefs_, self.intercepts_, ACTIVATIONS[self.activation], self._state.scaling)
         effort = layout_for(layer_sizes(self.coefs_), np.dtype(np.float64)).effort / 3
         return predict_rows(self, X, forward, finish, *args, effort=effort)
+
+    def _to_file(self) -> dict[str, Any]:
+        state, scaling = self._state, self._state.scaling
+        entries = {"loss": self.loss_, "n_iter": self.n_iter_, "best_iter": self.best_iter_, "history": self.history_}
+        entries |= {"stop_reason": self.stop_reason_, "seed": state.seed, "rprop.objective": state.objective}
+        entries |= {"centre": scaling.centre, "scale": scaling.scale, "mean": scaling.mean, "spread": scaling.spread}
+        groups = (self.coefs_, self.intercepts_), state.parameters, state.steps, state.signs
+        for prefix, layers in zip(GROUPS, groups, strict=True):
+            for layer, pair in enumerate(zip(*layers, strict=True)):
+                entries[f"{prefix}layers.{layer}.weights"], entries[f"{prefix}layers.{layer}.biases"] = pair
+        return entries
+
+    def _from_file(self, saved: Saved) -> None:
+        sizes = [self.n_features_in_]
+        while (name := f"layers.{len(sizes) - 1}.biases") in saved:
+            sizes.append(saved.array(name, (None,)).size)
+        shapes = list(enumerate(pairwise(sizes)))
+        fitted, parameters, steps, signs = (
+            (
+                [saved.array(f"{prefix}layers.{layer}.weights", shape, dtype) for layer, shape in shapes],
+                [saved.array(f"{prefix}layers.{layer}.biases", shape[1:], dtype) for layer, shape in shapes],
+            )
+            for prefix, dtype in zip(GROUPS, (np.float64, FLOATS, FLOATS, np.int8), strict=True)
+        )
+        lengths = {"centre": sizes[0], "scale": sizes[0], "mean": sizes[-1], "spread": sizes[-1]}
+        scaling = Scaling(*(saved.array(name, (length,)) for name, length in lengths.items()))
+        objective = saved.value("rprop.objective", float)
+        self._state = NetworkState(parameters, steps, signs, objective, scaling, saved.count("seed"))
+        self.coefs_, self.intercepts_ = fitted
+        self.loss_, self.stop_reason_ = saved.value("loss", float), saved.value("stop_reason", str)
+        self.n_iter_, self.best_iter_ = saved.count("n_iter"), saved.count("best_iter")
+        self.history_ = saved.array("history", (self.n_iter_,), HISTORY)

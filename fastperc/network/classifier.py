@@ -6,11 +6,12 @@ import numpy as np
 from scipy.special import entr, expit
 from sklearn.base import ClassifierMixin
 
-from fastperc.kernels.losses import LOGISTIC, SOFTMAX
+from fastperc.kernels.losses import BERNOULLI, SOFTMAX
 from fastperc.network.base import RpropNetwork, Targets
 from fastperc.runtime.inputs import require_fit
 from fastperc.runtime.parameters import CLASS_WEIGHT
 from fastperc.runtime.rows import Partition, Rows
+from fastperc.runtime.saved import Saved
 from fastperc.runtime.targets import (
     as_matrix,
     check_same_classes,
@@ -148,7 +149,7 @@ class RpropClassifier(ClassifierMixin, RpropNetwork):
         return Targets(weigh_classes(rows, factors), encode, np.zeros(n_outputs), np.ones(n_outputs))
 
     def _loss(self) -> int:
-        return LOGISTIC if self._multilabel or len(self.classes_) == 2 else SOFTMAX
+        return BERNOULLI if self._multilabel or len(self.classes_) == 2 else SOFTMAX
 
     def _floor(self, rows: Rows) -> float:
         # Cross-entropy goes on falling long after the last label has changed. What is small depends on the classes:
@@ -169,6 +170,13 @@ class RpropClassifier(ClassifierMixin, RpropNetwork):
         if self._multilabel:
             return self._predict(X, lambda outputs: (outputs > 0).astype(int))
         return self._predict(X, winning_labels, self.classes_)
+
+    def _to_file(self) -> dict[str, Any]:
+        return super()._to_file() | {"classes": self.classes_, "multilabel": self._multilabel}
+
+    def _from_file(self, saved: Saved) -> None:
+        super()._from_file(saved)
+        self.classes_, self._multilabel = saved.classes(), saved.value("multilabel", bool)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -9,7 +9,7 @@ from fastperc.kernels.network import Network, network_outputs
 from fastperc.kernels.rows import Block
 from fastperc.network.layout import Layout, layout_for
 from fastperc.network.state import Scaling, layer_sizes
-from fastperc.runtime.inputs import refuse_values
+from fastperc.runtime.checks import refuse_values
 
 
 class Forward:

@@ -5,16 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from fastperc.kernels.memory import CACHE_LINE, aligned_zeros, padded
 from fastperc.kernels.network import LEVEL, TILE_ROWS, Network
+from fastperc.kernels.simd.memory import aligned_zeros, padded, row_stride
 
 Layers = tuple[list[np.ndarray], list[np.ndarray]]  # weights (units below, units) and biases, by layer
-
-
-def _stride(units: int, dtype: np.dtype) -> int:
-    """Rows whose length is a multiple of eight cache lines would compete for the same few places in the cache."""
-    stride = padded(units, dtype)
-    return stride if stride * dtype.itemsize % (8 * CACHE_LINE) else stride + padded(1, dtype)
 
 
 class Layout:
@@ -22,7 +16,7 @@ class Layout:
 
     def __init__(self, sizes: tuple[int, ...], dtype: np.dtype) -> None:
         self.sizes, self.dtype = sizes, dtype
-        strides = [_stride(units, dtype) for units in sizes]
+        strides = [row_stride(units, dtype) for units in sizes]
         hidden = range(1, len(sizes) - 1)
         weights = [0, *(sizes[level - 1] * strides[level] for level in hidden), sizes[-1] * strides[-2]]
         values = [*(TILE_ROWS * stride for stride in strides[:-1]), TILE_ROWS * sizes[-1]]

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from fastperc.kernels.memory import aligned_zeros
 from fastperc.kernels.network import Network, add_loss
 from fastperc.kernels.rows import Block
+from fastperc.kernels.simd.memory import aligned_zeros
 from fastperc.kernels.training import DISMISSED, TRAINING, Crew, Trainer, conclude_pass, run_passes
 from fastperc.network.layout import Layout
 from fastperc.runtime.rows import BLOCK_WORK, Partition, Rows

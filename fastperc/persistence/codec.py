@@ -1,31 +1,17 @@
-"""Between objects and JSON. Anything but a plain scalar or list is `{tag: content}`; arrays are kept apart."""
+"""Between values and JSON. Anything but a plain scalar or list is `{tag: content}`; arrays are kept apart."""
 
-import dataclasses
 import inspect
 import math
+from collections import Counter
 from collections.abc import Mapping
 from datetime import date, datetime
 from typing import Any
 
 import numpy as np
 from sklearn import model_selection
-from sklearn.pipeline import Pipeline
 
-import fastperc
-from fastperc.encoding.planning import ColumnPlan
-from fastperc.encoding.rules import Binned, OneHot, Ordered, Scaled
-from fastperc.encoding.scale import Scale
-from fastperc.linear.perceptron_state import PerceptronState
-from fastperc.network.state import NetworkState, Scaling
-from fastperc.persistence.consistency import CHECKS, check_fitted
-from fastperc.runtime.moments import Moments
+from fastperc.persistence.estimators import ESTIMATORS, Description, build, describe
 
-# These names are part of the file format.
-ESTIMATORS = {name: getattr(fastperc, name) for name in CHECKS} | {"Pipeline": Pipeline}
-RECORDS: dict[str, Any] = {
-    kind.__name__: kind
-    for kind in (Binned, ColumnPlan, Moments, NetworkState, OneHot, Ordered, PerceptronState, Scale, Scaled, Scaling)
-}
 SPLITTERS = {
     name: getattr(model_selection, name)
     for names in (
@@ -34,93 +20,131 @@ SPLITTERS = {
     )
     for name in names
 }
-PRIVATE_STATE = {"_state", "_multilabel", "_wins", "_idle", "_seed", "_sklearn_output_config"}
+NUMBER_TYPES = {np.dtype(code).name: np.dtype(code).type for code in "?bhilBHILefd"}
+COMPACT_FROM = 1024  # entries
 
 
-def _is_state(name: str) -> bool:
-    return name in PRIVATE_STATE or (name.endswith("_") and not name.startswith("_"))
+class Encoder:
+    """Gathers the `arrays` of all that it encodes, under names such as `Perceptron.coef`."""
 
+    def __init__(self) -> None:
+        self.arrays: dict[str, np.ndarray] = {}
+        self._n_named: Counter[str] = Counter()
 
-def encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
-    """JSON for `value`, whose arrays are added to `arrays`."""
+    def encode(self, value: Any, name: str) -> Any:
+        kind = type(value)
+        if isinstance(value, np.generic):
+            return {"scalar": self.encode(np.asarray(value), name)}
+        if value is None or kind in (bool, int, str):
+            return value
+        if kind is float:
+            return value if math.isfinite(value) else {"float": repr(value)}
+        if kind is list:
+            return [self.encode(item, f"{name}.{position}") for position, item in enumerate(value)]
+        if kind in (tuple, range):
+            return {"tuple": self.encode(list(value), name)}
+        if kind in (set, frozenset):
+            return {"set": self.encode(sorted(value), name)}
+        if isinstance(value, Mapping):
+            return {"dict": self.encode([list(pair) for pair in value.items()], name)}
+        if isinstance(value, np.ndarray):
+            return self._array(value, name)
+        if isinstance(value, date):
+            return {"datetime" if isinstance(value, datetime) else "date": value.isoformat()}
+        if isinstance(value, np.dtype) or (kind is type and value in (bool, int, float, *NUMBER_TYPES.values())):
+            return {"dtype": np.dtype(value).name}
+        if kind is np.random.RandomState:
+            return {"random_state": self.encode(value.get_state(), name)}
+        if SPLITTERS.get(kind.__name__) is kind:
+            settings = vars(value) | getattr(value, "cvargs", {})
+            parameters = {key: settings[key] for key in inspect.signature(kind).parameters}
+            return {"splitter": [kind.__name__, self._named(parameters, name)]}
+        if ESTIMATORS.get(kind.__name__) is kind:
+            prefix, parts = self._unique(kind.__name__), describe(value)._asdict()
+            return {"estimator": [kind.__name__, {part: self._named(named, prefix) for part, named in parts.items()}]}
+        raise TypeError(
+            f"A {kind.__name__} cannot be saved: a file holds fastperc's estimators, scikit-learn's StandardScaler and "
+            "text vectorisers, pipelines of these, and plain parameters. Use pickle or skops for other steps, and of "
+            "a search save its best_estimator_."
+        )
 
-    def named(values: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: encode(item, arrays) for name, item in values.items()}
+    def _named(self, values: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+        return {name: self.encode(value, f"{prefix}.{name}") for name, value in values.items()}
 
-    kind, name = type(value), type(value).__name__
-    if isinstance(value, np.generic):
-        return {"scalar": encode(np.asarray(value), arrays)}
-    if value is None or kind in (bool, int, str):
-        return value
-    if kind is float:
-        return value if math.isfinite(value) else {"float": repr(value)}
-    if kind is list:
-        return [encode(item, arrays) for item in value]
-    if kind in (tuple, range):
-        return {"tuple": encode(list(value), arrays)}
-    if isinstance(value, Mapping):
-        return {"dict": [[encode(key, arrays), encode(item, arrays)] for key, item in value.items()]}
-    if isinstance(value, np.ndarray):
-        if value.dtype.hasobject and value.ndim == 1:
-            return {"objects": encode(value.tolist(), arrays)}
-        arrays[key := f"array{len(arrays)}"] = value
+    def _unique(self, name: str) -> str:
+        self._n_named[name] += 1
+        return name if self._n_named[name] == 1 else f"{name}#{self._n_named[name]}"
+
+    def _array(self, array: np.ndarray, name: str) -> Any:
+        if array.dtype.hasobject and array.ndim == 1:
+            return {"objects": self.encode(array.tolist(), name)}
+        if array.dtype.kind in "fi" and array.size >= COMPACT_FROM:
+            sample = np.sort(array.flat[np.random.default_rng(0).integers(array.size, size=101)])
+            usual = sample[50]  # what fills most of an array is its median
+            positions = np.flatnonzero(array != usual).astype(np.min_scalar_type(array.size))
+            if positions.size <= array.size // 4:
+                parts = {"positions": positions, "values": array.flat[positions]}
+                stored = {part: self._member(values, f"{name}.{part}") for part, values in parts.items()}
+                return {"compact": {"shape": list(array.shape), "fill": self.encode(usual.item(), name), **stored}}
+        return self._member(array, name)
+
+    def _member(self, array: np.ndarray, name: str) -> Any:
+        self.arrays[key := self._unique(name)] = array
         return {"array": key}
-    if isinstance(value, date):
-        return {"datetime" if isinstance(value, datetime) else "date": value.isoformat()}
-    if kind is np.random.RandomState:
-        return {"random_state": encode(value.get_state(), arrays)}
-    if RECORDS.get(name) is kind:
-        return {
-            "record": [name, named({field.name: getattr(value, field.name) for field in dataclasses.fields(value)})]
-        }
-    if SPLITTERS.get(name) is kind:
-        settings = vars(value) | getattr(value, "cvargs", {})
-        return {"splitter": [name, named({key: settings[key] for key in inspect.signature(kind).parameters})]}
-    if ESTIMATORS.get(name) is kind:
-        state = {key: item for key, item in vars(value).items() if _is_state(key)}
-        return {"estimator": [name, named(value.get_params(deep=False)), named(state)]}
-    raise TypeError(
-        f"A {name} cannot be saved: a file holds fastperc's estimators, pipelines of them, and plain parameters. "
-        "Of a search, save best_estimator_."
-    )
 
 
-def decode(node: Any, arrays: Mapping[str, np.ndarray]) -> Any:
-    """Undo `encode`, and check each estimator."""
+class Decoder:
+    """Undoes `Encoder`."""
 
-    def named(nodes: dict[str, Any]) -> dict[str, Any]:
-        return {name: decode(item, arrays) for name, item in nodes.items()}
+    def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self.arrays = arrays
 
-    match node:
-        case None | bool() | int() | float() | str():
-            return node
-        case list():
-            return [decode(item, arrays) for item in node]
-        case {"float": str(text)}:
-            return float(text)
-        case {"tuple": list(items)}:
-            return tuple(decode(items, arrays))
-        case {"dict": list(pairs)}:
-            return dict(decode(pairs, arrays))
-        case {"array": str(key)} if key in arrays:
-            return arrays[key].astype(arrays[key].dtype.newbyteorder("="), order="C", copy=False)
-        case {"scalar": array}:
-            return decode(array, arrays)[()]
-        case {"objects": list(items)}:
-            return np.fromiter(decode(items, arrays), object)
-        case {"date": str(text)}:
-            return date.fromisoformat(text)
-        case {"datetime": str(text)}:
-            return datetime.fromisoformat(text)
-        case {"random_state": state}:
-            return _random_state(decode(state, arrays))
-        case {"record": [str(name), dict(fields)]} if name in RECORDS:
-            return RECORDS[name](**named(fields))
-        case {"splitter": [str(name), dict(parameters)]} if name in SPLITTERS:
-            return SPLITTERS[name](**named(parameters))
-        case {"estimator": [str(name), dict(parameters), dict(state)]} if name in ESTIMATORS:
-            return _estimator(ESTIMATORS[name](**named(parameters)), named(state))
-    raise ValueError(f"unknown or incomplete entry {str(node)[:80]}")
+    def named(self, nodes: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.decode(node) for name, node in nodes.items()}
+
+    def decode(self, node: Any) -> Any:
+        match node:
+            case None | bool() | int() | float() | str():
+                return node
+            case list():
+                return [self.decode(item) for item in node]
+            case {"float": str(text)}:
+                return float(text)
+            case {"tuple": list(items)}:
+                return tuple(self.decode(items))
+            case {"set": list(items)}:
+                return frozenset(self.decode(items))
+            case {"dict": list(pairs)}:
+                return dict(self.decode(pairs))
+            case {"array": str(key)}:
+                return self.arrays[key].astype(self.arrays[key].dtype.newbyteorder("="), order="C", copy=False)
+            case {"compact": dict(parts)}:
+                return _spread_out(**self.named(parts))
+            case {"scalar": array}:
+                return self.decode(array)[()]
+            case {"objects": list(items)}:
+                return np.fromiter(self.decode(items), object)
+            case {"date": str(text)}:
+                return date.fromisoformat(text)
+            case {"datetime": str(text)}:
+                return datetime.fromisoformat(text)
+            case {"dtype": str(name)} if name in NUMBER_TYPES:
+                return NUMBER_TYPES[name]
+            case {"random_state": state}:
+                return _random_state(self.decode(state))
+            case {"splitter": [str(name), dict(parameters)]} if name in SPLITTERS:
+                return SPLITTERS[name](**self.named(parameters))
+            case {"estimator": [str(name), dict(parts)]} if name in ESTIMATORS:
+                return build(name, Description(**{part: self.named(nodes) for part, nodes in parts.items()}))
+        raise ValueError(f"unknown or incomplete entry {str(node)[:80]}")
+
+
+def _spread_out(shape: list[int], fill: float, positions: np.ndarray, values: np.ndarray) -> np.ndarray:
+    if positions.shape != values.shape:
+        raise ValueError("a compact array should have a position for each value")
+    array = np.full(shape, fill, values.dtype) if fill else np.zeros(shape, values.dtype)  # zeros take no memory yet
+    array.reshape(-1)[positions] = values
+    return array
 
 
 def _random_state(state: tuple) -> np.random.RandomState:
@@ -129,14 +153,3 @@ def _random_state(state: tuple) -> np.random.RandomState:
     generator = np.random.RandomState()
     generator.set_state(state)
     return generator
-
-
-def _estimator(model: Any, state: dict[str, Any]) -> Any:
-    if unknown := [name for name in state if not _is_state(name)]:
-        raise ValueError(f"{type(model).__name__} has no attributes {unknown}")
-    vars(model).update(state)
-    if isinstance(model, Pipeline) and model.memory is not None:
-        raise ValueError("a Pipeline must have memory=None, since its cache holds pickles")
-    model._validate_params()
-    check_fitted(model)
-    return model

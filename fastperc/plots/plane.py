@@ -12,7 +12,7 @@ from sklearn.utils import check_X_y
 
 from fastperc import kernels
 from fastperc.linear.base import LinearClassifier
-from fastperc.linear.separability import check_separability
+from fastperc.linear.separability.solver import check_separability
 from fastperc.plots.canvas import INK, axes, class_colours, legend
 
 GRID = 300

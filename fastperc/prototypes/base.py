@@ -8,12 +8,14 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 
 from fastperc.prototypes.units import Units
 from fastperc.runtime.inputs import predict_rows, require_fit
+from fastperc.runtime.saved import Saved
 
 
 class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Describes each row by its nearest unit. `prototypes_` is (units, columns), in float64 and the units of X."""
 
     prototypes_: np.ndarray
+    n_iter_: int
 
     @property
     def _n_features_out(self) -> int:
@@ -43,3 +45,11 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the sum of squared distances to the nearest units, as in `KMeans`."""
         return -float(self._squares(X).sum())
+
+    def _to_file(self) -> dict[str, Any]:
+        return {"prototypes": self.prototypes_, "n_iter": self.n_iter_}
+
+    def _from_file(self, saved: Saved) -> None:
+        self.prototypes_, self.n_iter_ = saved.array("prototypes", (None, self.n_features_in_)), saved.count("n_iter")
+        if not self.prototypes_.size:
+            raise ValueError("prototypes is empty")

@@ -11,9 +11,10 @@ from fastperc.prototypes.units import Units
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
 from fastperc.runtime.inputs import training_partition
 from fastperc.runtime.moments import measure
-from fastperc.runtime.parameters import COUNT, TRAINING
+from fastperc.runtime.parameters import COUNT, ITERATIVE
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Partition
+from fastperc.runtime.saved import Saved
 
 IDLE_PICKS = 100  # for each unit: in a stream, a unit that wins none of so many picks is dead
 
@@ -40,7 +41,7 @@ class CompetitiveLearning(ClusterMixin, Quantizer):
         Epochs and batches so far.
     """
 
-    _parameter_constraints = {**TRAINING, "n_units": COUNT}
+    _parameter_constraints = {**ITERATIVE, "n_units": COUNT}
     _wins: np.ndarray
     _idle: np.ndarray  # by unit, the picks since the last batch in which it won
     _seed: int
@@ -100,3 +101,13 @@ class CompetitiveLearning(ClusterMixin, Quantizer):
         nearest = Units(self.prototypes_, np.float64).nearest_to(rows)
         self.labels_, self.inertia_ = nearest["unit"].copy(), float(nearest["square"].sum())
         return self
+
+    def _to_file(self) -> dict[str, Any]:
+        stream = {"wins": self._wins, "idle": self._idle, "seed": self._seed}
+        return super()._to_file() | {"labels": self.labels_, "inertia": self.inertia_} | stream
+
+    def _from_file(self, saved: Saved) -> None:
+        super()._from_file(saved)
+        self.labels_, self.inertia_ = saved.value("labels", np.ndarray), saved.value("inertia", float)
+        self._wins, self._idle = (saved.array(name, self.prototypes_.shape[:1], np.int64) for name in ("wins", "idle"))
+        self._seed = saved.count("seed")

@@ -7,7 +7,6 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
-from sklearn.utils._param_validation import Interval
 
 from fastperc.kernels.prototypes import organize
 from fastperc.kernels.rows import Block
@@ -17,10 +16,12 @@ from fastperc.prototypes.units import PIECE_ENTRIES, Units
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
 from fastperc.runtime.inputs import require_fit, training_partition
 from fastperc.runtime.moments import measure
-from fastperc.runtime.parameters import POSITIVE, TRAINING, one_of
+from fastperc.runtime.parameters import ITERATIVE, POSITIVE, one_of
 from fastperc.runtime.picks import picked_blocks
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Partition
+from fastperc.runtime.saved import Saved
+from fastperc.runtime.scikit import Interval
 
 FINAL_RATE = 0.1  # of the first
 NEIGHBOURS = 1.5  # units nearer than this on the grid touch: eight on a rectangular one, six on a hexagonal one
@@ -77,7 +78,7 @@ class KohonenMap(Quantizer):
     """
 
     _parameter_constraints = {
-        **TRAINING,
+        **ITERATIVE,
         "shape": ["array-like"],
         "topology": one_of("rectangular", "hexagonal"),
         "training": one_of("online", "batch"),
@@ -173,3 +174,10 @@ class KohonenMap(Quantizer):
         pairs = KDTree(self.positions_).query_pairs(NEIGHBOURS, output_type="ndarray")
         lengths = np.linalg.norm(self.prototypes_[pairs[:, 0]] - self.prototypes_[pairs[:, 1]], axis=1)
         return (np.bincount(pairs.ravel(), lengths.repeat(2)) / np.bincount(pairs.ravel())).reshape(self.shape)
+
+    def _to_file(self) -> dict[str, Any]:
+        return super()._to_file() | {"positions": self.positions_}
+
+    def _from_file(self, saved: Saved) -> None:
+        super()._from_file(saved)
+        self.positions_ = saved.array("positions", (len(self.prototypes_), 2))

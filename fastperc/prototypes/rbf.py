@@ -16,9 +16,10 @@ from fastperc.prototypes.units import Units
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
 from fastperc.runtime.inputs import predict_rows, require_fit, training_partition
 from fastperc.runtime.moments import measure
-from fastperc.runtime.parameters import COUNT, NON_NEGATIVE, POSITIVE, TRAINING, one_of
+from fastperc.runtime.parameters import COUNT, ITERATIVE, NON_NEGATIVE, POSITIVE, one_of
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import NO_ROWS, NO_WEIGHT, Partition, for_kernels
+from fastperc.runtime.saved import Saved
 from fastperc.runtime.targets import as_matrix, as_predicted, encode_labels, n_outputs_for, winning_labels
 from fastperc.runtime.threads import add
 
@@ -49,7 +50,7 @@ class RBFNetwork(BaseEstimator):
     """See `RBFClassifier` for the parameters."""
 
     _parameter_constraints = {
-        **TRAINING,
+        **ITERATIVE,
         "n_units": [*COUNT, *one_of("auto")],
         "width": [*POSITIVE, *one_of("auto")],
         "alpha": [*NON_NEGATIVE, *one_of("auto")],
@@ -118,6 +119,19 @@ class RBFNetwork(BaseEstimator):
 
         return predict_rows(self, X, task, effort=units.effort + 10 * units.n_units / units.n_columns)
 
+    def _to_file(self) -> dict[str, Any]:
+        hidden = {"prototypes": self.prototypes_, "scale": self.scale_, "width": self.width_, "n_iter": self.n_iter_}
+        return hidden | {"alpha": self.alpha_, "coef": self.coef_, "intercept": self.intercept_}
+
+    def _from_file(self, saved: Saved) -> None:
+        self.prototypes_, self.n_iter_ = saved.array("prototypes", (None, self.n_features_in_)), saved.count("n_iter")
+        self.scale_ = saved.array("scale", (self.n_features_in_,))
+        self.width_, self.alpha_ = saved.value("width", float), saved.value("alpha", float)
+        self.coef_ = saved.array("coef", (None, len(self.prototypes_)))
+        self.intercept_ = saved.array("intercept", self.coef_.shape[:1])
+        if not (0 < self.width_ < np.inf and self.coef_.size):
+            raise ValueError("width should be positive, and coef not empty")
+
 
 class RBFClassifier(ClassifierMixin, RBFNetwork):
     """A layer of Gaussian bumps on centres from competitive learning, and least squares on targets of +1 and -1.
@@ -162,6 +176,15 @@ class RBFClassifier(ClassifierMixin, RBFNetwork):
         """The class of each row."""
         require_fit(self)
         return self._predict(X, winning_labels, self.classes_)
+
+    def _to_file(self) -> dict[str, Any]:
+        return super()._to_file() | {"classes": self.classes_}
+
+    def _from_file(self, saved: Saved) -> None:
+        super()._from_file(saved)
+        self.classes_ = saved.classes()
+        if len(self.coef_) != n_outputs_for(self.classes_):
+            raise ValueError("coef does not fit classes")
 
 
 class RBFRegressor(MultiOutputMixin, RegressorMixin, RBFNetwork):

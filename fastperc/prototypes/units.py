@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fastperc.kernels.memory import aligned_zeros, padded
 from fastperc.kernels.prototypes import Codebook, assign
 from fastperc.kernels.rows import Block
-from fastperc.runtime.inputs import refuse_values
+from fastperc.kernels.simd.memory import aligned_zeros, padded, row_stride
+from fastperc.runtime.checks import refuse_values
 from fastperc.runtime.rows import Partition
 
 NEAREST = np.dtype([("unit", np.intp), ("square", np.float64)])
@@ -26,9 +26,8 @@ class Units:
         self.centre = prototypes.mean(axis=0).astype(dtype)
         self.scale = np.full(self.n_columns, scale, dtype)
         # The nearest-unit kernel takes four vectors at a time; whole ones are faster than masked ones.
-        # One more makes the count of cache lines odd, so that columns do not evict each other.
         self.columns = aligned_zeros(
-            (self.n_columns, 4 * padded(-(-self.n_units // 4), dtype) + padded(1, dtype)), dtype
+            (self.n_columns, row_stride(4 * padded(-(-self.n_units // 4), dtype), dtype)), dtype
         )
         self.place(slice(self.n_units), prototypes)
         self.effort = 1 + self.n_units / 4

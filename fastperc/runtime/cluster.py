@@ -14,8 +14,8 @@ import dask.array as da
 import numpy as np
 from distributed import get_client
 
-from fastperc.kernels.memory import aligned_copy
-from fastperc.runtime.inputs import check_features, local_rows
+from fastperc.kernels.simd.memory import aligned_copy
+from fastperc.runtime.checks import check_features, local_rows
 from fastperc.runtime.rows import Partition, Rows
 from fastperc.runtime.threads import add
 

@@ -7,7 +7,8 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import validate_parameter_constraints
+
+from fastperc.runtime.scikit import check_parameters
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -20,7 +21,7 @@ def all_or_nothing(fit: Method) -> Method:
 
     @wraps(fit)
     def guarded(estimator: Any, *args: Any, **kwargs: Any) -> Any:
-        validate_parameter_constraints(estimator._parameter_constraints, vars(estimator), type(estimator).__name__)
+        check_parameters(estimator)
         before = vars(estimator).copy()
         try:
             return fit(estimator, *args, **kwargs)

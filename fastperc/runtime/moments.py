@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fastperc.kernels.memory import aligned_zeros
 from fastperc.kernels.moments import column_moments, merge_moments
 from fastperc.kernels.rows import Block, Csr
-from fastperc.runtime.inputs import refuse_values
+from fastperc.kernels.simd.memory import aligned_zeros
+from fastperc.runtime.checks import refuse_values
 from fastperc.runtime.rows import Partition, Rows
 
 

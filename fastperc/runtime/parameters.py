@@ -3,7 +3,7 @@
 from numbers import Integral, Real
 from typing import Any
 
-from sklearn.utils._param_validation import Interval, StrOptions
+from fastperc.runtime.scikit import Interval, StrOptions
 
 
 def one_of(*names: str) -> list[Any]:
@@ -17,4 +17,4 @@ NON_NEGATIVE = [Interval(Real, 0, None, closed="left")]
 FRACTION = [Interval(Real, 0, 1, closed="neither")]
 CLASS_WEIGHT = [dict, *one_of("balanced"), None]
 N_JOBS = [*COUNT, Interval(Integral, None, -1, closed="right"), None]
-TRAINING = {"max_iter": COUNT, "n_jobs": N_JOBS, "random_state": ["random_state"], "verbose": ["verbose"]}
+ITERATIVE = {"max_iter": COUNT, "n_jobs": N_JOBS, "random_state": ["random_state"], "verbose": ["verbose"]}

@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from fastperc.kernels import functions
-from fastperc.kernels.memory import load, store
-from fastperc.kernels.tile import vector_like, width
+from fastperc.kernels.simd import functions
+from fastperc.kernels.simd.memory import load, store
+from fastperc.kernels.simd.tile import vector_like, width
 
 
 def applied(function, values):

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from fastperc.linear.design import Design
 from fastperc.linear.normal_equations import gram_of, squared_loss
-from fastperc.runtime.inputs import check_features
+from fastperc.runtime.checks import check_features
 from fastperc.runtime.moments import measure
 from fastperc.runtime.rows import Partition
 from tests.kernels.guards import Guards

@@ -13,7 +13,7 @@ from fastperc.network.layout import Layout
 from fastperc.runtime.rows import for_kernels
 from tests.kernels.guards import Guards
 
-LOSSES = {"softmax": losses.SOFTMAX, "logistic": losses.LOGISTIC, "squared": losses.SQUARED}
+LOSSES = {"softmax": losses.SOFTMAX, "logistic": losses.BERNOULLI, "squared": losses.SQUARED}
 
 
 class Problem:

@@ -16,8 +16,8 @@ from fastperc.linear.base import block_scores
 from fastperc.linear.descent import descend
 from fastperc.linear.design import Design, inverse_root, split, uncentred
 from fastperc.linear.normal_equations import targets_of
-from fastperc.linear.proof import Separability, hyperplane_proof, overlap_proof, used_columns
-from fastperc.runtime.inputs import check_features, local_rows
+from fastperc.linear.separability.proof import Separability, hyperplane_proof, overlap_proof, used_columns
+from fastperc.runtime.checks import check_features, local_rows
 from fastperc.runtime.moments import Moments, measure
 from fastperc.runtime.rows import Partition
 from fastperc.runtime.targets import encode_labels

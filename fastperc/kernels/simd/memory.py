@@ -16,8 +16,8 @@ from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 from numpy.typing import DTypeLike
 
-from fastperc.kernels.lanes import INT32, call_llvm, splat, suffix
-from fastperc.kernels.tile import Tile
+from fastperc.kernels.simd.lanes import INT32, call_llvm, splat, suffix
+from fastperc.kernels.simd.tile import Tile
 
 CACHE_LINE = 64
 
@@ -25,6 +25,12 @@ CACHE_LINE = 64
 def padded(count: int, dtype: DTypeLike) -> int:
     """`count` rounded up to whole cache lines, which are whole vectors on every CPU."""
     return count + -count % (CACHE_LINE // np.dtype(dtype).itemsize)
+
+
+def row_stride(count: int, dtype: DTypeLike) -> int:
+    """`padded`, but never a multiple of eight cache lines: such rows would evict each other from the cache."""
+    stride, line = padded(count, dtype), padded(1, dtype)
+    return stride if stride % (8 * line) else stride + line
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:

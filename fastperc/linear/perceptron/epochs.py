@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastperc.kernels.memory import aligned_copy
 from fastperc.kernels.perceptron import Learner, learn, learn_epochs
-from fastperc.linear.perceptron_state import PerceptronState
+from fastperc.kernels.simd.memory import aligned_copy
+from fastperc.linear.perceptron.state import PerceptronState
 from fastperc.runtime.picks import CALL_ROWS, CALL_WORK, Order, picked_blocks
 from fastperc.runtime.rows import Partition, Rows
 from fastperc.runtime.threads import run_tasks

@@ -5,8 +5,8 @@ Errors are a few units in the last place: relative for `exp`, and absolute for t
 
 import math
 
-from fastperc.kernels.lanes import Lanes
-from fastperc.kernels.tile import elementwise
+from fastperc.kernels.simd.lanes import Lanes
+from fastperc.kernels.simd.tile import elementwise
 
 LOG2_E = 1 / math.log(2)
 

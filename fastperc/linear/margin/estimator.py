@@ -6,18 +6,19 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils._param_validation import Interval
 
 from fastperc.linear.base import LinearClassifier
 from fastperc.linear.design import Design
-from fastperc.linear.margin_solver import Solution, widest_margin
-from fastperc.linear.separability import decide
+from fastperc.linear.margin.newton import Solution, widest_margin
+from fastperc.linear.separability.solver import decide
 from fastperc.runtime.fitting import all_or_nothing
 from fastperc.runtime.inputs import training_partition
 from fastperc.runtime.moments import Moments, measure
 from fastperc.runtime.parameters import CLASS_WEIGHT, COUNT, N_JOBS, POSITIVE
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Partition
+from fastperc.runtime.saved import Saved
+from fastperc.runtime.scikit import Interval
 from fastperc.runtime.targets import encode_labels
 
 
@@ -109,3 +110,11 @@ class MaxMarginClassifier(LinearClassifier):
         if least <= 0:
             raise ValueError(f"No hard margin was found for class {label!r}: use a finite C, or rescale X. {verdict}")
         return solution._replace(plane=solution.plane / least)
+
+    def _to_file(self) -> dict[str, Any]:
+        return super()._to_file() | {"margin": self.margin_, "support": self.support_, "n_iter": self.n_iter_}
+
+    def _from_file(self, saved: Saved) -> None:
+        super()._from_file(saved)
+        self.margin_, self.support_ = saved.value("margin", float | np.ndarray), saved.value("support", np.ndarray)
+        self.n_iter_ = saved.count("n_iter")

@@ -7,9 +7,9 @@ import numpy as np
 
 from fastperc.kernels.rows import Block
 from fastperc.linear.base import block_winners
-from fastperc.linear.perceptron_epochs import run_epochs
-from fastperc.linear.perceptron_state import PerceptronState
-from fastperc.linear.separability import decide_if_cheap
+from fastperc.linear.perceptron.epochs import run_epochs
+from fastperc.linear.perceptron.state import PerceptronState
+from fastperc.linear.separability.solver import decide_if_cheap
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Partition, Rows
 

@@ -15,7 +15,7 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from fastperc.kernels.lanes import INT32, Lanes, shuffle, splat
+from fastperc.kernels.simd.lanes import INT32, Lanes, shuffle, splat
 
 _, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
 VECTOR_BYTES = 64 if "+avx512f" in _FEATURES.split(",") else 32 if "+avx" in _FEATURES.split(",") else 16

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastperc.kernels.memory import aligned_zeros, padded
 from fastperc.kernels.perceptron import Learner
 from fastperc.kernels.perceptron_units import export, rescale
-from fastperc.kernels.tile import GROUP
+from fastperc.kernels.simd.memory import aligned_zeros, padded
+from fastperc.kernels.simd.tile import GROUP
 from fastperc.runtime.moments import Moments
 from fastperc.runtime.rows import NO_ROWS
+from fastperc.runtime.saved import FLOATS, Saved
 
 
 def padded_width(n_columns: int, dtype: DTypeLike) -> int:
@@ -91,3 +93,35 @@ class PerceptronState:
         if not export(weights, lag, self.centre, self.n_picks[machine] * averaged, coef, intercept):
             raise ValueError("The weights overflowed: use standardize=True, or smaller X and sample weights.")
         return coef, intercept
+
+    def to_file(self) -> dict[str, Any]:
+        n_columns = self.moments.n_columns
+        return {
+            "seed": self.seed,
+            "standardized": bool(self.standardize),
+            "moments": self.moments.table,
+            "weights": np.delete(self.weights, np.s_[n_columns:-1], axis=1),
+            "lag": np.delete(self.lag, np.s_[n_columns:-1], axis=1),
+            "centre": self.centre[:n_columns],
+            "scale": self.scale[:n_columns],
+            "n_picks": np.array(self.n_picks, np.int64),
+            "n_epochs": np.array(self.n_epochs, np.int64),
+        }
+
+    @classmethod
+    def from_file(cls, saved: Saved, n_outputs: int, n_columns: int) -> "PerceptronState":
+        weights, n_picks = (
+            saved.array("weights", (n_outputs, n_columns + 1), FLOATS),
+            saved.array("n_picks", (None,), np.int64),
+        )
+        if n_picks.size not in (1, n_outputs):
+            raise ValueError("n_picks should have one entry, or one for each class")
+        standardize = saved.value("standardized", bool)
+        state = cls.start(saved.count("seed"), n_columns, (n_outputs, n_picks.size), weights.dtype, standardize, 0)
+        state.moments = Moments(saved.array("moments", (3, n_columns + 1)))
+        for padded_rows, rows in (state.weights, weights), (state.lag, saved.array("lag", weights.shape)):
+            padded_rows[:, :n_columns], padded_rows[:, -1] = rows[:, :-1], rows[:, -1]
+        state.centre[:n_columns] = saved.array("centre", (n_columns,), weights.dtype)
+        state.scale[:n_columns] = saved.array("scale", (n_columns,), weights.dtype)
+        state.n_picks, state.n_epochs = n_picks.tolist(), saved.array("n_epochs", n_picks.shape, np.int64).tolist()
+        return state

@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from fastperc.kernels.lanes import INT32, call_llvm
+from fastperc.kernels.simd.lanes import INT32, call_llvm
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -7,18 +7,20 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from fastperc.kernels.memory import aligned_copy
 from fastperc.kernels.sampling import SELECTIONS
+from fastperc.kernels.simd.memory import aligned_copy
 from fastperc.linear.base import LinearClassifier
-from fastperc.linear.perceptron_epochs import run_epochs
-from fastperc.linear.perceptron_run import Outcome, Planes, Run, Settings
-from fastperc.linear.perceptron_state import PerceptronState
+from fastperc.linear.perceptron.epochs import run_epochs
+from fastperc.linear.perceptron.run import Outcome, Planes, Run, Settings
+from fastperc.linear.perceptron.state import PerceptronState
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
 from fastperc.runtime.inputs import training_rows
 from fastperc.runtime.moments import measure
-from fastperc.runtime.parameters import CLASS_WEIGHT, COUNT, TRAINING, one_of
+from fastperc.runtime.parameters import CLASS_WEIGHT, COUNT, ITERATIVE, one_of
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Rows
+from fastperc.runtime.saved import Saved
+from fastperc.runtime.scikit import check_parameters
 from fastperc.runtime.targets import (
     check_classes,
     check_same_classes,
@@ -80,7 +82,7 @@ class Perceptron(LinearClassifier):
     """
 
     _parameter_constraints = {
-        **TRAINING,
+        **ITERATIVE,
         "n_iter_no_change": [*COUNT, *one_of("auto"), None],
         "selection": one_of(*SELECTIONS),
         "init": one_of("random", "zeros"),
@@ -165,7 +167,7 @@ class Perceptron(LinearClassifier):
         if not hasattr(self, "_state"):
             return self._first_batch(X, y, classes, sample_weight)
         if self.keep not in KEEPS or self.selection not in SELECTIONS or self.n_shards != 1:
-            self._validate_params()  # which takes longer than learning a row, so it is skipped where all looks well
+            check_parameters(self)  # which takes longer than learning a row, so it is skipped where all looks well
         if classes is not None and np.asarray(classes).tolist() != self.classes_.tolist():
             check_same_classes(check_classes(classes), self.classes_)
         return self._learn_batch(training_rows(self, X, y, sample_weight, reset=False), self.classes_, resume=True)
@@ -244,3 +246,16 @@ class Perceptron(LinearClassifier):
             advice = "Raise max_iter, or ask check_separability whether a hyperplane exists."
         message = f"The perceptron did not converge in max_iter={self.max_iter} epochs. {advice}"
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
+
+    def _to_file(self) -> dict[str, Any]:
+        report = {"converged": self.converged_, "stop_reason": self.stop_reason_, "history": self.history_}
+        counts = {"n_iter": self.n_iter_, "n_updates": self.n_updates_}
+        return super()._to_file() | report | counts | self._state.to_file()
+
+    def _from_file(self, saved: Saved) -> None:
+        super()._from_file(saved)
+        self.converged_ = saved.value("converged", bool)
+        self.stop_reason_ = saved.choice("stop_reason", [*STOP_REASONS, "partial_fit"])
+        self.n_iter_, self.n_updates_ = saved.count("n_iter"), saved.count("n_updates")
+        self.history_ = saved.array("history", (self.n_iter_,), HISTORY)
+        self._state = PerceptronState.from_file(saved, *self.coef_.shape)

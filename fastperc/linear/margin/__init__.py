@@ -1,0 +1,1 @@
+"""The hyperplane with the widest margin."""

@@ -1,0 +1,20 @@
+"""The perceptron of format 1, whose rows of weights were padded and ended with the threshold."""
+
+from typing import Any
+
+import numpy as np
+
+
+def _perceptron(_: Any, attributes: dict[str, Any]) -> dict[str, Any]:
+    state, n_columns = attributes.pop("state"), attributes["n_features_in"]
+    return attributes | {
+        "seed": state["seed"],
+        "standardized": state["standardize"],
+        "moments": state["moments"]["table"],
+        **{name: np.delete(state[name], np.s_[n_columns:-1], axis=1) for name in ("weights", "lag")},
+        **{name: state[name][:n_columns] for name in ("centre", "scale")},
+        **{name: np.array(state[name], np.int64) for name in ("n_picks", "n_epochs")},
+    }
+
+
+MIGRATIONS = {"Perceptron": _perceptron}

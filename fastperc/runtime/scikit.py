@@ -1,0 +1,39 @@
+"""All that fastperc uses of scikit-learn's private names. Look here first when a new release of it breaks a test."""
+
+from typing import Any
+
+from sklearn.utils._metadata_requests import SIMPLE_METHODS
+from sklearn.utils._param_validation import HasMethods, Interval, StrOptions, validate_parameter_constraints
+from sklearn.utils.validation import _check_feature_names_in as check_feature_names_in
+from sklearn.utils.validation import _num_samples as num_samples
+
+__all__ = [
+    "HasMethods",
+    "Interval",
+    "StrOptions",
+    "check_feature_names_in",
+    "check_parameters",
+    "metadata_requests",
+    "num_samples",
+    "transform_output",
+]
+
+
+def check_parameters(estimator: Any) -> None:
+    validate_parameter_constraints(estimator._parameter_constraints, vars(estimator), type(estimator).__name__)
+
+
+def transform_output(estimator: Any) -> str | None:
+    """What `set_output` was told."""
+    return vars(estimator).get("_sklearn_output_config", {}).get("transform")
+
+
+def metadata_requests(estimator: Any) -> dict[str, dict[str, Any]]:
+    """By method, what `set_<method>_request` was told."""
+    request = vars(estimator).get("_metadata_request")
+    by_method = {method: getattr(request, method).requests for method in SIMPLE_METHODS if request is not None}
+    told = {
+        method: {name: alias for name, alias in requests.items() if alias is not None}
+        for method, requests in by_method.items()
+    }
+    return {method: requests for method, requests in told.items() if requests}
