@@ -15,8 +15,9 @@ LOSSES = {
     "squared": 2,  # (s - t)**2 / 2
     "poisson": 3,  # exp(s) - t * s
     "quantile": 4,  # max(q * (t - s), (1 - q) * (s - t))
+    "squared_hinge": 5,  # max(0, 1 - t * s)**2 / 2, for t of +1 or -1
 }
-SOFTMAX, BERNOULLI, SQUARED, POISSON, QUANTILE = LOSSES.values()
+SOFTMAX, BERNOULLI, SQUARED, POISSON, QUANTILE, SQUARED_HINGE = LOSSES.values()
 
 
 @inlined
@@ -52,6 +53,8 @@ def _pointwise(kind: int, quantile: float, score: Tile, target: Tile) -> tuple[T
         mean = exp(score)
         return mean - target * score, mean - target
     residual = score - target
+    if kind == SQUARED_HINGE:
+        residual = where_less(target * score, 1, residual, 0)
     if kind == QUANTILE:
         slope = where_less(residual, 0, -quantile, 1 - quantile)
         return slope * residual, slope
