@@ -3,8 +3,8 @@
 import numpy as np
 
 from fastperc.kernels.jit import kernel
+from fastperc.kernels.moments import NEARLY_FULL
 
-NEARLY_FULL = 0.9  # a column with at least this share of non-zero entries is centred
 SETTLED = 100  # the weight of non-zero entries after which a column's scale is more than a first guess
 
 

@@ -1,15 +1,18 @@
 """Weighted column statistics, from one pass that does not copy X."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastperc.kernels.moments import column_moments, merge_moments
+from fastperc.kernels.moments import ABOVE, BELOW, column_moments, merge_moments
 from fastperc.kernels.rows import Block, Csr
 from fastperc.kernels.simd.memory import aligned_zeros
 from fastperc.runtime.checks import refuse_values
-from fastperc.runtime.rows import Partition, Rows
+from fastperc.runtime.rows import NO_ROWS, Partition, Rows
+
+# A column whose standard deviation is under this share of its mean varies by rounding alone; by bytes of a number.
+ROUNDING = {4: 2.0**-22, 8: 2.0**-48}
 
 
 @dataclass
@@ -17,6 +20,7 @@ class Moments:
     """Of each column's non-zero entries: their weight, their mean, and their weighted squares around it."""
 
     table: np.ndarray  # (3, columns + 1); the last column holds the weight of all rows
+    rounding: float = ROUNDING[8]
 
     @property
     def n_columns(self) -> int:
@@ -32,9 +36,10 @@ class Moments:
         return self.table[0, :-1] / self.total_weight
 
     def mean_and_variance(self) -> tuple[np.ndarray, np.ndarray]:
-        """Of whole columns, zeros included."""
+        """Of whole columns, zeros included. A column that is constant but for rounding has a variance of 0."""
         (_, mean, squares), density = self.table[:, :-1], self.density
-        return density * mean, squares / self.total_weight + density * (1 - density) * mean * mean
+        variance = squares / self.total_weight + density * (1 - density) * mean * mean
+        return density * mean, variance * (np.sqrt(variance) > self.rounding * density * abs(mean))
 
     def unit_scale(self, dtype: np.dtype) -> np.ndarray:
         """Factors that standardise, except that the rare entries of a column of mostly zeros come out near 1.
@@ -46,8 +51,29 @@ class Moments:
         return varies * np.sqrt(self.density / np.where(varies, variance, 1))
 
 
-def _first_row(partition: Partition) -> np.ndarray | None:
-    row = int(np.argmax(partition.weight > 0)) if partition.weight.size else 0
+class Survey(NamedTuple):
+    """Moments, and the columns that may hold wild cells, with their least and greatest values (2, suspects)."""
+
+    moments: Moments
+    suspects: np.ndarray
+    extremes: np.ndarray
+
+
+@dataclass
+class _Sums:
+    """What `column_moments` found, in a form that `Rows.sum` can add."""
+
+    table: np.ndarray
+
+    def __iadd__(self, other: "_Sums") -> "_Sums":
+        self.table[:BELOW] += other.table[:BELOW]
+        extremes = self.table[BELOW : ABOVE + 1]
+        np.maximum(extremes, other.table[BELOW : ABOVE + 1], out=extremes)
+        return self
+
+
+def _heaviest_row(partition: Partition) -> np.ndarray | None:
+    row = int(partition.weight.argmax()) if partition.weight.size else 0
     if partition.weight.size and not partition.weight[row]:
         return None
     X: Any = partition.X
@@ -57,22 +83,29 @@ def _first_row(partition: Partition) -> np.ndarray | None:
     return np.bincount(X.indices[stored], X.data[stored], partition.n_columns).astype(np.float64)
 
 
-def _block_sums(block: Block, origin: np.ndarray) -> np.ndarray:
-    # A CSR entry touches one column of the sums, which F order puts in one cache line.
+def _block_sums(block: Block, origin: np.ndarray) -> _Sums:
+    # A CSR entry touches one column of the sums, which F order keeps together.
     size = origin.size + 1
-    sums = aligned_zeros((size, 4), np.float64).T if type(block.X) is Csr else np.zeros((4, size))
+    sums = aligned_zeros((size, 6), np.float64).T if type(block.X) is Csr else np.zeros((6, size))
     if not column_moments(block.X, block.weight, origin, sums):
         refuse_values(block.X)
-    return sums
+    return _Sums(sums)
+
+
+def survey(rows: Rows, earlier: Moments | None = None) -> Survey:
+    """One pass over `rows`. The moments cover `earlier` rows too. Raises where X holds NaN or infinity."""
+    # Sums are taken from a point among the rows, so that offsets cost no precision.
+    origin = next(row for row in rows.each(_heaviest_row) if row is not None)
+    sums = rows.sum(_block_sums, origin, result_size=6 * origin.size).table
+    table = earlier.table.copy() if earlier else np.zeros((3, origin.size + 1))
+    moments = Moments(table, max(ROUNDING[rows.dtype.itemsize], earlier.rounding if earlier else 0))
+    suspect = np.zeros(origin.size, bool)
+    if not merge_moments(origin, sums, table, suspect):
+        return Survey(moments, NO_ROWS, sums[:2, :0])
+    suspects = np.flatnonzero(suspect)
+    return Survey(moments, suspects, origin[suspects] + sums[BELOW : ABOVE + 1, suspects] * [[-1], [1]])
 
 
 def measure(rows: Rows, earlier: Moments | None = None) -> Moments:
     """The moments of `rows`, together with those of `earlier` rows. Raises where X holds NaN or infinity."""
-    # Sums are taken from a point among the rows, so that offsets cost no precision. For one row, any point will do.
-    if earlier and rows.n_rows == 1:
-        origin = earlier.table[1, :-1].copy()
-    else:
-        origin = next(row for row in rows.each(_first_row) if row is not None)
-    table = earlier.table.copy() if earlier else np.zeros((3, origin.size + 1))
-    merge_moments(origin, rows.sum(_block_sums, origin, result_size=4 * origin.size), table)
-    return Moments(table)
+    return survey(rows, earlier).moments

@@ -1,0 +1,156 @@
+"""Keeping wild cells, such as a placeholder of -9999, from setting a column's scale or ruling a fit.
+
+A column's bulk is at least 85% of its weight, and reaches from the median to its edge. Cells are wild if they lie
+ten times as far out, with nothing between: a heavy tail has no such gap. Their rows get a weight so small that the
+cell pulls like an ordinary one. X is not changed.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastperc.kernels.moments import NEARLY_FULL
+from fastperc.runtime.moments import Moments, Survey, measure, survey
+from fastperc.runtime.rows import BLOCK_ENTRIES, Partition, Rows, SomeRows
+
+BULK = 0.85
+GAP = 10
+FEWEST_CELLS = 7  # that can show where a bulk ends
+SAMPLE_ROWS = 64, 1024, 16_384  # a small sample clears most suspects, and a larger one the heavy tails
+
+
+class Fences(NamedTuple):
+    """Of the columns that hold wild cells: those farther than `reach` from `centre`."""
+
+    columns: np.ndarray
+    centre: np.ndarray
+    spread: np.ndarray  # the root mean square distance of the bulk
+    reach: np.ndarray
+    zero_counts: np.ndarray  # whether a zero is a value, and not just the lack of one
+
+    def only(self, kept: np.ndarray) -> "Fences":
+        return Fences._make(part[kept] for part in self)
+
+    def factors(self, cells: np.ndarray) -> np.ndarray:
+        """For `cells` (rows, columns): 1, or what shrinks a wild one to the spread."""
+        distance = abs(cells - self.centre)
+        wild = (distance > self.reach) & (self.zero_counts | (cells != 0))
+        return np.divide(self.spread, distance, out=np.ones(cells.shape), where=wild)
+
+
+def _cells(partition: Partition, picks: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    if partition.is_sparse:
+        return partition.take(picks)[:, columns].toarray()
+    return partition.X[picks[:, None], columns].astype(np.float64)
+
+
+def _sample(partition: Partition, share: float, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The cells and weights of a share of the active rows."""
+    active = partition.active()
+    n_rows = active.size or partition.n_active()
+    picks = np.arange(min(n_rows, int(np.ceil(share * n_rows))))
+    if picks.size < n_rows:  # steps of the golden ratio spread evenly, and fall in with no period of the data
+        picks = (picks * 0.6180339887498949 % 1 * n_rows).astype(np.intp)
+    picks = active[picks] if active.size else picks
+    return _cells(partition, picks, columns), partition.weight[picks] if partition.weight.size else np.ones(picks.size)
+
+
+def _in_order(values: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Both (columns, rows), sorted by value."""
+    order = values.argsort(axis=1) + np.arange(0, values.size, values.shape[1])[:, None]
+    return values.take(order), weight.take(order)
+
+
+def _judge(cells: np.ndarray, weight: np.ndarray, found: Survey, zero_counts: np.ndarray) -> tuple[Fences, np.ndarray]:
+    """Fences from a sample (columns, rows) of the suspects, and which of them have a gap."""
+    each = np.arange(len(cells))
+    cells, weight = _in_order(cells, weight * (zero_counts[:, None] | (cells != 0)))
+    below = weight.cumsum(axis=1)
+    median = cells[each, (below >= below[:, -1:] / 2).argmax(axis=1)]
+    distance, weight = _in_order(abs(cells - median[:, None]) * (weight > 0), weight)
+    within, size = weight.cumsum(axis=1), abs(median[:, None])
+    # Beside zeros, or a bulk of one value, a cell is judged by that value's size: a rare 2 among ones is not wild.
+    by_size = ~zero_counts[:, None] | (distance <= GAP * found.moments.rounding * size)
+    edge = np.where(by_size, np.maximum(distance, size), distance)
+    beyond = np.column_stack([distance[:, 1:], abs(found.extremes - median).max(axis=0)])
+    gap = (within >= BULK * within[:, -1:]) & (beyond > GAP * edge)
+    last = each, gap.argmax(axis=1)
+    square = (weight * distance**2).cumsum(axis=1)[last] / np.maximum(within[last], 1e-300)
+    spread = np.sqrt(square + by_size[last] * median**2)
+    return Fences(found.suspects, median, spread, GAP * edge[last], zero_counts), gap[last]
+
+
+def find_fences(rows: Rows, found: Survey) -> Fences | None:
+    """Look closer at the suspects of a survey of `rows`, on samples of bounded size."""
+    if not found.suspects.size:
+        return None
+    n_rows, table = rows.n_active(), found.moments.table
+    density = table[0, found.suspects] / table[0, -1]
+    open_cases = density * min(n_rows, SAMPLE_ROWS[-1]) >= FEWEST_CELLS
+    for size in SAMPLE_ROWS:
+        is_last = size >= min(n_rows, SAMPLE_ROWS[-1])
+        judged = np.flatnonzero(open_cases & (is_last or density * size >= SAMPLE_ROWS[0] / 2))
+        if not judged.size:
+            continue
+        columns, zero_counts = found.suspects[judged], density[judged] >= NEARLY_FULL
+        share = min(size, max(SAMPLE_ROWS[0], BLOCK_ENTRIES // columns.size)) / n_rows
+        cells, weight = map(np.concatenate, zip(*rows.each(_sample, share, columns), strict=True))
+        suspects = Survey(found.moments, columns, found.extremes[:, judged])
+        fences, has_gap = _judge(np.ascontiguousarray(cells.T), weight, suspects, zero_counts)
+        open_cases[judged] = has_gap
+        if is_last:
+            has_gap &= np.count_nonzero(cells, axis=0) >= FEWEST_CELLS
+            return fences.only(has_gap) if has_gap.any() else None
+    return None
+
+
+def _pieces(partition: Partition, fences: Fences) -> list[np.ndarray]:
+    size = min(partition.block_rows(), 1 + BLOCK_ENTRIES // fences.columns.size)
+    return [np.arange(start, min(start + size, partition.n_rows)) for start in range(0, partition.n_rows, size)]
+
+
+def _damped(partition: Partition, fences: Fences, power: int) -> Partition:
+    pieces = _pieces(partition, fences)
+    factors = np.concatenate([fences.factors(_cells(partition, piece, fences.columns)).min(axis=1) for piece in pieces])
+    return partition.with_targets(partition.y, partition.weights() * np.maximum(factors**power, 1e-200))
+
+
+def damp(rows: SomeRows, fences: Fences, power: int) -> SomeRows:
+    """The rows, each weighted down by the factor of its wildest cell to this power."""
+    return rows.derive(_damped, fences, power)
+
+
+def _n_classes(partition: Partition) -> int:
+    """0 unless y holds numbered labels."""
+    return int(partition.y.max()) + 1 if partition.y.dtype == np.int32 and partition.y.ndim == 1 else 0
+
+
+def _wild_surplus(partition: Partition, fences: Fences, n_classes: int) -> np.ndarray:
+    """(classes, columns): the weight of the wild cells less that of the others."""
+    surplus, weight = np.zeros((n_classes, fences.columns.size)), partition.weights()
+    for piece in _pieces(partition, fences):
+        row, column = np.nonzero(fences.factors(_cells(partition, piece, fences.columns)) < 1)
+        np.add.at(surplus, (partition.y[piece[row]], column), 2 * weight[piece[row]])
+    return surplus - np.bincount(partition.y, weight, n_classes)[:, None]
+
+
+def _without_marks(rows: Rows, fences: Fences) -> Fences | None:
+    """Far cells that most rows of a class have are what marks that class."""
+    if n_classes := max(rows.each(_n_classes)):
+        fences = fences.only((np.sum(rows.each(_wild_surplus, fences, n_classes), axis=0) <= 0).all(axis=0))
+    return fences if fences.columns.size else None
+
+
+def tame(rows: SomeRows, power: int) -> tuple[SomeRows, Moments]:
+    """The rows with those that hold wild cells weighted down, and moments that such cells do not pull.
+
+    `power` is 1 for a loss that grows linearly with a cell, and 2 for squared error. The moments are those of the
+    rows at power 2. Rows without wild cells come back as the same object, after one pass. Labels, if any, should be
+    numbered already. Raises where X holds NaN or infinity, in a row of weight zero too.
+    """
+    found = survey(rows)
+    fences = find_fences(rows, found)
+    if fences is None or (fences := _without_marks(rows, fences)) is None:
+        return rows, found.moments
+    squared = damp(rows, fences, 2)
+    return squared if power == 2 else damp(rows, fences, power), measure(squared)
