@@ -3,7 +3,7 @@
 import warnings
 from itertools import product
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.stats import rankdata
@@ -14,6 +14,7 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags, indexable
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
@@ -23,11 +24,23 @@ from fastperc.runtime.fitting import all_or_nothing, draw_seed
 from fastperc.runtime.parameters import COUNT, N_JOBS, NATURAL
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.saved import Saved
-from fastperc.runtime.scikit import HasMethods, num_samples
+from fastperc.runtime.scikit import HasMethods, check_method_params, num_samples
 from fastperc.runtime.threads import run_tasks
 
 SIZES = "hidden_layer_sizes"
 HOPELESS = 3  # standard errors behind the leader
+
+
+class _Metadata(NamedTuple):
+    """The keyword arguments of the estimator's `fit`, of the scorer and of the splitter."""
+
+    fit: dict[str, Any]
+    score: dict[str, Any]
+    split: dict[str, Any]
+
+
+def _given(**arguments: Any) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}
 
 
 def _candidates(max_layers: int, max_units: int) -> list[tuple[int, ...]]:
@@ -54,13 +67,8 @@ def _with_parameters(estimator: Any, name: str, value: Any, only_unset: bool = F
     return estimator.set_params(**dict.fromkeys(keys, value))
 
 
-def _some(data: tuple[Any, Any, np.ndarray], rows: np.ndarray) -> tuple[Any, Any, np.ndarray]:
-    X, y, weight = data
-    return _safe_indexing(X, rows), _safe_indexing(y, rows), weight[rows] if weight.size else weight
-
-
-def _fit(model: Any, X: Any, y: Any, weight: np.ndarray) -> Any:
-    return model.fit(X, y, **({_network_of(model)[1] + "sample_weight": weight} if weight.size else {}))
+def _some(X: Any, y: Any, params: dict[str, Any], rows: np.ndarray) -> tuple[Any, Any, dict[str, Any]]:
+    return _safe_indexing(X, rows), _safe_indexing(y, rows), check_method_params(X, params, rows)
 
 
 def _standard_error(scores: np.ndarray, overlap: float = 0) -> np.ndarray:
@@ -99,6 +107,10 @@ class TopologySearch(MetaEstimatorMixin, BaseEstimator):
         `split<k>_test_score`, which is NaN after a candidate has dropped out.
     """
 
+    # The search passes these on and has no requests of its own.
+    __metadata_request__fit = {"sample_weight": UNUSED, "groups": UNUSED}
+    __metadata_request__score = {"sample_weight": UNUSED}
+
     _parameter_constraints = {
         "estimator": [HasMethods(["fit"])],
         "max_layers": NATURAL,
@@ -132,36 +144,41 @@ class TopologySearch(MetaEstimatorMixin, BaseEstimator):
         self.verbose = verbose
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Search, then refit. `sample_weight` counts in training and in the scores; `groups` goes to the splitter."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any) -> Self:
+        """Search, then refit.
+
+        `sample_weight` counts in training and in the scores, `groups` goes to the splitter, and `params` to the
+        estimator's `fit`. With metadata routing on, each goes where it was requested.
+        """
         network, prefix = _network_of(self.estimator)
         if SIZES not in network.get_params():
             raise ValueError(f"estimator must be a network with {SIZES}, or a pipeline that ends in one.")
         if y is None:
             raise ValueError("TopologySearch requires y to be passed, but the target y is None.")
         X, y, groups = indexable(X, y, groups)
-        weight = check_weight(sample_weight, num_samples(X))
+        weight = None if sample_weight is None else check_weight(sample_weight, num_samples(X))
+        metadata = self._route(_given(sample_weight=weight), _given(groups=groups), params)
         type_of_target(y, "y", raise_unknown=True)  # or scoring would fail, obscurely and after the first fit
         seed = draw_seed(self.random_state)
         template = _with_parameters(clone(self.estimator), "random_state", seed, only_unset=True)
-        params = [{prefix + SIZES: sizes} for sizes in _candidates(self.max_layers, self.max_units)]
-        models = [clone(template).set_params(**choice) for choice in params]
+        choices = [{prefix + SIZES: sizes} for sizes in _candidates(self.max_layers, self.max_units)]
+        models = [clone(template).set_params(**choice) for choice in choices]
 
         splitter = check_cv(self.cv, y, classifier=is_classifier(template))
         if self.cv is None or isinstance(self.cv, Integral):
             splitter = type(splitter)(splitter.n_splits, shuffle=True, random_state=seed)  # tables often come sorted
-        splits = list(splitter.split(X, y, groups))
+        splits = list(splitter.split(X, y, **metadata.split))
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            scores, n_weights = self._race(models, (X, y, weight), splits)
+            scores, n_weights = self._race(models, X, y, metadata, splits)
 
         n_folds, means = np.isfinite(scores).sum(axis=1), np.nanmean(scores, axis=1)
         errors = _standard_error(scores, overlap=sum(len(test) / len(train) for train, test in splits) / len(splits))
         finished = np.where(n_folds == scores.shape[1], means, -np.inf)
         good = np.flatnonzero(finished >= finished.max() - errors[finished.argmax()])
         self.best_index_ = int(good[n_weights[good].argmin()])
-        self.best_params_, self.best_score_ = params[self.best_index_], float(means[self.best_index_])
+        self.best_params_, self.best_score_ = choices[self.best_index_], float(means[self.best_index_])
         self.cv_results_ = {
-            "params": params,
+            "params": choices,
             "n_weights": n_weights,
             "n_folds": n_folds,
             "mean_test_score": means,
@@ -170,11 +187,18 @@ class TopologySearch(MetaEstimatorMixin, BaseEstimator):
             "rank_test_score": rankdata(-finished, method="min"),
             **{f"split{fold}_test_score": column for fold, column in enumerate(scores.T)},
         }
-        self.best_estimator_ = _fit(models[self.best_index_], X, y, weight)
+        self.best_estimator_ = models[self.best_index_].fit(X, y, **metadata.fit)
         return self
 
+    def _route(self, weighting: dict[str, Any], grouping: dict[str, Any], params: dict[str, Any]) -> _Metadata:
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, "fit", **weighting, **grouping, **params)
+            return _Metadata(routed.estimator.fit, routed.scorer.score, routed.splitter.split)
+        prefix = _network_of(self.estimator)[1]
+        return _Metadata({prefix + name: value for name, value in weighting.items()} | params, weighting, grouping)
+
     def _race(
-        self, models: list[Any], data: tuple[Any, Any, np.ndarray], splits: list[Any]
+        self, models: list[Any], X: Any, y: Any, metadata: _Metadata, splits: list[Any]
     ) -> tuple[np.ndarray, np.ndarray]:
         """(candidates, folds) scores, and each candidate's count of weights."""
         config, scorer = get_config(), check_scoring(self.estimator, self.scoring)
@@ -182,14 +206,14 @@ class TopologySearch(MetaEstimatorMixin, BaseEstimator):
         running = np.arange(len(models))[::-1]  # the slowest first, so that no core ends up waiting for one
 
         def run_fold(fold: int, candidates: np.ndarray) -> None:
-            train, test = (_some(data, rows) for rows in splits[fold])
-            weighting = {"sample_weight": test[2]} if test[2].size else {}
+            X_train, y_train, fit_params = _some(X, y, metadata.fit, splits[fold][0])
+            X_test, y_test, score_params = _some(X, y, metadata.score, splits[fold][1])
 
             def run(number: int) -> None:
                 candidate = candidates[number]
                 with config_context(**config):  # each thread has a configuration of its own
-                    model = _fit(_with_parameters(clone(models[candidate]), "n_jobs", 1), *train)
-                    scores[candidate, fold] = scorer(model, *test[:2], **weighting)
+                    model = _with_parameters(clone(models[candidate]), "n_jobs", 1).fit(X_train, y_train, **fit_params)
+                    scores[candidate, fold] = scorer(model, X_test, y_test, **score_params)
                 n_weights[candidate] = sum(layer.size + layer.shape[1] for layer in _network_of(model)[0].coefs_)
 
             run_tasks(run, len(candidates), self.n_jobs)
@@ -219,9 +243,22 @@ class TopologySearch(MetaEstimatorMixin, BaseEstimator):
         """Its probability of each of `classes_`."""
         return self._best().predict_proba(X)
 
-    def score(self, X: Any, y: Any) -> float:
-        """Its score by `scoring`."""
-        return check_scoring(self._best(), self.scoring)(self._best(), X, y)
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
+        """Its score by `scoring`, which also gets `sample_weight` and `params`."""
+        params |= _given(sample_weight=sample_weight)
+        if get_config()["enable_metadata_routing"]:
+            params = process_routing(self, "score", **params).scorer.score
+        return check_scoring(self._best(), self.scoring)(self._best(), X, y, **params)
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """As in `GridSearchCV`."""
+        scoring = MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
+        return (
+            MetadataRouter(owner=self)
+            .add(estimator=self.estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit"))
+            .add(scorer=check_scoring(self.estimator, self.scoring), method_mapping=scoring)
+            .add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+        )
 
     @property
     def classes_(self) -> np.ndarray:

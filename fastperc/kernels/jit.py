@@ -5,8 +5,11 @@ import os
 import pickle
 import sys
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import wraps
+from importlib import resources
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +18,7 @@ import numba
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
 from numba.core.serialize import dumps
 from numba.extending import overload
 from numba.misc.appdirs import user_cache_dir
@@ -32,9 +36,22 @@ if hasattr(os, "register_at_fork"):  # a child must not inherit the lock of a th
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile `function` on first use, for calls from Python or `@njit` code, free of the GIL and cached on disk."""
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    if numba.config.DISABLE_JIT:
+        return wraps(function)(lambda *_, **__: _refuse_to_interpret())
+    dispatcher = _Kernel(function, targetoptions={"nopython": True, "nogil": True, **_OPTIONS})
     dispatcher._cache = _KernelCache(function)
     return dispatcher
+
+
+class _Kernel(CPUDispatcher):
+    def __reduce__(self) -> Any:
+        """By name, as a function is. A copy of its code would call copies of helpers that Numba does not know."""
+        is_importable = getattr(sys.modules.get(self.__module__), self.__qualname__, None) is self
+        return self.__qualname__ if is_importable else super().__reduce__()
+
+
+def _refuse_to_interpret() -> None:
+    raise RuntimeError("fastperc's kernels are vector code that only runs compiled: unset NUMBA_DISABLE_JIT.")
 
 
 def inlined(function: Callable[..., Any]) -> Any:
@@ -61,10 +78,18 @@ def _fingerprint() -> bytes:
     """A digest of everything that compiled code depends on, apart from its signature and the CPU."""
     config = numba.config
     settings = numba.__version__, llvmlite.__version__, config.OPT, config.BOUNDSCHECK, config.DEBUGINFO_DEFAULT
-    digest = hashlib.sha256(repr(settings).encode())
-    for path in sorted(_SOURCE.rglob("*.py")):
-        digest.update(path.read_bytes())
-    return digest.digest()
+    code = b"".join(_code_in(resources.files(__package__)))
+    # Code that cannot be read, as in a frozen program, may have changed.
+    return hashlib.sha256(repr(settings).encode() + (code or uuid.uuid4().bytes)).digest()
+
+
+def _code_in(folder: Traversable) -> Iterator[bytes]:
+    """The modules at any depth, on disk or in a zip file, with or without their source."""
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+        if entry.name.endswith((".py", ".pyc")):
+            yield entry.read_bytes()
+        elif entry.name != "__pycache__" and entry.is_dir():
+            yield from _code_in(entry)
 
 
 def _cache_folders() -> list[Path]:

@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 
 from fastperc.kernels.linear import score_rows
 from fastperc.kernels.rows import Block
 from fastperc.runtime.checks import refuse_values
+from fastperc.runtime.classifier import ClassifierMixin
 from fastperc.runtime.inputs import predict_rows, require_fit
 from fastperc.runtime.saved import Saved
 from fastperc.runtime.targets import n_outputs_for

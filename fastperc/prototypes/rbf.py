@@ -5,7 +5,7 @@ from functools import reduce
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 
 from fastperc.kernels.rows import Block
 from fastperc.linear.base import UNCENTRED, block_scores
@@ -13,6 +13,7 @@ from fastperc.linear.design import split
 from fastperc.linear.normal_equations import block_gram, cross_validate, solve_gram
 from fastperc.prototypes.competition import seed_units, train_units
 from fastperc.prototypes.units import Units
+from fastperc.runtime.classifier import ClassifierMixin
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
 from fastperc.runtime.inputs import predict_rows, require_fit, training_partition
 from fastperc.runtime.moments import measure

@@ -8,10 +8,13 @@ from typing import Any, NoReturn
 import narwhals as nw
 import numpy as np
 from scipy import sparse
+from sklearn import config_context
 from sklearn.utils import assert_all_finite, check_array, get_tags
 from sklearn.utils.validation import validate_data
 
-from fastperc.kernels.rows import Csr, has_duplicates
+from fastperc.kernels.csr import columns_ascend, repeats_a_column
+from fastperc.kernels.rows import Csr
+from fastperc.runtime.frames import Columns, as_rows, column_names, frame_numbers, text_columns
 from fastperc.runtime.rows import (
     BLOCK_ENTRIES,
     NO_ROWS,
@@ -23,20 +26,32 @@ from fastperc.runtime.rows import (
     working_dtype,
 )
 
+_TAKES_SPARSE: dict[type, bool] = {}  # building an estimator's tags takes longer than predicting a row
+
 
 def is_dask(X: Any) -> bool:
     return hasattr(X, "__dask_graph__")
 
 
+def require_finite(values: np.ndarray, name: str) -> None:
+    """With scikit-learn's message, but whatever its `assume_finite` says."""
+    if not np.isfinite(values).all():
+        with config_context(assume_finite=False):
+            assert_all_finite(values, input_name=name)
+
+
 def refuse_values(X: Any) -> NoReturn:
     """Say why a kernel's sums over the block `X` were not finite."""
-    assert_all_finite(X.data if isinstance(X, Csr) else X, input_name="X")
+    require_finite(X.data if isinstance(X, Csr) else X, "X")
     raise ValueError("X has values too large to compute with: rescale them.")
 
 
 def _checked_csr(X: Any) -> Csr:
     csr = as_csr(X)
-    if not has_duplicates(csr, np.zeros(X.shape[1], np.intp)):
+    if columns_ascend(csr.indices, csr.indptr, *csr.shape, csr.data.size):
+        return csr
+    longest_row = int((csr.indptr[1:] - csr.indptr[:-1]).max())
+    if not repeats_a_column(csr.indices, csr.indptr, np.zeros(4 << longest_row.bit_length(), np.intp)):
         return csr
     summed = sparse.csr_array(csr[:3], X.shape, copy=True)
     summed.sum_duplicates()
@@ -56,27 +71,59 @@ def check_column_order(estimator: Any, X: Any) -> None:
             )
 
 
-def _is_plain(X: Any) -> bool:
-    return type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.dtype.kind in "fiub" and X.size > 0
+def check_columns(estimator: Any, X: Any, names: list[Any] | None, *, reset: bool) -> None:
+    """Record the columns of a 2-D X if `reset`, and else require those recorded. `names` are a frame's, or None."""
+    # scikit-learn's check takes a hundred times as long as predicting a row, so it runs only where it has news.
+    fitted = getattr(estimator, "feature_names_in_", None)
+    if fitted is None and (names is None or set(map(type, names)) == {int}):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == estimator.n_features_in_:
+            return
+    elif fitted is not None and names == fitted.tolist():
+        return
+    if not reset:
+        check_column_order(estimator, X)
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
+
+
+def _takes_sparse(estimator: Any) -> bool:
+    if estimator is None:
+        return True
+    if type(estimator) not in _TAKES_SPARSE:
+        _TAKES_SPARSE[type(estimator)] = get_tags(estimator).input_tags.sparse
+    return _TAKES_SPARSE[type(estimator)]
+
+
+def open_features(X: Any, estimator: Any = None, *, reset: bool = False) -> np.ndarray | Columns | Csr:
+    """The real numbers of X, in whatever dtype and order they have. See `check_features`."""
+    kind, names, numbers = type(X), None, None
+    if kind is np.ndarray or kind is np.memmap:
+        numbers = X if X.ndim == 2 and X.dtype.kind in "fiub" and X.size else None
+    elif kind is sparse.csr_array or kind is sparse.csr_matrix:
+        if X.ndim == 2 and X.dtype.kind in "fiub" and all(X.shape) and _takes_sparse(estimator):
+            numbers = _checked_csr(X)
+    elif (names := column_names(X)) is not None:
+        numbers = frame_numbers(X)
+    if numbers is None:
+        X = _convert(X, estimator, reset)
+        return _checked_csr(X) if sparse.issparse(X) else X
+    if estimator is not None:
+        check_columns(estimator, X, names, reset=reset)
+    return numbers
 
 
 def check_features(X: Any, estimator: Any = None, *, reset: bool = False) -> Any:
     """X as a 2-D real array or a `Csr`. `estimator` records its columns if `reset`, and else must have seen them."""
-    # scikit-learn's checks take a hundred times as long as predicting a row, so plain arrays skip them.
-    if _is_plain(X) and not hasattr(estimator, "feature_names_in_"):
-        if reset:
-            estimator.n_features_in_ = X.shape[1]
-        elif estimator is not None and X.shape[1] != estimator.n_features_in_:
-            validate_data(estimator, X, reset=False, skip_check_array=True)
-    else:
-        X = _convert(X, estimator, reset)
-        if sparse.issparse(X):
-            return _checked_csr(X)
-    if is_direct(X):
+    X = open_features(X, estimator, reset=reset)
+    if isinstance(X, Columns):
+        return as_rows(X)
+    if isinstance(X, Csr) or is_direct(X):
         return X
+    if X.size <= BLOCK_ENTRIES:
+        return for_kernels(X)
     # Picking rows from a frame's columns is slow, so those are copied. Memory maps and narrow dtypes would grow.
-    by_block = isinstance(X, np.memmap) or X.dtype != working_dtype(X.dtype)
-    return X if by_block and X.size > BLOCK_ENTRIES else for_kernels(X)
+    return X if isinstance(X, np.memmap) or X.dtype != working_dtype(X.dtype) else as_rows(X)
 
 
 def _convert(X: Any, estimator: Any, reset: bool) -> Any:
@@ -87,16 +134,28 @@ def _convert(X: Any, estimator: Any, reset: bool) -> Any:
     if sparse.issparse(X) and X.format in ("csc", "bsr"):
         X = X.copy()  # the check may rewrite it, and converting trusts its indices
         X.check_format()
-    takes_sparse = estimator is None or get_tags(estimator).input_tags.sparse
     if estimator is not None and not reset:
         check_column_order(estimator, X)
+    if nw.dependencies.is_into_dataframe(X) and (text := text_columns(X)):
+        raise ValueError(
+            f"X has columns of text or dates, and a model takes only numbers: {text}. "
+            "Encode them first, as in make_pipeline(fastperc.TableEncoder(), model)."
+        )
     dtype = None if sparse.issparse(X) else [np.float64, np.float32]
-    options = {"accept_sparse": takes_sparse and "csr", "dtype": dtype, "ensure_all_finite": False}
-    if _is_plain(X):
-        return validate_data(estimator, X, reset=reset, skip_check_array=True)
+    options = {"accept_sparse": _takes_sparse(estimator) and "csr", "dtype": dtype, "ensure_all_finite": False}
     if estimator is None:
         return check_array(X, input_name="X", **options)
     return validate_data(estimator, X, reset=reset, **options)
+
+
+def as_floats(values: Any, name: str) -> np.ndarray:
+    """Weights or targets as a finite float64 array."""
+    if type(values) is np.ndarray and values.dtype.kind in "fiub" and values.ndim in (1, 2) and values.size:
+        values = values.astype(np.float64, copy=False)
+    else:
+        values = check_array(values, ensure_2d=False, dtype=np.float64, ensure_all_finite=False, input_name=name)
+    require_finite(values, name)
+    return values
 
 
 def check_weight(sample_weight: Any, n_rows: int) -> np.ndarray:
@@ -104,7 +163,7 @@ def check_weight(sample_weight: Any, n_rows: int) -> np.ndarray:
         return NO_WEIGHT
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    weight = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    weight = as_floats(sample_weight, "sample_weight")
     if weight.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weight.shape}, but X has {n_rows} rows.")
     if weight.min() < 0:

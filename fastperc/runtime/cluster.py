@@ -119,8 +119,8 @@ def whole_rows(X: Any) -> da.Array:
 
 
 def _chunks_beside(X: da.Array, values: Any, name: str) -> list[Any]:
-    if values is None:
-        return [None] * X.numblocks[0]
+    if values is None or np.isscalar(values):
+        return [values] * X.numblocks[0]
     values = _sized(_array(values, name)) if dask.is_dask_collection(values) else np.asarray(values)
     if values.shape[:1] != X.shape[:1]:
         raise ValueError(f"Inconsistent numbers of samples: X has {X.shape[0]} rows and {name} has {values.shape}.")

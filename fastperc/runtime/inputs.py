@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from fastperc.runtime.checks import check_features, is_dask, local_rows
-from fastperc.runtime.rows import (
-    NO_ROWS,
-    Partition,
-    Rows,
-    SomeRows,
-)
+from fastperc.kernels.rows import Block, Csr
+from fastperc.runtime.checks import check_features, is_dask, local_rows, open_features
+from fastperc.runtime.frames import Columns, pieces
+from fastperc.runtime.rows import NO_ROWS, NO_WEIGHT, Partition, Rows, SomeRows, for_kernels, is_direct
+from fastperc.runtime.threads import run_tasks
 
 
 def _require_y(estimator: Any, y: Any) -> None:
@@ -59,7 +57,34 @@ def predict_rows(estimator: Any, X: Any, task: Callable[..., np.ndarray], *args:
         from fastperc.runtime.cluster import lazy_stack
 
         return lazy_stack(_lazy_features(estimator, X, reset=False), task, args, effort)
-    return Partition(check_features(X, estimator), n_jobs=estimator.n_jobs).stack(task, *args, effort=effort)
+    X = open_features(X, estimator)
+    if X.shape[0] == 1 and not isinstance(X, Columns):
+        return task(Block(X if isinstance(X, Csr) else for_kernels(X), NO_ROWS, NO_WEIGHT), *args)
+    if isinstance(X, Csr) or (isinstance(X, np.ndarray) and is_direct(X)):
+        return Partition(X, n_jobs=estimator.n_jobs).stack(task, *args, effort=effort)
+    return _stack_pieces(X, task, args, effort, estimator.n_jobs)
+
+
+def _stack_pieces(
+    X: np.ndarray | Columns, task: Callable[..., np.ndarray], args: tuple, effort: float, n_jobs: int | None
+) -> np.ndarray:
+    """For rows that must be converted: the task reads each piece while it is still in cache."""
+    first, *others = pieces(X)
+
+    def results_of(piece: slice) -> np.ndarray:
+        return Partition(for_kernels(X[piece]), n_jobs=n_jobs).stack(task, *args, effort=effort)
+
+    head = results_of(first)
+    if not others:
+        return head
+    results = np.empty((X.shape[0], *head.shape[1:]), head.dtype)
+    results[first] = head
+
+    def fill(number: int) -> None:
+        results[others[number]] = results_of(others[number])
+
+    run_tasks(fill, len(others), n_jobs)
+    return results
 
 
 def require_fit(estimator: Any) -> None:

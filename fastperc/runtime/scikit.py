@@ -1,10 +1,12 @@
 """All that fastperc uses of scikit-learn's private names. Look here first when a new release of it breaks a test."""
 
+from functools import lru_cache
 from typing import Any
 
 from sklearn.utils._metadata_requests import SIMPLE_METHODS
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions, validate_parameter_constraints
 from sklearn.utils.validation import _check_feature_names_in as check_feature_names_in
+from sklearn.utils.validation import _check_method_params as check_method_params
 from sklearn.utils.validation import _num_samples as num_samples
 
 __all__ = [
@@ -12,15 +14,30 @@ __all__ = [
     "Interval",
     "StrOptions",
     "check_feature_names_in",
+    "check_method_params",
     "check_parameters",
     "metadata_requests",
     "num_samples",
     "transform_output",
 ]
 
+_SCALARS = frozenset([bool, int, float, str, type(None)])
+
 
 def check_parameters(estimator: Any) -> None:
-    validate_parameter_constraints(estimator._parameter_constraints, vars(estimator), type(estimator).__name__)
+    """scikit-learn's check, which is slow, so a scalar that has passed once is not checked again."""
+    kind, attributes = estimator.__class__, vars(estimator)
+    for name in kind._parameter_constraints:
+        if name in attributes:
+            value = attributes[name]
+            (_check_scalar if type(value) in _SCALARS else _check_parameter)(kind, name, value)
+
+
+def _check_parameter(kind: Any, name: str, value: Any) -> None:
+    validate_parameter_constraints(kind._parameter_constraints, {name: value}, kind.__name__)
+
+
+_check_scalar = lru_cache(1024, typed=True)(_check_parameter)
 
 
 def transform_output(estimator: Any) -> str | None:

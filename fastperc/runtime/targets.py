@@ -1,13 +1,15 @@
 """Encoding y: class labels as numbers from 0, anything else as a float64 matrix."""
 
+from datetime import date
 from itertools import count
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, softmax
-from sklearn.utils import check_array, column_or_1d, compute_class_weight
+from sklearn.utils import column_or_1d
 
+from fastperc.runtime.checks import as_floats
 from fastperc.runtime.rows import Partition, Rows, SomeRows
 
 _PIECE = 1 << 16  # labels are worked on in pieces, which keeps temporary arrays small and in cache
@@ -128,12 +130,31 @@ def number_labels(rows: SomeRows, classes: np.ndarray) -> SomeRows:
     return rows.derive(_numbered, classes)
 
 
+def _comparable(label: Any) -> Any:
+    """The libraries have four types for a date, which do not all equal or hash like each other."""
+    is_naive_date = isinstance(label, np.datetime64 | date) and getattr(label, "tzinfo", None) is None
+    return np.datetime64(label, "us").item() if is_naive_date else label
+
+
+def _listed_factors(classes: np.ndarray, class_weight: dict[Any, float]) -> np.ndarray:
+    labels, given = list(map(_comparable, classes)), {_comparable(key): factor for key, factor in class_weight.items()}
+    # A fold may lack a class that is listed, and a class that is not listed weighs 1. Both at once suggest a typo.
+    if given.keys() - labels and (unlisted := [label not in given for label in labels]).count(True):
+        raise ValueError(
+            f"The classes, {classes[unlisted].tolist()}, are not in class_weight, whose keys are {list(class_weight)}."
+        )
+    return np.array([given.get(label, 1) for label in labels], np.float64)
+
+
 def class_factors(rows: Rows, classes: np.ndarray, class_weight: Any) -> np.ndarray | None:
     """`class_weight` as an array, for rows with numbered labels."""
     if class_weight is None:
         return None
-    totals = class_totals(rows, len(classes))
-    factors = compute_class_weight(class_weight, classes=classes, y=classes, sample_weight=totals)
+    if class_weight == "balanced":
+        totals = class_totals(rows, len(classes))
+        factors = totals.sum() / (len(classes) * totals)
+    else:
+        factors = _listed_factors(classes, class_weight)
     if not (np.isfinite(factors).all() and (factors >= 0).all() and np.count_nonzero(factors) >= 2):
         raise ValueError("class_weight must be finite and at least 0, and positive for two classes or more.")
     return factors
@@ -153,9 +174,23 @@ def check_same_classes(classes: np.ndarray, before: np.ndarray) -> None:
         raise ValueError(f"Training cannot go on with other classes: {before.tolist()} then, {classes.tolist()} now.")
 
 
+def labels_match(y: Any, predicted: np.ndarray) -> np.ndarray:
+    """For each row, whether its label is the one predicted."""
+    y = np.asarray(y)
+    y = y if y.ndim == 1 else column_or_1d(y)
+    if len(y) != len(predicted):
+        raise ValueError(f"Found input variables with inconsistent numbers of samples: {[len(y), len(predicted)]}")
+    label = _union([_distinct(y[piece]) for piece in _pieces(len(y))])[0]
+    if any(isinstance(label, kind) != isinstance(predicted[0], kind) for kind in (str, bytes, np.datetime64 | date)):
+        raise ValueError(f"Mix of label input types: y has {label!r}, but the classes are like {predicted[0]!r}.")
+    if {y.dtype.kind, predicted.dtype.kind} == {"M", "O"}:
+        return y.astype("datetime64[us]") == predicted.astype("datetime64[us]")
+    return y == predicted
+
+
 def as_matrix(partition: Partition) -> Partition:
     """Rows whose y is a finite float64 matrix with a column for each output."""
-    y = check_array(partition.y, dtype=np.float64, ensure_2d=False, input_name="y")
+    y = as_floats(partition.y, "y")
     return partition.with_targets(np.require(y.reshape(len(y), -1), requirements=["C", "W", "E"]), partition.weight)
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from threading import Event, Lock, local
@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import joblib
 import numba
+from joblib.parallel import LokyBackend, get_active_backend
 
 Result = TypeVar("Result")
 _helping = local()
@@ -37,7 +38,9 @@ if hasattr(os, "register_at_fork"):  # threads do not survive a fork; Windows ha
 
 def n_threads(n_jobs: int | None) -> int:
     """scikit-learn's `n_jobs`, capped at the cores this process may use."""
-    if n_jobs is None or n_jobs == 1:
+    if n_jobs is None:
+        n_jobs = get_active_backend()[1] or 1  # what `joblib.parallel_config` was told
+    if n_jobs == 1:
         return 1
     return min(n_jobs, _n_cores()) if n_jobs > 0 else max(1, _n_cores() + 1 + n_jobs)
 
@@ -90,7 +93,12 @@ def interruptibly(function: Callable[..., Result], *args: Any, n_operations: flo
     """Call a dense solver. These ignore Ctrl-C, so one that would take over half a second runs in another process."""
     if n_operations < 4e9:
         return function(*args)
-    return joblib.Parallel(n_jobs=2, max_nbytes=None)([joblib.delayed(function)(*args)])[0]
+    # A backend of our own, since the caller's configuration or a loop around us may have chosen threads.
+    in_a_process = joblib.Parallel(2, LokyBackend(nesting_level=0), max_nbytes=None, require=None, verbose=0)
+    try:
+        return in_a_process([joblib.delayed(function)(*args)])[0]
+    except BrokenExecutor as error:  # a RuntimeError, which is also how solvers say that they did not converge
+        raise ChildProcessError("The process that ran a dense solver was killed, perhaps for its memory.") from error
 
 
 def add(left: Any, right: Any) -> Any:

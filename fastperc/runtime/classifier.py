@@ -1,0 +1,26 @@
+"""What all classifiers share."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import base
+from sklearn.metrics import accuracy_score
+
+from fastperc.runtime.checks import check_weight
+from fastperc.runtime.targets import labels_match
+
+
+class ClassifierMixin(base.ClassifierMixin):
+    """scikit-learn's, with a `score` that takes every kind of label that `fit` takes."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows, or of their weight, whose class is predicted; with several labels, all of them."""
+        predicted = np.asarray(self.predict(X))
+        if predicted.ndim == 2:
+            return accuracy_score(y, predicted, sample_weight=sample_weight)
+        if sample_weight is None:
+            return float(labels_match(y, predicted).mean())
+        weight = check_weight(sample_weight, len(predicted))
+        if not weight.any():
+            raise ValueError("Sample weights must contain at least one non-zero number.")
+        return float(np.average(labels_match(y, predicted), weights=weight))
