@@ -4,49 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from fastperc.kernels.jit import by_type, kernel
+from fastperc.kernels.jit import kernel
 from fastperc.kernels.product import multiply
-from fastperc.kernels.rows import Csr, by_storage, centred_entry, entries, row_add, row_dot, row_dots, weight_of
+from fastperc.kernels.rows import Csr, by_storage, centred_entry, entries, row_add, weight_of
 from fastperc.kernels.simd.memory import load, prefetch, store_padded
 from fastperc.kernels.simd.tile import vector_like, width
 
 GRAM_STRIP = 8  # rows of a Gram matrix that start at one column; a multiple of every vector width
-
-
-def _one_score(X: Any, row: int, centre: np.ndarray, coef: np.ndarray, intercept: np.ndarray, scores: Any) -> int:
-    scores[0] = row_dot(X, row, centre, coef, row + 8) + intercept[0]
-    return 1 if scores[0] > 0 else 0
-
-
-def _many_scores(X: Any, row: int, centre: np.ndarray, coef: np.ndarray, intercept: np.ndarray, scores: Any) -> int:
-    row_dots(X, row, centre, coef, scores)
-    winner, best = 0, -np.inf
-    for output in range(scores.size):
-        scores[output] += intercept[output]
-        winner, best = (output, scores[output]) if scores[output] > best else (winner, best)
-    return winner
-
-
-_score_row = by_type(lambda X, row, centre, coef, *_: _one_score if coef.ndim == 1 else _many_scores)
-
-
-@kernel
-def score_rows(
-    X: Any, centre: np.ndarray, coef: np.ndarray, intercept: np.ndarray, scores: np.ndarray, winners: np.ndarray
-) -> bool:
-    """Write `(X - centre) @ coef.T + intercept` to `scores` and the predicted classes to `winners` (rows,).
-
-    `coef` is (columns,) for two classes, else (classes, columns). `scores` is (rows, outputs), or (1, outputs) as
-    scratch. Returns whether the scores are finite, which they are not where X is not.
-    """
-    if coef.shape[-1] < X.shape[1] or coef.size != intercept.size * coef.shape[-1]:
-        raise ValueError("coef_ and intercept_ do not fit each other and X")
-    finite = True
-    for row in range(X.shape[0]):
-        row_scores = scores[min(row, scores.shape[0] - 1)]
-        winners[row] = _score_row(X, row, centre, coef, intercept, row_scores)
-        finite &= row_scores[0] - row_scores[0] == 0
-    return finite
 
 
 @kernel

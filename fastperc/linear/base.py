@@ -1,65 +1,111 @@
 """Prediction, which is the same for every linear classifier."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from fastperc.kernels.linear import score_rows
-from fastperc.kernels.rows import Block
+from fastperc.kernels.rows import Block, Csr
+from fastperc.kernels.scores import PROBABILITIES, SCORES, WINNERS, new_panel, new_tile, score_rows
 from fastperc.runtime.checks import refuse_values
 from fastperc.runtime.classifier import ClassifierMixin
 from fastperc.runtime.inputs import predict_rows, require_fit
 from fastperc.runtime.saved import Saved
-from fastperc.runtime.targets import n_outputs_for
+from fastperc.runtime.targets import as_predicted, n_outputs_for
 
 UNCENTRED = np.empty(0)
+FEW_ROWS = 16  # up to this many, setting up a matrix product does not pay
+LONG_ROW = 8  # columns for each output, from which summing across lanes costs less than transposing
+STRIP = 128  # columns of a tile that stay in the first-level cache
+_NO_RESULT, _NO_WINNERS = np.empty((0, 0)), np.empty(0, np.intp)
 
 
-def _score(X: Any, centre: np.ndarray, coef: np.ndarray, intercept: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    winners = np.empty(X.shape[0], np.intp)
-    if not score_rows(X, centre, coef[0] if len(coef) == 1 else coef, intercept, scores, winners):
+def kernel_weights(coef: np.ndarray) -> np.ndarray:
+    """`coef` as kernels read it. That is a view if it is in Fortran order."""
+    return np.ascontiguousarray(coef[0] if len(coef) == 1 else coef.T)
+
+
+def _score(X: Any, centre: np.ndarray, coef: np.ndarray, intercept: np.ndarray, form: int) -> np.ndarray:
+    (n_rows, n_columns), n_outputs = X.shape, len(coef)
+    panel = None
+    if n_outputs > 1 and n_rows > FEW_ROWS and type(X) is not Csr and not centre.size:
+        along_rows = n_columns >= LONG_ROW * n_outputs and n_outputs <= 32
+        panel = new_panel(n_columns, n_outputs, X.dtype, 0 if along_rows else STRIP)
+    if form == WINNERS:
+        result, winners = _NO_RESULT, np.empty(n_rows, np.intp)
+    else:
+        result, winners = np.empty((n_rows, max(n_outputs, 2) if form == PROBABILITIES else n_outputs)), _NO_WINNERS
+    tile = new_tile(n_rows, n_outputs)
+    if not score_rows(X, centre, kernel_weights(coef), intercept, tile, panel, form, result, winners):
         refuse_values(X)
-    return winners
+    return winners if form == WINNERS else result
 
 
 def block_scores(block: Block, coef: np.ndarray, intercept: np.ndarray, centre: np.ndarray = UNCENTRED) -> np.ndarray:
     """(rows, outputs) scores for `coef` (outputs, columns)."""
-    scores = np.empty((block.X.shape[0], len(coef)))
-    _score(block.X, centre, coef, intercept, scores)
-    return scores
+    return _score(block.X, centre, coef, intercept, SCORES)
+
+
+def block_probabilities(block: Block, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
+    """(rows, classes), taking the scores as log-odds."""
+    return _score(block.X, UNCENTRED, coef, intercept, PROBABILITIES)
 
 
 def block_winners(block: Block, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
     """The number of each row's predicted class."""
-    return _score(block.X, UNCENTRED, coef, intercept, np.empty((1, len(coef))))
+    return _score(block.X, UNCENTRED, coef, intercept, WINNERS)
 
 
 def _block_labels(block: Block, coef: np.ndarray, intercept: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    return classes[block_winners(block, coef, intercept)]
+    return classes.take(block_winners(block, coef, intercept))
+
+
+def _plane_attribute(name: str) -> Any:
+    """An array that is kept as kernels read it. Prediction then needs no packed copy, which an edit would outdate."""
+
+    def read(model: "LinearClassifier") -> np.ndarray:
+        if name not in model.__dict__:
+            model._derive_planes()
+        if name not in model.__dict__:
+            raise AttributeError(f"{type(model).__name__!r} object has no attribute {name!r}")
+        return model.__dict__[name]
+
+    def write(model: "LinearClassifier", value: Any) -> None:
+        model.__dict__[name] = np.asfortranarray(value, np.float64)
+
+    def delete(model: "LinearClassifier") -> None:
+        model.__dict__.pop(name, None)
+
+    return property(read, write, delete)
 
 
 class LinearClassifier(ClassifierMixin, BaseEstimator):
     """`coef_` is (1, columns) for two classes and else (classes, columns), in float64 and the units of X."""
 
     classes_: np.ndarray
-    coef_: np.ndarray
-    intercept_: np.ndarray
+    coef_ = _plane_attribute("coef_")
+    intercept_ = _plane_attribute("intercept_")
 
-    def _planes(self) -> tuple[np.ndarray, np.ndarray]:
+    def _derive_planes(self) -> None:
+        """Called when `coef_` or `intercept_` is read but not there. A model that puts them off sets them here."""
+
+    def _predict(self, X: Any, task: Callable[..., np.ndarray], *args: Any) -> Any:
         require_fit(self)
-        return np.ascontiguousarray(self.coef_, np.float64), np.ascontiguousarray(self.intercept_, np.float64)
+        coef = self.coef_
+        if coef.ndim != 2 or not coef.size:
+            raise ValueError(f"coef_ must have a row for each output, but its shape is {coef.shape}.")
+        effort = 0.25 + len(coef) * (1 / 64 + 1 / coef.shape[1])
+        return predict_rows(self, X, task, coef, self.intercept_, *args, effort=effort)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """`X @ coef_.T + intercept_`; for two classes a vector, positive for `classes_[1]`."""
-        coef, intercept = self._planes()
-        scores = predict_rows(self, X, block_scores, coef, intercept, effort=len(coef))
-        return scores[:, 0] if len(coef) == 1 else scores
+        return as_predicted(self._predict(X, block_scores))
 
     def predict(self, X: Any) -> np.ndarray:
         """The class of each row."""
-        coef, intercept = self._planes()
-        return predict_rows(self, X, _block_labels, coef, intercept, self.classes_, effort=len(coef))
+        require_fit(self)
+        return self._predict(X, _block_labels, self.classes_)
 
     def _to_file(self) -> dict[str, Any]:
         return {"classes": self.classes_, "coef": self.coef_, "intercept": self.intercept_}

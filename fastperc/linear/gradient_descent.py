@@ -9,18 +9,17 @@ from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 
-from fastperc.kernels.rows import Block
-from fastperc.linear.base import LinearClassifier, block_scores
+from fastperc.linear.base import LinearClassifier, block_probabilities
 from fastperc.linear.descent import descend
 from fastperc.linear.design import Design
 from fastperc.linear.normal_equations import squared_loss, targets_of
 from fastperc.runtime.fitting import all_or_nothing
-from fastperc.runtime.inputs import predict_rows, training_rows
+from fastperc.runtime.inputs import training_rows
 from fastperc.runtime.moments import measure
 from fastperc.runtime.parameters import CLASS_WEIGHT, COUNT, N_JOBS, NON_NEGATIVE, one_of
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.saved import Saved
-from fastperc.runtime.targets import encode_labels, n_outputs_for, probabilities
+from fastperc.runtime.targets import encode_labels, n_outputs_for
 
 
 def _logistic_loss(scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -34,10 +33,6 @@ def _logistic_loss(scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, 
     slopes = powers / norms
     slopes[right] -= 1
     return np.log(norms) - scores[right][:, None], slopes
-
-
-def _block_probabilities(block: Block, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
-    return probabilities(block_scores(block, coef, intercept))
 
 
 LOSSES = {"logistic": _logistic_loss, "squared": squared_loss}
@@ -117,8 +112,7 @@ class GradientDescentClassifier(LinearClassifier):
     @available_if(lambda self: self.loss == "logistic")
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each of `classes_`, in that order."""
-        coef, intercept = self._planes()
-        return predict_rows(self, X, _block_probabilities, coef, intercept, effort=len(coef))
+        return self._predict(X, block_probabilities)
 
     def _to_file(self) -> dict[str, Any]:
         return super()._to_file() | {"n_iter": self.n_iter_}
