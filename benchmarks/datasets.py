@@ -13,6 +13,8 @@ CLASSIFICATION = [
     *["letter", "pendigits", "satimage", "mnist_5k"],
 ]
 REGRESSION = ["concrete", "kin8nm", "california_housing"]
+SMALL_CLASSIFICATION = ["sonar", "ionosphere", "german_credit", "heart_cleveland", "banknote", "car"]
+SMALL_REGRESSION = ["breast_tumor", "cholesterol", "pbc", "servo", "cpu", "concrete"]
 PROBEN1 = ["cancer1", "card1", "diabetes1", "gene1", "glass1", "heart1", "horse1", "soybean1", "thyroid1"]
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
 CAR_ORDERS = [

@@ -1,4 +1,4 @@
-"""`TableEncoder` beside the equivalent `ColumnTransformer`, on a generated table like the adult census."""
+"""A generated table like the adult census, and the `ColumnTransformer` that does the job of `TableEncoder`."""
 
 import numpy as np
 import pandas as pd
@@ -6,8 +6,6 @@ from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
-
-from fastperc import TableEncoder
 
 
 def column_transformer(frame):
@@ -48,23 +46,3 @@ def census_table(n_rows):
         if name in ("work", "job", "country"):
             columns[name][rng.random(n_rows) < 0.05] = np.nan
     return pd.DataFrame(columns)
-
-
-class Encoding:
-    params = (["fastperc", "scikit-learn"], [10_000, 100_000, 1_000_000])
-    param_names = ["library", "rows"]
-    timeout = 300
-
-    def setup(self, library, rows):
-        self.frame = census_table(rows)
-        self.encoder = TableEncoder() if library == "fastperc" else column_transformer(self.frame)
-        self.encoder.fit(self.frame)
-
-    def time_fit_transform(self, library, rows):
-        self.encoder.fit_transform(self.frame)
-
-    def time_transform(self, library, rows):
-        self.encoder.transform(self.frame)
-
-    def peakmem_fit_transform(self, library, rows):
-        self.encoder.fit_transform(self.frame)

@@ -2,15 +2,7 @@
 
 import numpy as np
 from scipy import sparse
-
-# rows, columns
-DENSE_SHAPES = [(10_000, 16), (100_000, 32), (100_000, 100), (500_000, 128), (60_000, 784)]
-MANY_CLASSES = (60_000, 784, 10)
-TEXT_SHAPE = (100_000, 262_144, 50)  # rows, columns, entries in a row
-
-# rows, then the units of each layer from the inputs to the classes
-NETWORKS = [(4_600, 57, 64, 2), (20_000, 16, 64, 26), (100_000, 30, 48, 3), (10_000, 784, 128, 10)]
-MORE_NETWORKS = [(20_000, 32, 64, 64, 5), (20_000, 32, 64, 48, 32, 5), (10_000, 64, 512, 10), (200, 8, 16, 2)]
+from sklearn.preprocessing import normalize
 
 
 def _labels(scores, noise, rng):
@@ -37,8 +29,21 @@ def text_problem(n_rows, n_columns, n_entries, dtype="float32", noise=0.1):
     return X, _labels(X @ rng.standard_normal((n_columns, 2)), noise, rng)
 
 
+def word_problem(n_rows, n_columns, n_classes, dtype="float32"):
+    """CSR rows of unit length from 60 words each, which follow Zipf's law. A fifth are words of the row's class."""
+    rng, n_words = np.random.default_rng(0), 60
+    y = rng.integers(n_classes, size=n_rows)
+    ranks = (n_columns ** rng.random((n_rows, n_words))).astype(np.int32) - 1
+    ranks += (rng.random(ranks.shape) < 0.2) * (1 + y[:, None]).astype(np.int32) * 101
+    columns = rng.permutation(n_columns).astype(np.int32)[ranks.ravel() % n_columns]
+    indptr = np.arange(n_rows + 1, dtype=np.int32) * n_words
+    X = sparse.csr_array((np.ones(columns.size, dtype), columns, indptr), (n_rows, n_columns))
+    X.sum_duplicates()
+    return normalize(X), y
+
+
 def network_problem(shape, dtype="float32"):
-    """Gaussian rows labelled by a random tanh network, for one of `NETWORKS`."""
+    """Gaussian rows labelled by a random tanh network, for `shape`: the rows, then each layer's units."""
     n_rows, n_columns, *_, n_classes = shape
     rng = np.random.default_rng(0)
     X = rng.standard_normal((n_rows, n_columns), dtype=dtype)
@@ -51,3 +56,11 @@ def clustered_problem(n_rows, n_columns, dtype="float64"):
     rng = np.random.default_rng(0)
     centres = 2 * rng.standard_normal((20, n_columns))
     return (centres[rng.integers(20, size=n_rows)] + rng.standard_normal((n_rows, n_columns))).astype(dtype)
+
+
+def wavy_problem(n_rows, n_columns, dtype="float32"):
+    """Gaussian rows, and a smooth target of unit variance with a little noise."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n_rows, n_columns), dtype=dtype)
+    y = np.sin(X @ rng.standard_normal((n_columns, 4)) / n_columns**0.5).sum(axis=1) + rng.normal(0, 0.1, n_rows)
+    return X, (y / y.std()).astype(dtype)

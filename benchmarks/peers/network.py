@@ -1,35 +1,72 @@
-"""Full-batch Rprop in other libraries, on one thread. Each returns a call that runs `n_epochs` from the start."""
+"""Training a network in other libraries, on one thread. Each returns a call that runs `n_epochs` from the start.
+
+Two classes have one output in every library. A `batch_size` means Adam on shuffled batches, and None Rprop on all rows.
+"""
 
 import ctypes
 import ctypes.util
+from itertools import pairwise
 
 import numpy as np
 
-from benchmarks.fits import starting_layers
+from fastperc import reference
 
 
-def pytorch(X, y, hidden, n_epochs):
+def starting_layers(X, y, hidden):
+    rng, sizes = np.random.default_rng(0), (X.shape[1], *hidden, 1 if y.max() == 1 else y.max() + 1)
+    weights = [(rng.standard_normal(shape) / shape[0] ** 0.5).astype(X.dtype) for shape in pairwise(sizes)]
+    return weights, [np.zeros(units, X.dtype) for units in sizes[1:]]
+
+
+def _forward(values, weights, biases, activation):
+    for matrix, bias in zip(weights[:-1], biases[:-1], strict=True):
+        values = activation(values @ matrix + bias)
+    return values @ weights[-1] + biases[-1]
+
+
+class Trained:
+    """A peer's weights, to be scored."""
+
+    def __init__(self, layers, activation):
+        self.layers, self.activation = layers, {"tanh": np.tanh, "relu": lambda z: np.maximum(z, 0)}[activation]
+
+    def score(self, X, y):
+        scores = _forward(X, *([np.asarray(array) for array in part] for part in self.layers), self.activation)
+        return np.mean((scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1)) == y)
+
+
+def pytorch(X, y, hidden, n_epochs, activation="tanh", batch_size=None):
     import torch
     from torch.nn import functional
 
     torch.set_num_threads(1)
-    inputs, binary = torch.from_numpy(X), y.max() == 1
+    inputs, binary, activate = torch.from_numpy(X), y.max() == 1, getattr(torch, f"{activation}_")
     targets = torch.from_numpy(y[:, None].astype(X.dtype) if binary else y)
     loss = functional.binary_cross_entropy_with_logits if binary else functional.cross_entropy
 
-    def fit():
-        weights, biases = (
-            [torch.tensor(a, requires_grad=True) for a in part] for part in starting_layers(X, y, hidden)
-        )
-        optimiser = torch.optim.Rprop(weights + biases, foreach=True)
-        for _ in range(n_epochs):
-            optimiser.zero_grad()
-            values = inputs
-            for matrix, bias in zip(weights[:-1], biases[:-1], strict=True):
-                values = torch.addmm(bias, values, matrix).tanh_()
-            loss(torch.addmm(biases[-1], values, weights[-1]), targets).backward()
-            optimiser.step()
+    def batches():
+        if batch_size is None:
+            return [(inputs, targets)]
+        picks = torch.randperm(len(y)).split(batch_size)
+        return ((inputs.index_select(0, some), targets.index_select(0, some)) for some in picks)
 
+    def fit():
+        layers = [[torch.tensor(array, requires_grad=True) for array in part] for part in starting_layers(X, y, hidden)]
+        weights, biases = layers
+        if batch_size:
+            optimiser = torch.optim.Adam(weights + biases, fused=True)
+        else:
+            optimiser = torch.optim.Rprop(weights + biases, foreach=True)
+        for _ in range(n_epochs):
+            for values, wanted in batches():
+                optimiser.zero_grad()
+                for matrix, bias in zip(weights[:-1], biases[:-1], strict=True):
+                    values = activate(torch.addmm(bias, values, matrix))
+                loss(torch.addmm(biases[-1], values, weights[-1]), wanted).backward()
+                optimiser.step()
+        return Trained([[array.detach() for array in part] for part in layers], activation)
+
+    torch.optim.Adam([torch.zeros(1)])  # the first optimiser imports for seconds
     return fit
 
 
@@ -44,38 +81,54 @@ def pytorch_steps(gradients, foreach):
         for gradient in gradients:
             weights.grad = torch.from_numpy(gradient)
             optimiser.step()
+        return weights.numpy()
 
     return steps
 
 
-def jax_optax(X, y, hidden, n_epochs):
-    """All epochs are one jitted scan, compiled beforehand, on data that is already on the device."""
+def jax_optax(X, y, hidden, n_epochs, activation="tanh", batch_size=None):
+    """All steps are one jitted scan, compiled beforehand, on data and batch numbers that are already on the device."""
     import jax
     import optax
 
     jax.config.update("jax_enable_x64", bool(X.dtype == np.float64))
-    optimiser, binary = optax.rprop(0.01), y.max() == 1
+    optimiser, binary = optax.adam(1e-3) if batch_size else optax.rprop(0.01), y.max() == 1
 
     def loss(layers, values, labels):
-        weights, biases = layers
-        for matrix, bias in zip(weights[:-1], biases[:-1], strict=True):
-            values = jax.numpy.tanh(values @ matrix + bias)
-        scores = values @ weights[-1] + biases[-1]
+        scores = _forward(values, *layers, getattr(jax.nn, activation))
         if binary:
             return optax.sigmoid_binary_cross_entropy(scores[:, 0], labels).mean()
         return optax.softmax_cross_entropy_with_integer_labels(scores, labels).mean()
 
-    @jax.jit
-    def train(layers, inputs, labels):
-        def epoch(carried, _):
-            moves, state = optimiser.update(jax.grad(loss)(carried[0], inputs, labels), carried[1])
+    def train(layers, inputs, labels, batches):
+        def step(carried, picks):
+            rows = (inputs[picks], labels[picks]) if batch_size else (inputs, labels)
+            moves, state = optimiser.update(jax.grad(loss)(carried[0], *rows), carried[1])
             return (optax.apply_updates(carried[0], moves), state), None
 
-        return jax.lax.scan(epoch, (layers, optimiser.init(layers)), length=n_epochs)[0][0]
+        return jax.lax.scan(step, (layers, optimiser.init(layers)), batches)[0][0]
 
-    arguments = jax.device_put((starting_layers(X, y, hidden), X, y))
-    jax.block_until_ready(train(*arguments))
-    return lambda: jax.block_until_ready(train(*arguments))
+    batches = np.arange(n_epochs)
+    if batch_size:
+        orders = np.random.default_rng(0).permuted(np.tile(np.arange(len(y)), (n_epochs, 1)), axis=1)
+        batches = orders[:, : len(y) - len(y) % batch_size].reshape(-1, batch_size)
+    arguments = jax.device_put((starting_layers(X, y, hidden), X, y, batches))
+    compiled = jax.jit(train).lower(*arguments).compile()
+    return lambda: Trained(jax.block_until_ready(compiled(*arguments)), activation)
+
+
+def numpy_reference(X, y, hidden, n_epochs):
+    def fit():
+        loss = "logistic" if y.max() == 1 else "softmax"
+        reference.train_network(X, y, *starting_layers(X, y, hidden), "tanh", loss, n_epochs)
+
+    return fit
+
+
+def lightgbm(classifies):
+    import lightgbm
+
+    return (lightgbm.LGBMClassifier if classifies else lightgbm.LGBMRegressor)(verbose=-1)
 
 
 def _signed_targets(X, y, hidden):

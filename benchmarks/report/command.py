@@ -1,24 +1,31 @@
-"""Compare fastperc with its peers and its NumPy reference, and print the tables."""
+"""Measure fastperc beside its peers, and print the tables."""
 
 import argparse
-import importlib
 import importlib.metadata
+import json
 import multiprocessing
 import os
 import platform
+import re
+import sys
+import traceback
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
+from benchmarks.datasets import have_data
+from benchmarks.measuring import timed
+from benchmarks.report import network, scaling, standings
+from benchmarks.scoreboard.rows import ROWS
+
 DOCS = Path(__file__).parents[2] / "docs"
-SECTIONS = {
-    "linear": ["perceptron", "one_row", "stopping", "separability", "hyperplanes"],
-    "network": ["step", "epoch", "layer_sizes", "avx2", "default_fit", "accuracy"],
-    "others": ["kohonen", "prototypes", "encoding", "tables", "startup"],
-    "scaling": ["threads", "memory_maps", "cluster"],
-}
-ALL_CORES = {"accuracy", "tables", "startup", *SECTIONS["scaling"]}
+FIGURES = DOCS / "performance.json"  # what the page was made from, so that a part can be measured anew
+ON_PUBLIC_DATA = [network.small_regressions, network.small_classifications, network.proben1]
+ON_ONE_CORE = [network.fashion_mnist, network.layer_sizes, network.avx2]
+SECTIONS = [*ON_PUBLIC_DATA, *ON_ONE_CORE, scaling.startup, scaling.threads, scaling.memory_maps, scaling.cluster]
+BUDGET, QUICK_BUDGET = 0.12, 0.03  # seconds for each side of a row
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "JAX_PLATFORMS": "cpu"}
 AVX2 = {
     "NUMBA_CPU_NAME": "haswell",
@@ -27,48 +34,108 @@ AVX2 = {
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
     "ONEDNN_MAX_CPU_ISA": "AVX2",
 }
-PACKAGES = ["numba", "numpy", "scipy", "scikit-learn", "dask"]
-PACKAGES += ["mlpack", "torch", "jax", "optax", "opencv-python-headless", "minisom"]
+PACKAGES = ["numba", "numpy", "scipy", "scikit-learn", "dask", "torch", "jax", "optax", "onnxruntime", "lightgbm"]
+PACKAGES += ["river", "minisom", "mlpack", "opencv-python-headless"]
 INTRODUCTION = """# Performance
 
 `python -m benchmarks.report --write` generates this page; [Benchmarks](benchmarks.md) says how to run it.
 
-![How many times faster fastperc is than each peer](images/speed.png)
+![How many times faster each estimator's calls are than their fastest peers](images/speed.png)
 
-A peer's column is its time over fastperc's, in one run, on the same data. **Bold** marks a loss, and `-` a peer that
-is not installed or cannot take the data. Times are the best of repeated whole public calls, after compiling. Up to
-"Start-up", everything timed runs on one core.
+A ratio is the peer's time over fastperc's, in one run, on the same data. **Bold** marks a loss. Times are the best of
+repeated whole public calls, after compiling; a call that takes seconds is timed once. The tables up to the
+[scoreboard](#scoreboard) sum up its rows. Up to "Start-up", everything timed runs on one core.
 
 {machine}
 """
 
 
-def _measure(module, name):
+def _settle(one_core):
     warnings.simplefilter("ignore")
-    if name not in ALL_CORES:
+    if one_core:
         os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])  # the only limit that JAX honours
-    return getattr(importlib.import_module(f"benchmarks.report.{module}"), name)()
 
 
-def measure(module, name):
-    """In a new process, so that no library's threads or settings linger."""
+@contextmanager
+def _new_process(one_core, environment=ONE_THREAD):
+    """So that no library's threads or settings linger."""
     with (
-        patch.dict(os.environ, ONE_THREAD | (AVX2 if name == "avx2" else {})),
-        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
+        patch.dict(os.environ, environment),
+        ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _settle, [one_core]) as process,
     ):
-        return process.submit(_measure, module, name).result()
+        yield process
+
+
+def _measure_row(number, budget):
+    return ROWS[number].measure(budget)
+
+
+def _measure_section(section):
+    if section in ON_PUBLIC_DATA and not have_data():
+        raise NotImplementedError("FASTPERC_DATA is not set")
+    return str(section())
+
+
+class Run:
+    """Gathers figures. One that fails is reported and left out, and the others go on."""
+
+    def __init__(self, figures):
+        self.figures, self.failed = figures, []
+
+    def _take(self, kind, name, process, *task):
+        self.figures[kind].pop(name, None)
+        try:
+            seconds, self.figures[kind][name] = timed(process.submit(*task).result)
+            print(f"{seconds:5.1f} s  {name}", file=sys.stderr)
+        except (NotImplementedError, ModuleNotFoundError) as reason:
+            print(f"skipped  {name}: {reason}", file=sys.stderr)
+        except Exception:
+            print(f"FAILED   {name}\n{traceback.format_exc()}", file=sys.stderr)
+            self.failed.append(name)
+
+    def measure_rows(self, rows, budget):
+        with _new_process(one_core=True) as process:
+            for row in rows:
+                self._take("rows", row.name, process, _measure_row, ROWS.index(row), budget)
+
+    def measure_section(self, section):
+        with _new_process(section in ON_ONE_CORE, ONE_THREAD | (AVX2 if section is network.avx2 else {})) as process:
+            self._take("sections", section.__name__, process, _measure_section, section)
+
+    def results(self, rows):
+        """Of those rows that had a peer."""
+        figures = self.figures["rows"]
+        return [standings.Result(row, figures[row.name]) for row in rows if len(figures.get(row.name, ())) > 1]
+
+    def tables(self, rows, sections):
+        results, tables = self.results(rows), []
+        if results:
+            tables = [standings.by_estimator(results), *standings.by_topic(results), standings.scoreboard(results)]
+        texts = (self.figures["sections"].get(section.__name__) for section in sections)
+        return "\n".join([*map(str, tables), *filter(None, texts)])
+
+    def write(self):
+        names = {"rows": [row.name for row in ROWS], "sections": [section.__name__ for section in SECTIONS]}
+        parts = []
+        for kind, figures in self.figures.items():  # a line for each, so that a change reads well
+            lines = (f"{json.dumps(name)}: {json.dumps(figures[name])}" for name in names[kind] if name in figures)
+            parts.append(f'"{kind}": {{\n' + ",\n".join(lines) + "\n}")
+        FIGURES.write_text("{" + ",\n".join(parts) + "}\n")
+        page = INTRODUCTION.format(machine=machine()) + "\n" + self.tables(ROWS, SECTIONS)
+        (DOCS / "performance.md").write_text(page, encoding="utf-8")
+        if results := self.results(ROWS):
+            standings.chart(results, DOCS / "images/speed.png")
 
 
 def machine():
     import llvmlite.binding
-    import numpy  # noqa: F401  (loads the BLAS that is described)
     import threadpoolctl
 
     from fastperc.kernels.simd.tile import VECTOR_BYTES
 
     installed = {package.name.lower(): package.version for package in importlib.metadata.distributions()}
     versions = ", ".join(f"{name} {installed[name]}" for name in PACKAGES if name in installed)
-    blas = threadpoolctl.threadpool_info()[0]
+    blas = next(pool for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas")
     return (
         f"Machine: {os.cpu_count()} cores of `{llvmlite.binding.get_host_cpu_name()}` with {8 * VECTOR_BYTES}-bit "
         f"vectors, {platform.system()}, "
@@ -77,35 +144,38 @@ def machine():
     )
 
 
-def chart(headlines):
-    from matplotlib.figure import Figure
-
-    figure = Figure((7.5, 0.3 * len(headlines) + 0.8), layout="constrained")
-    ax = figure.subplots()
-    bars = ax.barh([name.replace("|", "vs") for name in headlines], [gain - 1 for gain in headlines.values()], left=1)
-    ax.bar_label(bars, [f"{gain:.1f}x" if gain < 10 else f"{gain:.0f}x" for gain in headlines.values()], padding=3)
-    ax.set(xscale="log", xlabel="times faster, on one core", xlim=(1, 2.5 * max(headlines.values())))
-    ax.xaxis.set_major_formatter("{x:g}")
-    ax.invert_yaxis()
-    ax.spines[["top", "right"]].set_visible(False)
-    figure.savefig(DOCS / "images/speed.png", dpi=100)
-
-
 def main():
-    modules = {name: module for module, names in SECTIONS.items() for name in names}
     parser = argparse.ArgumentParser("python -m benchmarks.report", description=__doc__)
-    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(modules)}; all by default")
-    parser.add_argument("--write", action="store_true", help="run all sections and rewrite docs/performance.md")
+    parser.add_argument(
+        "patterns", nargs="*", help="regular expressions for a row, its topic or a section; default: all"
+    )
+    parser.add_argument("--quick", action="store_true", help="only the quick rows of the scoreboard, with few repeats")
+    parser.add_argument("--list", action="store_true", help="name what would be measured")
+    parser.add_argument(
+        "--write", action="store_true", help="put these figures into docs/performance.md, keep the rest"
+    )
     options = parser.parse_args()
-    if set(options.sections) - set(modules) or (options.write and options.sections):
-        parser.error("name known sections, or use --write without any")
+    if options.quick and options.write:
+        parser.error("quick figures are too rough to write")
 
-    print(description := machine(), end="\n\n")
-    tables = []
-    for name in options.sections or modules:
-        tables.append(measure(modules[name], name))
-        print(tables[-1], flush=True)
-    if options.write:
-        page = "\n".join([INTRODUCTION.format(machine=description), *map(str, tables)])
-        (DOCS / "performance.md").write_text(page, encoding="utf-8")
-        chart({name: gain for table in tables for name, gain in getattr(table, "headlines", {}).items() if gain})
+    wanted = re.compile("|".join(options.patterns)).search
+    rows = [row for row in ROWS if wanted(row.name) or (row.topic and wanted(row.topic.title))]
+    rows = [row for row in rows if row.quick or not options.quick]
+    sections = [section for section in SECTIONS if wanted(section.__name__) and not options.quick]
+    if options.list:
+        print(*(row.name for row in rows), *(section.__name__ for section in sections), sep="\n")
+        return
+    if not rows and not sections:
+        parser.error("nothing matches: --list names all rows and sections")
+
+    run = Run(json.loads(FIGURES.read_text()) if options.write and FIGURES.exists() else {"rows": {}, "sections": {}})
+    try:
+        run.measure_rows(rows, QUICK_BUDGET if options.quick else BUDGET)
+        for section in sections:
+            run.measure_section(section)
+    finally:  # Ctrl-C keeps what is done
+        print(machine(), run.tables(rows, sections), sep="\n\n")
+        if options.write:
+            run.write()
+    if run.failed:
+        sys.exit(f"Failed: {'; '.join(run.failed)}")

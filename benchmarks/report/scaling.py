@@ -1,44 +1,68 @@
-"""More threads, more rows than memory, more workers."""
+"""A new process, more threads, more rows than memory, more workers."""
 
 import resource
 import tempfile
+import tracemalloc
 from pathlib import Path
 
+import joblib
 import numpy as np
 
 import fastperc
-from benchmarks import fits, workloads
-from benchmarks.report.measuring import Table, duration, peak_allocation, race, shape_name, times
-from fastperc.runtime.threads import n_threads
+from benchmarks import workloads
+from benchmarks.measuring import race, timed, warm_race
+from benchmarks.report.network import fixed_epochs
+from benchmarks.report.tables import Table, duration, times
+from benchmarks.scoreboard.rows import THREADED
+from benchmarks.startup import train_in_new_process
+
+
+def startup():
+    table = Table(
+        "Start-up",
+        "A whole new process that trains on wine. Here a ratio is how many times *longer* it takes than one that "
+        "trains scikit-learn's `Perceptron`. A cold cache compiles, once for each installation.",
+        ["estimator", "cold", "ratio", "warm", "ratio"],
+    )
+
+    def add(name, cache):
+        cold, _ = timed(lambda: train_in_new_process("fastperc", name, cache))
+        peer, warm = race(
+            lambda: train_in_new_process("sklearn.linear_model", "Perceptron", cache),
+            lambda: train_in_new_process("fastperc", name, cache),
+            budget=2,
+        )
+        table.add(f"`{name}`", *(cell for taken in (cold, warm) for cell in (duration(taken), f"{taken / peer:.2f}")))
+
+    for name in "Perceptron", "RpropClassifier":
+        with tempfile.TemporaryDirectory() as cache:
+            add(name, cache)
+    return table
 
 
 def threads():
-    counts = [2**power for power in range(n_threads(-1).bit_length())]
+    counts = [2**power for power in range(joblib.cpu_count().bit_length())]
     table = Table(
         "Threads",
-        "Speed-up of the whole call over one thread. Only shards change the result; their training accuracy follows.",
-        ["work", "1 thread", *(f"{count} threads" for count in counts[1:])],
+        "Speed-up of the whole call over one thread. The result is the same to the last bit.",
+        ["call: data", "1 thread", *(f"{count} threads" for count in counts[1:])],
     )
-
-    def add(name, call_for, remark=lambda call: ""):
-        calls = [call_for(count) for count in counts]
-        one, *more = race(*calls, budget=3)
-        cells = [duration(one), *(f"{one / taken:.2f}x" for taken in more)]
-        table.add(name, *(cell + remark(call) for cell, call in zip(cells, calls, strict=True)))
-
-    for shape in workloads.NETWORKS:
-        problem = *workloads.network_problem(shape), shape[2:-1], 50
-        add(f"network, {shape_name(shape)}", lambda count, problem=problem: fits.network(*problem, count))
-    X, y = workloads.linear_problem(500_000, 128)
-    add(
-        "perceptron, a shard a thread, 500,000 x 128",
-        lambda count: fits.perceptron(X, y, 20, count, n_shards=count),
-        lambda call: f" ({call().score(X, y):.2%})",
-    )
-    add("least squares, the same", lambda count: lambda: fastperc.LeastSquaresClassifier(n_jobs=count).fit(X, y))
-    many = workloads.linear_problem(100_000, 32, 8)
-    add("perceptron, 8 classes against the rest", lambda count: fits.perceptron(*many, 20, count, multiclass="ovr"))
+    for row in THREADED:
+        calls = [row.prepare(n_jobs=count) for count in counts]
+        calls[-1]()
+        one, *more = race(*calls, budget=0.7)
+        table.add(row.name, duration(one), *(f"{one / taken:.2f}x" for taken in more))
     return table
+
+
+def _traced_fit(model, X, y):
+    """The time and the peak allocation. Kernels allocate nothing, so Python's tracing sees it all."""
+    model.fit(X[:20_000], y[:20_000])
+    tracemalloc.start()
+    seconds, _ = timed(lambda: model.fit(X, y))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return f"{duration(seconds)}, {peak / X.nbytes:.1%}"
 
 
 def _mapped(folder, n_millions, dtype):
@@ -54,7 +78,9 @@ def memory_maps():
     models = {
         "`Perceptron`, 5 epochs": fastperc.Perceptron(max_iter=5),
         "the same, cyclic": fastperc.Perceptron(max_iter=5, selection="cyclic"),
-        "`RpropClassifier`, 3 epochs, early stopping": fastperc.RpropClassifier(max_iter=3, early_stopping=True),
+        "`RpropClassifier`, 3 epochs, early stopping": fastperc.RpropClassifier(
+            alpha=1.0, max_iter=3, early_stopping=True
+        ),
         "`LeastSquaresClassifier`": fastperc.LeastSquaresClassifier(),
     }
     table = Table(
@@ -68,16 +94,14 @@ def memory_maps():
             X, y = _mapped(folder, n_millions, dtype)
             if n_millions == 10:
                 resource.setrlimit(resource.RLIMIT_DATA, (X.nbytes // 4, resource.RLIM_INFINITY))
-            calls = [lambda model=model, X=X, y=y: model.fit(X, y) for model in models.values()]
-            cells = (f"{duration(race(call)[0])}, {peak_allocation(call) / X.nbytes:.1%}" for call in calls)
-            table.add(f"{len(X):,}, {dtype}", *cells)
+            table.add(f"{len(X):,}, {dtype}", *(_traced_fit(model, X, y) for model in models.values()))
     resource.setrlimit(resource.RLIMIT_DATA, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
     return table
 
 
 def _epoch_time(X, y, hidden, n_epochs):
     """What further epochs add to a fit."""
-    short, long = race(fits.network(X, y, hidden, 1), fits.network(X, y, hidden, 1 + n_epochs), budget=1)
+    short, long = warm_race(fixed_epochs(X, y, hidden, 1), fixed_epochs(X, y, hidden, 1 + n_epochs))
     return (long - short) / n_epochs
 
 
@@ -92,8 +116,8 @@ def cluster():
             return _epoch_time(lazy, y, shape[2:-1], n_epochs)
 
     large = 160_000, 64, 512, 256, 10
-    local = _epoch_time(*workloads.network_problem(large), large[2:-1], 4)
-    one, two = (on_cluster(n_workers, large, 4, 4) for n_workers in (1, 2))
+    local = _epoch_time(*workloads.network_problem(large), large[2:-1], 2)
+    one, two = (on_cluster(n_workers, large, 4, 2) for n_workers in (1, 2))
     few, many = (on_cluster(2, (1000, 57, 64, 2), n_partitions, 20) for n_partitions in (2, 100))
     table = Table(
         "A Dask cluster",
@@ -101,7 +125,7 @@ def cluster():
         "epoch of T seconds on one worker takes about T / workers + a round.",
         ["", "time", "speed-up"],
     )
-    table.add(f"an epoch of {shape_name(large)}, no cluster, one thread", duration(local), "")
+    table.add("an epoch of 160,000 x 64-512-256-10, no cluster, one thread", duration(local), "")
     table.add("on one worker", duration(one), "")
     table.add("on two workers", duration(two), f"{one / two:.2f}x")
     table.add("a round with 2 partitions", duration(few), "")

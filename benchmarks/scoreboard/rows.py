@@ -1,0 +1,418 @@
+"""The scoreboard. Each `cross` pairs models with calls and inputs, and names their peers and the check."""
+
+from functools import partial
+
+import numpy as np
+from sklearn import cluster, linear_model, neural_network, preprocessing, svm
+from sklearn.base import clone
+from sklearn.kernel_approximation import Nystroem
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+
+import fastperc
+from benchmarks.encoding import column_transformer
+from benchmarks.peers import linear, network, prediction, prototypes
+from benchmarks.scoreboard import checks, limits, topics
+from benchmarks.scoreboard.checks import ROUGH_SCORE, SAME, SCORE
+from benchmarks.scoreboard.inputs import (
+    census,
+    clusters,
+    gradients,
+    hashed_sms,
+    layered,
+    planes,
+    raw_table,
+    table,
+    uniform_csr,
+    wavy,
+    words,
+)
+from benchmarks.scoreboard.row import Entrant, Model, Row, cross, peer
+
+SAME_WEIGHTS = [Entrant("scikit-learn", prediction.scikit_learn), Entrant("ONNX Runtime", prediction.onnx_runtime)]
+
+
+def predictions(models, calls, inputs, **more):
+    return cross(models, calls, inputs, SAME_WEIGHTS, SAME, limit=limits.prediction, **more)
+
+
+def encoded(estimator):
+    name = f"ColumnTransformer, {type(estimator).__name__}"
+    return peer(lambda job: make_pipeline(column_transformer(job.X), clone(estimator)), name)
+
+
+SMALL, SMALL_10 = planes(5_000, 20, dtype="float64"), planes(5_000, 20, 10, "float64")
+TALL, TALL_64 = planes(100_000, 32), planes(100_000, 50, dtype="float64")
+WIDE_10, MANY = planes(10_000, 784, 10), planes(20_000, 64, 100)
+TEXT, TEXT_20 = words(20_000, 65_536), words(20_000, 65_536, 20)
+SMS, SPAM, DIGITS, LETTER, SOIL = map(table, ["sms_spam", "spambase", "pendigits", "letter", "satimage"])
+RAW_SPAM, RAW_DIGITS, RAW_PIXELS = (table(name, scaled=False) for name in ["spambase", "pendigits", "mnist_5k"])
+CURVE, CURVE_32 = wavy(5_000, 8, "float64"), wavy(50_000, 16)
+BLOBS, BLOBS_32 = clusters(5_000, 40, "float64"), clusters(50_000, 16)
+
+
+def _perceptron():
+    ten = {"max_iter": 10, "n_iter_no_change": None}
+    fixed = Model("Perceptron", "10 epochs", **ten)
+    each_class = Model("Perceptron", "10 epochs, each class against the rest", multiclass="ovr", **ten)
+    scikit = peer(linear_model.Perceptron(max_iter=10, tol=None), "scikit-learn")
+    dense = [scikit, Entrant("mlpack", partial(linear.mlpack_perceptron, n_epochs=10))]
+    numpy = Entrant("NumPy reference", partial(linear.reference_perceptron, n_epochs=10))
+    streams = [peer(linear_model.Perceptron()), Entrant("river", partial(linear.River, name="Perceptron"))]
+    patient = make_pipeline(preprocessing.StandardScaler(), linear_model.Perceptron(max_iter=3000, tol=None))
+    default, on_dense = Model("Perceptron"), {"limit": limits.reads(10), "topic": topics.PERCEPTRON}
+    return [
+        *cross(fixed, "fit", [planes(10_000, 16)], [*dense, numpy], SCORE, **on_dense),
+        *cross(
+            fixed,
+            "fit",
+            [TALL, planes(100_000, 100)],
+            dense,
+            SCORE,
+            slow=[planes(500_000, 128), planes(60_000, 784)],
+            **on_dense,
+        ),
+        *cross(fixed, "fit", [SMALL, TALL_64, TALL.frame(), TEXT, uniform_csr(100_000, 262_144)], [scikit], SCORE),
+        *cross(each_class, "fit", [SMALL_10, LETTER], [scikit], SCORE, slow=[WIDE_10, MANY], topic=topics.CLASSES),
+        *cross(fixed, "fit", [SMALL_10, LETTER], [scikit], SCORE, slow=[WIDE_10, MANY], topic=topics.JOINT),
+        *cross([fixed, each_class], "fit", [TEXT_20], [scikit], SCORE),
+        *cross(default, "fit", [RAW_SPAM, table("banknote"), table("mushroom"), SMS, TALL], streams[:1], SCORE),
+        *cross(default, "fit", [table("sonar", n_seeds=5)], [peer(patient, "Perceptron, 3,000 epochs")], ROUGH_SCORE),
+        *cross(
+            default, "partial_fit", [SMALL.by(1), SMALL_10.by(1), TALL.by(1000), TEXT_20.by(100)], streams, ROUGH_SCORE
+        ),
+        *cross(default, "partial_fit", [hashed_sms(12).by(1), hashed_sms(20).by(1)], streams, ROUGH_SCORE),
+        *predictions(
+            fixed, "predict", [SMALL.by(1), TALL.by(1), TALL.by(100), TALL, TALL_64, TALL.frame(), TALL.frame().by(1)]
+        ),
+        *predictions(fixed, "predict", [SMALL_10, WIDE_10.by(1), WIDE_10, MANY, TEXT, TEXT_20, TEXT_20.by(1)]),
+        *predictions(fixed, "decision_function", [SMALL, WIDE_10, TEXT_20]),
+        *predictions(fixed, "score", [SMALL]),
+    ]
+
+
+def _hyperplanes():
+    ridge, margin = Model("LeastSquaresClassifier", alpha=1.0), Model("MaxMarginClassifier", C=1.0)
+    descent = Model("GradientDescentClassifier", alpha=1.0)
+    ridges = [peer(linear_model.RidgeClassifier()), peer(linear_model.RidgeClassifier(solver="lsqr"))]
+    hinge = [peer(svm.LinearSVC(loss="hinge"))]
+    lbfgs, newton, cholesky, liblinear = (
+        peer(linear_model.LogisticRegression(solver=solver, max_iter=1000), f"LogisticRegression, {solver}")
+        for solver in ["lbfgs", "newton-cg", "newton-cholesky", "liblinear"]
+    )
+    streams = [
+        peer(linear_model.SGDClassifier(loss="log_loss")),
+        Entrant("river", partial(linear.River, name="LogisticRegression")),
+    ]
+    to_margin, to_descent = {"topic": topics.MARGIN}, {"topic": topics.DESCENT}
+    return [
+        *cross(
+            ridge,
+            "fit",
+            [SMALL, TALL, TALL_64, TALL.frame(), LETTER, RAW_SPAM, MANY, SMS, TEXT],
+            ridges,
+            checks.RIDGE,
+            slow=[WIDE_10, TEXT_20],
+        ),
+        *cross(margin, "fit", [SMALL], [*hinge, peer(svm.SVC(kernel="linear"))], checks.HINGE, **to_margin),
+        *cross(
+            margin,
+            "fit",
+            [SPAM, SOIL, DIGITS, SMS, TEXT],
+            hinge,
+            checks.HINGE,
+            slow=[hashed_sms(20), TEXT_20, LETTER, TALL],
+            **to_margin,
+        ),
+        *cross(
+            descent,
+            "fit",
+            [SMALL, TALL, TALL_64, SPAM, RAW_SPAM],
+            [lbfgs, newton, cholesky, liblinear],
+            checks.LOGISTIC,
+            **to_descent,
+        ),
+        *cross(
+            descent,
+            "fit",
+            [SMALL_10, SOIL],
+            [lbfgs, newton, cholesky],
+            checks.LOGISTIC,
+            slow=[LETTER, RAW_DIGITS],
+            **to_descent,
+        ),
+        *cross(descent, "fit", [SMS, TEXT], [lbfgs, newton, liblinear], checks.LOGISTIC, **to_descent),
+        *cross(descent, "fit", [], [lbfgs, newton], checks.LOGISTIC, slow=[MANY, TEXT_20, RAW_PIXELS], **to_descent),
+        *cross(
+            descent,
+            "partial_fit",
+            [SMALL.by(1), SMALL_10.by(100), TALL.by(1000), hashed_sms(20).by(1)],
+            streams,
+            ROUGH_SCORE,
+        ),
+        *predictions([ridge, margin, descent], "predict decision_function score", [SMALL_10]),
+        *predictions([ridge, margin, descent], "predict", [TALL, TALL.by(1)]),
+        *predictions(descent, "predict_proba", [SMALL.by(1), SMALL_10, TALL, MANY, TEXT]),
+    ]
+
+
+def _separability():
+    ours = Entrant(
+        "check_separability", lambda job: lambda: fastperc.check_separability(job.X, job.y, n_jobs=1).separable
+    )
+    dual = Entrant("linprog", lambda job: lambda: linear.dual_linprog_verdict(job.X, job.y))
+    small, large = (
+        [planes(*shape, 2, "float64", noise) for noise in (0, 0.1)] for shape in [(20_000, 20), (50_000, 50)]
+    )
+    return cross(ours, "call", [*small, table("sonar"), SPAM], [dual], SAME, slow=large, topic=topics.SEPARABILITY)
+
+
+def _epochs(name, shape, n_epochs, peers, dtype="float32", activation="tanh", batch_size=None, **more):
+    """`shape` is the rows, then the units of each layer from the inputs to the classes."""
+    hidden = shape[2:-1]
+    settings = {"solver": "adam", "batch_size": batch_size} if batch_size else {}
+    model = Model(
+        name,
+        f"{n_epochs} epochs",
+        hidden_layer_sizes=hidden,
+        activation=activation,
+        alpha=1e-4,  # the peers have no decay
+        max_iter=n_epochs,
+        n_iter_no_change=None,
+        **settings,
+    )
+    entrants = [
+        Entrant(label, lambda job, train=train: train(job.X, job.y, hidden, n_epochs)) for label, train in peers.items()
+    ]
+    return Row(model, "fit", layered(shape, dtype), entrants, ROUGH_SCORE, limits.epochs(n_epochs, hidden), **more)
+
+
+FRAMEWORKS = {"PyTorch": network.pytorch, "JAX": network.jax_optax}
+SHAPES = [(4_600, 57, 64, 2), (20_000, 16, 64, 26), (100_000, 30, 48, 3), (10_000, 784, 128, 10)]
+RPROP_EPOCHS = [
+    _epochs("RpropClassifier", shape, 30, FRAMEWORKS, topic=topics.RPROP_EPOCH, quick=shape in SHAPES[:2])
+    for shape in SHAPES
+]
+
+
+def _network_epochs():
+    others = FRAMEWORKS | {"NumPy reference": network.numpy_reference, "OpenCV": network.opencv, "FANN": network.fann}
+    adam = {label: partial(train, activation="relu", batch_size=128) for label, train in FRAMEWORKS.items()}
+    batched = [
+        (20_000, 16, 64, 26),
+        (20_000, 57, 64, 2),
+        (20_000, 32, 64, 64, 5),
+        (20_000, 64, 256, 256, 10),
+        (10_000, 784, 128, 10),
+    ]
+    ours = Entrant("Rprop", lambda job: partial(_steps, fastperc.Rprop(np.zeros(job.X.shape[1], np.float32)), job.X))
+    torch = [
+        Entrant(f"PyTorch, foreach={each}", lambda job, each=each: network.pytorch_steps(job.X, each))
+        for each in (False, True)
+    ]
+    return [
+        *RPROP_EPOCHS,
+        *(_epochs("RpropClassifier", shape, 30, others) for shape in [(200, 8, 16, 2), (2_000, 32, 64, 5)]),
+        *(
+            _epochs("RpropClassifier", shape, 30, FRAMEWORKS, quick=False)
+            for shape in [(20_000, 32, 64, 48, 32, 5), (10_000, 64, 512, 10)]
+        ),
+        _epochs("RpropClassifier", SHAPES[1], 30, FRAMEWORKS, "float64", quick=False),
+        *(
+            _epochs(
+                "MLPClassifier",
+                shape,
+                5,
+                adam,
+                "float32",
+                "relu",
+                128,
+                topic=topics.ADAM_EPOCH,
+                quick=shape in batched[::2],
+            )
+            for shape in batched
+        ),
+        Row(ours, "step", gradients(1_000_000), torch),
+    ]
+
+
+def _steps(optimiser, gradients):
+    for gradient in gradients:
+        optimiser.step(gradient)
+
+
+def _default_networks():
+    rows = []
+    for kind, quick, small, large in [
+        (
+            "Classifier",
+            ["satimage"],
+            ["sonar", "ionosphere", "banknote", "german_credit", "car"],
+            ["mushroom", "spambase", "adult", "letter", "pendigits", "mnist_5k"],
+        ),
+        ("Regressor", ["kin8nm"], ["concrete"], ["california_housing"]),
+    ]:
+        rprop, mlp, scikit = Model(f"Rprop{kind}"), Model(f"MLP{kind}"), getattr(neural_network, f"MLP{kind}")
+        equal, trees = (
+            peer(scikit(hidden_layer_sizes=(64,)), "scikit-learn"),
+            peer(lambda _, kind=kind: network.lightgbm(kind == "Classifier"), "LightGBM"),
+        )
+        small, slow = [table(name, n_seeds=3) for name in small], [table(name) for name in quick + large]
+        rows += cross(rprop, "fit", small[:1], [equal], SCORE, slow=small[1:] + slow, topic=topics.RPROP_DEFAULT)
+        quick, slow = ([table(name, "float32") for name in names] for names in (quick, large))
+        rows += cross(
+            mlp, "fit", quick, [peer(scikit(), "scikit-learn"), trees], SCORE, slow=slow, topic=topics.MLP_DEFAULT
+        )
+        rows += cross(mlp, "fit", small[:1], [peer(scikit(), "scikit-learn"), trees], SCORE)
+    return rows
+
+
+def _networks():
+    short = {"alpha": 1.0, "max_iter": 10}
+    classifiers = [
+        Model(f"{kind}Classifier", "64 units", hidden_layer_sizes=(64,), **short) for kind in ("Rprop", "MLP")
+    ]
+    regressors = [Model(f"{kind}Regressor", "64 units", hidden_layer_sizes=(64,), **short) for kind in ("Rprop", "MLP")]
+    wide = [Model(f"{kind}Classifier", "128 units", hidden_layer_sizes=(128,), **short) for kind in ("Rprop", "MLP")]
+    scikit, text = peer(neural_network.MLPClassifier((64,)), "scikit-learn"), table("sms_spam", "float32")
+    on_text = [Model(f"{kind}Classifier", "64 units", hidden_layer_sizes=(64,)) for kind in ("Rprop", "MLP")]
+    search = Model("TopologySearch", estimator=Model("RpropClassifier"), max_layers=1, max_units=16)
+    grid = GridSearchCV(neural_network.MLPClassifier(solver="lbfgs"), {"hidden_layer_sizes": [(), 2, 4, 8, 16]})
+    tables = [raw_table("car"), raw_table("mushroom"), raw_table("fandango", 10)]
+    pipeline, scikit_pipeline = (
+        Model("RpropClassifier", "after TableEncoder", encoded=True),
+        [encoded(neural_network.MLPClassifier((64,)))],
+    )
+    return [
+        *cross(on_text, "fit", [], [scikit], SCORE, slow=[text]),
+        *cross(
+            on_text[1],
+            "partial_fit",
+            [SMALL.by(1), SMALL_10.by(100), TALL.by(1000), text.by(32)],
+            [scikit],
+            ROUGH_SCORE,
+        ),
+        *cross(
+            Model("MLPRegressor", "64 units", hidden_layer_sizes=(64,)),
+            "partial_fit",
+            [CURVE.by(1), CURVE_32.by(100)],
+            [peer(neural_network.MLPRegressor(hidden_layer_sizes=(64,)), "scikit-learn")],
+            ROUGH_SCORE,
+        ),
+        *predictions(
+            classifiers, "predict_proba", [TALL.by(1), TALL.by(100), TALL, MANY, SMALL_10, TALL.frame(), text]
+        ),
+        *predictions(wide, "predict_proba", [WIDE_10.by(1), WIDE_10]),
+        *predictions(classifiers, "predict score", [SMALL_10]),
+        *predictions(classifiers, "predict_log_proba hidden_outputs", [SMALL_10]),
+        *predictions(regressors, "predict", [CURVE, CURVE_32, CURVE_32.by(1)]),
+        *predictions(regressors, "score", [CURVE]),
+        *predictions(regressors, "hidden_outputs", [CURVE]),
+        *cross(search, "fit", [planes(500, 10, 3, "float64")], [peer(grid, "GridSearchCV, L-BFGS")], ROUGH_SCORE),
+        *predictions(search, "predict predict_proba score", [SMALL]),
+        *cross(pipeline, "fit", tables[:1], scikit_pipeline, SCORE, slow=tables[1:], topic=topics.RAW_TABLE),
+        *cross(pipeline, "predict", [census(10_000), census(10_000).by(1)], scikit_pipeline, checks.LABELS),
+    ]
+
+
+def _prototypes():
+    def k_means(n_units):
+        return [peer(kind(n_units), kind.__name__) for kind in (cluster.MiniBatchKMeans, cluster.KMeans)]
+
+    def kernel_machines(machine, ridge):
+        return [
+            peer(machine),
+            peer(make_pipeline(Nystroem(n_components=300), ridge(np.logspace(-6, 0, 7))), "Nystroem, ridge"),
+        ]
+
+    few, some = (
+        Model("CompetitiveLearning", "10 units", n_units=10),
+        Model("CompetitiveLearning", "26 units", n_units=26),
+    )
+    som, minisom = (
+        Model("KohonenMap", "20 x 20, 5 epochs", shape=(20, 20), max_iter=5),
+        [Entrant("MiniSom", prototypes.minisom)],
+    )
+    classifier, regressor = Model("RBFClassifier"), Model("RBFRegressor")
+    return [
+        *cross(
+            few, "fit", [table("pendigits", n_seeds=5), clusters(2_000, 8, "float64", 5)], k_means(10), checks.INERTIA
+        ),
+        *cross(
+            some, "fit", [table("letter", n_seeds=5), clusters(200_000, 32, n_seeds=2)], k_means(26), checks.INERTIA
+        ),
+        *cross(some, "partial_fit", [BLOBS.by(1), BLOBS_32.by(1000)], k_means(26)[:1], checks.INERTIA),
+        *predictions(few, "predict", [BLOBS, BLOBS_32, WIDE_10]),
+        *predictions([some, som], "predict transform", [BLOBS, BLOBS_32, BLOBS_32.by(1)]),
+        *predictions([some, som], "score quantization_error", [BLOBS]),
+        *cross(som, "fit", [BLOBS], minisom, checks.QUANTIZATION, slow=[clusters(5_000, 40)]),
+        *cross(som, "winner", [BLOBS.by(1), BLOBS.by(1000)], minisom, SAME),
+        *cross(som, "topographic_error distance_map", [BLOBS], minisom, SAME),
+        *cross(
+            classifier,
+            "fit",
+            [planes(500, 10, 3, "float64"), DIGITS, SOIL],
+            kernel_machines(svm.SVC(), linear_model.RidgeClassifierCV),
+            SCORE,
+            slow=[table("letter", "float32")],
+        ),
+        *cross(
+            regressor,
+            "fit",
+            [CURVE, table("concrete")],
+            kernel_machines(svm.SVR(), linear_model.RidgeCV),
+            SCORE,
+            slow=[table("kin8nm")],
+        ),
+        *predictions(classifier, "predict", [SMALL_10, planes(20_000, 16, 10), planes(20_000, 16, 10).by(1)]),
+        *predictions(classifier, "decision_function score", [SMALL_10]),
+        *predictions(regressor, "predict", [CURVE, CURVE_32, CURVE_32.by(1)]),
+        *predictions(regressor, "score", [CURVE]),
+    ]
+
+
+def _encoders():
+    encoder, by_hand = Model("TableEncoder"), [peer(lambda job: column_transformer(job.X), "ColumnTransformer")]
+    logs = make_pipeline(
+        preprocessing.FunctionTransformer(np.log1p, np.expm1, check_inverse=False), preprocessing.MinMaxScaler()
+    )
+    bins = preprocessing.KBinsDiscretizer(10, encode="onehot-dense", dtype=np.float32)
+    numbers = census(100_000, numbers_only=True)
+    rows = [
+        *cross(
+            encoder,
+            "fit_transform",
+            [census(10_000), raw_table("adult")],
+            by_hand,
+            checks.ENCODING,
+            slow=[census(300_000)],
+        ),
+        *cross(encoder, "transform", [census(10_000)], by_hand, checks.ENCODING),
+        *cross(encoder, "transform", [census(10_000).by(1)], by_hand, None),
+    ]
+    for name, other in (
+        ("LogScaler", peer(logs, "log1p, MinMaxScaler")),
+        ("ThermometerEncoder", peer(bins, "KBinsDiscretizer")),
+    ):
+        rows += cross(Model(name), "fit_transform transform", [numbers], [other], checks.ENCODING)
+        rows += cross(Model(name), "transform", [numbers.by(1)], [other], None)
+        rows += cross(Model(name), "inverse_transform", [numbers], [other], checks.RESTORED)
+    return rows
+
+
+_PARTS = _perceptron, _hyperplanes, _separability, _network_epochs, _default_networks, _networks, _prototypes, _encoders
+ROWS = [row for part in _PARTS for row in part()]
+
+# Fits that are timed against themselves, on more threads.
+THREADED = [
+    *RPROP_EPOCHS,
+    Row(Model("MLPClassifier"), "fit", layered((50_000, 64, 128, 10))),
+    *(
+        Row(Model(name), "fit", planes(500_000, 128))
+        for name in ["Perceptron", "LeastSquaresClassifier", "GradientDescentClassifier"]
+    ),
+    *(Row(Model(name), "fit", planes(100_000, 32, 8)) for name in ["Perceptron", "RBFClassifier"]),
+    Row(Model("Perceptron", "each class against the rest", multiclass="ovr"), "fit", planes(100_000, 32, 8)),
+    Row(Model("MaxMarginClassifier"), "fit", TALL_64),
+    *(Row(Model(name), "fit", clusters(200_000, 32)) for name in ["CompetitiveLearning", "KohonenMap"]),
+]
