@@ -13,6 +13,8 @@ from fastperc.kernels.simd.tile import fma, maximum, vector_like, where_equal, w
 ROWS_AT_ONCE = 8
 COUNT, LINEAR, SQUARE, BELOW, ABOVE, ORIGIN = range(6)  # the rows of `sums`
 NEARLY_FULL = 0.9  # with at least this share of non-zero entries, a column's zeros are values like any other
+BULK = 0.85  # the least share of a column that is not wild
+FEWEST_CELLS = 7  # that can show where a bulk ends
 FAR_OUT = 4.4  # in standard deviations: cells that are up to 5% of a column and make all its variance are farther
 LOPSIDED = 4  # the same for up to 15% on one side: how many times farther they are than the other extreme
 

@@ -10,16 +10,18 @@ import numpy as np
 from numba import types, uintp
 
 from fastperc.kernels.jit import by_type, inlined, kernel
-from fastperc.kernels.rows import Block, Csr, by_storage, centred_entry, entries, row_dot, weight_of
+from fastperc.kernels.rows import Block, Csr, by_storage, centred_entry, entries, prefetch_entries, row_dot, weight_of
 from fastperc.kernels.sampling import fill_picks
-from fastperc.kernels.simd.memory import load, load_padded, prefetch, store_padded
+from fastperc.kernels.simd.memory import load, load_padded, prefetch, store, store_padded
 from fastperc.kernels.simd.tile import GROUP, fma, row_sums, tile_like, vector_like, widened, width
 
 
 class Learner(NamedTuple):
     """What the rule changes, and how it reads rows: as `(x - centre) * scale`. All widths are padded.
 
-    The weights are kept in the units of X, so scoring a row needs no scale and an update needs it twice.
+    The weights are kept in the units of X, so scoring a row needs no scale and an update needs it twice. For CSR, a
+    joint model's weights and lag are in Fortran order. The textbook rule has None from `lag` on, an empty centre
+    and no padding.
     """
 
     weights: np.ndarray
@@ -27,66 +29,73 @@ class Learner(NamedTuple):
     centre: np.ndarray  # may be empty for CSR
     scale: np.ndarray
     gappy: np.ndarray  # for CSR, the centred columns that some rows do not store
-    staged: np.ndarray  # (GROUP, width) scratch: the next picks of a joint model, centred; for CSR see `_mark_gaps`
-    scores: np.ndarray  # (classes, GROUP) scratch for a joint model
+    staged: np.ndarray  # (GROUP, width) scratch: the next picks of a joint model, centred; for CSR see `mark_gaps`
+    scores: np.ndarray  # scratch for a joint model: (classes, GROUP), or for CSR (1, classes) padded
     positive: int  # the label that a two-class model calls positive
 
 
 @inlined
-def _mark_gaps(X: Csr, row: int, learner: Learner) -> None:
+def mark_gaps(X: Csr, row: int, gappy: np.ndarray, centre: np.ndarray, staged: np.ndarray) -> None:
     """For each gappy column, stage the centred value if the row does not store it, and else 0."""
-    for column in learner.gappy:
-        learner.staged[0, column] = -learner.centre[column]
-    for entry in entries(X, row):
-        learner.staged[0, uintp(X.indices[entry])] = 0
+    if gappy.size:
+        for column in gappy:
+            staged[0, column] = -centre[column]
+        for entry in entries(X, row):
+            staged[0, uintp(X.indices[entry])] = 0
 
 
-def _sparse_score(X: Csr, row: int, learner: Learner, weights: np.ndarray, coming: int) -> float:
-    score = row_dot(X, row, learner.centre, weights, coming)
-    if learner.gappy.size:
-        _mark_gaps(X, row, learner)
-        for column in learner.gappy:
-            score += learner.staged[0, column] * weights[column]
-    return score
-
-
-def _dense_score(X: np.ndarray, row: int, learner: Learner, weights: np.ndarray, coming: int) -> float:
+def _stored_score(X: np.ndarray, row: int, learner: Learner, weights: np.ndarray, coming: int) -> float:
     return row_dot(X, row, learner.centre, weights, coming)
 
 
-_score = by_storage(_dense_score, _sparse_score)  # without the threshold
+def _gappy_score(X: Csr, row: int, learner: Learner, weights: np.ndarray, coming: int) -> float:
+    product = row_dot(X, row, learner.centre, weights, coming)
+    mark_gaps(X, row, learner.gappy, learner.centre, learner.staged)
+    for column in learner.gappy:
+        product += learner.staged[0, column] * weights[column]
+    return product
 
 
-def _dense_move(X: Any, row: int, learner: Learner, target: Any, amount: float, clock: int, coming: int) -> None:
-    weights, lag = target
-    like = vector_like(weights)
+@by_type
+def score(X: Any, row: Any, learner: Any, weights: Any, coming: Any) -> Any:
+    """The row's dot product with a vector of weights, without the threshold, while the row `coming` is fetched."""
+    return _stored_score if isinstance(X, types.Array) or learner[4] == types.none else _gappy_score
+
+
+def _dense_move(X: Any, row: int, learner: Learner, weights: Any, lag: Any, amount: float, when: Any) -> None:
+    (clock, coming), like = when, vector_like(weights)
     for column in range(0, X.shape[1], width(like)):
         prefetch(X, (coming, column))
-        scale = load_padded(learner.scale, column, like)
-        step = (load(X, (row, column), like) - load_padded(learner.centre, column, like)) * scale * scale
-        store_padded(weights, column, fma(step, amount, load_padded(weights, column, like)))
-        store_padded(lag, column, fma(widened(step), amount * clock, load_padded(lag, column, widened(like))))
+        step = load(X, (row, column), like)
+        if lag is not None:
+            scale = load_padded(learner.scale, column, like)
+            step = (step - load_padded(learner.centre, column, like)) * scale * scale
+            store_padded(lag, column, fma(widened(step), amount * clock, load_padded(lag, column, widened(like))))
+        store(weights, column, fma(step, amount, load(weights, column, like)))
     weights[-1] += amount
-    lag[-1] += amount * clock
+    if lag is not None:
+        lag[-1] += amount * clock
 
 
-def _sparse_move(X: Csr, row: int, learner: Learner, target: Any, amount: float, clock: int, coming: int) -> None:
-    weights, lag = target
+def _sparse_move(X: Csr, row: int, learner: Learner, weights: Any, lag: Any, amount: float, when: Any) -> None:
+    clock, _ = when
     for entry in entries(X, row):
-        column = uintp(X.indices[entry])
-        step = centred_entry(X, entry, learner.centre) * learner.scale[column] * learner.scale[column]
+        column, step = uintp(X.indices[entry]), centred_entry(X, entry, learner.centre)
+        if lag is not None:
+            step = step * learner.scale[column] * learner.scale[column]
+            lag[column] += amount * clock * step
         weights[column] += amount * step
-        lag[column] += amount * clock * step
-    for gap in learner.gappy:  # as marked when the row was scored
-        gap_step = learner.staged[0, gap] * learner.scale[gap] * learner.scale[gap]
-        weights[gap] += amount * gap_step
-        lag[gap] += amount * clock * gap_step
     weights[-1] += amount
-    lag[-1] += amount * clock
+    if lag is not None:
+        for gap in learner.gappy:  # as marked when the row was scored
+            gap_step = learner.staged[0, gap] * learner.scale[gap] * learner.scale[gap]
+            weights[gap] += amount * gap_step
+            lag[gap] += amount * clock * gap_step
+        lag[-1] += amount * clock
 
 
-# Add `amount` times the row to `target`, a vector of weights with its lag, while the row `coming` is fetched.
-_move = by_storage(_dense_move, _sparse_move)
+# Add `amount` times the row to a vector of weights and its lag. `when` is the clock, and a row to fetch meanwhile.
+move = by_storage(_dense_move, _sparse_move)
 _picks_ahead = by_storage(lambda X: 2 + min(14, 8192 // (X.shape[1] * X.itemsize)), lambda X: 8)
 _prefetch_place = by_storage(lambda X, row: None, lambda X, row: prefetch(X.indptr, row))
 
@@ -104,9 +113,9 @@ def _learn_binary(block: Block, picks: np.ndarray, learner: Learner, clock: int)
         prefetch(block.y, coming)
         _prefetch_place(X, _pick(picks, position + 2 * ahead))
         positive = block.y[uintp(row)] == learner.positive
-        if (_score(X, row, learner, weights, coming) > -weights[-1]) != positive:
+        if (score(X, row, learner, weights, coming) > -weights[-1]) != positive:
             amount = weight_of(block.weight, row) * (2 * positive - 1)
-            _move(X, row, learner, (weights, learner.lag), amount, clock + position, _pick(picks, position + ahead + 1))
+            move(X, row, learner, weights, learner.lag, amount, (clock + position, _pick(picks, position + ahead + 1)))
             n_updates += 1
     return n_updates
 
@@ -120,21 +129,37 @@ def _correct(block: Block, row: int, learner: Learner, scores: np.ndarray, clock
     weights = learner.weights
     winner, best = 0, scores[0] + weights[0, -1]
     for rival in range(1, weights.shape[0]):
-        score = scores[rival] + weights[rival, -1]
-        winner, best = (rival, score) if score > best else (winner, best)
+        value = scores[rival] + weights[rival, -1]
+        winner, best = (rival, value) if value > best else (winner, best)
     moved, amount = block.y[uintp(row)], weight_of(block.weight, row)
     for _ in range(2 * (winner != moved)):
-        _move(block.X, row, learner, (weights[moved], learner.lag[moved]), amount, clock, coming)
+        move(block.X, row, learner, weights[moved], learner.lag[moved], amount, (clock, coming))
         moved, amount = winner, -amount
     return winner
 
 
 def _learn_joint_sparse(block: Block, picks: np.ndarray, learner: Learner, clock: int) -> int:
+    # The classes of a column lie side by side, so an entry is scored for a whole vector of them by one load.
+    X, by_column, scores = block.X, learner.weights.T, learner.scores[0]
+    like, n_classes = vector_like(scores), by_column.shape[1]
     n_updates = 0
     for position in range(picks.size):
-        row, scores = picks[position], learner.scores[:, 0]
-        for output in range(scores.size):
-            scores[output] = _score(block.X, row, learner, learner.weights[output], _pick(picks, position + 2))
+        row, coming = picks[position], _pick(picks, position + 4)
+        _prefetch_place(X, _pick(picks, position + 8))
+        prefetch(block.y, coming)
+        prefetch_entries(X, coming)
+        for entry in entries(X, _pick(picks, position + 1)):
+            prefetch(by_column, (uintp(X.indices[entry]), 0))
+            prefetch(by_column, (uintp(X.indices[entry]), n_classes - 1))
+        mark_gaps(X, row, learner.gappy, learner.centre, learner.staged)
+        for first in range(0, n_classes, width(like)):
+            sums = like
+            for entry in entries(X, row):
+                weights = load_padded(by_column, (uintp(X.indices[entry]), first), like)  # padding columns follow
+                sums = fma(weights, centred_entry(X, entry, learner.centre), sums)
+            for gap in learner.gappy:
+                sums = fma(load_padded(by_column, (gap, first), like), learner.staged[0, gap], sums)
+            store_padded(scores, first, sums)
         n_updates += _correct(block, row, learner, scores, clock + position, row) != block.y[row]
     return n_updates
 
@@ -182,7 +207,8 @@ def _learn_joint_dense(block: Block, picks: np.ndarray, learner: Learner, clock:
 
 
 @by_type
-def _learn(block: Any, picks: Any, learner: Any, clock: Any) -> Any:
+def apply_rule(block: Any, picks: Any, learner: Any, clock: Any) -> Any:
+    """`learn`, compiled into its caller."""
     if learner[0].ndim == 1:
         return _learn_binary
     return _learn_joint_dense if isinstance(block[0], types.Array) else _learn_joint_sparse
@@ -191,7 +217,7 @@ def _learn(block: Any, picks: Any, learner: Any, clock: Any) -> Any:
 @kernel
 def learn(block: Block, picks: np.ndarray, learner: Learner, clock: int) -> int:
     """Apply the rule to the rows `picks` in turn and count the updates. `clock` counts the picks before these."""
-    return _learn(block, picks, learner, clock)
+    return apply_rule(block, picks, learner, clock)
 
 
 @kernel
@@ -209,7 +235,7 @@ def learn_epochs(
         fill_picks(seed, first_epoch + epoch, 0, picks.size, selection, picks)
         for position in range(active.size):
             picks[position] = active[picks[position]]
-        updates[epoch] = _learn(Block(*block), picks, Learner(*learner), clock + epoch * picks.size)
+        updates[epoch] = apply_rule(Block(*block), picks, Learner(*learner), clock + epoch * picks.size)
         if updates[epoch] == 0:
             return epoch + 1
     return updates.size

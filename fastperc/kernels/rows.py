@@ -61,14 +61,19 @@ def _dense_dot(X: np.ndarray, row: int, centre: np.ndarray, weights: np.ndarray,
     return total(sums)
 
 
+@inlined
+def prefetch_entries(X: Csr, row: int) -> None:
+    step = CACHE_LINE // max(X.data.itemsize, X.indices.itemsize)
+    ahead, stop = np.intp(X.indptr[uintp(row)]), X.indptr[uintp(row + 1)] + step - 1
+    while ahead < stop:  # a `range` would divide by the step
+        prefetch(X.data, ahead)
+        prefetch(X.indices, ahead)
+        ahead += step
+
+
 def _sparse_dot(X: Csr, row: int, centre: np.ndarray, weights: np.ndarray, coming: int) -> float:
     if coming < X.shape[0]:
-        step = CACHE_LINE // max(X.data.itemsize, X.indices.itemsize)
-        ahead, stop = np.intp(X.indptr[uintp(coming)]), X.indptr[uintp(coming + 1)] + step - 1
-        while ahead < stop:  # a `range` would divide by the step
-            prefetch(X.data, ahead)
-            prefetch(X.indices, ahead)
-            ahead += step
+        prefetch_entries(X, coming)
     score = weights.dtype.type(0)
     for entry in entries(X, row):
         score += centred_entry(X, entry, centre) * weights[uintp(X.indices[entry])]
@@ -122,17 +127,34 @@ def _dense_check(X: np.ndarray, row: int) -> None:
         raise ValueError("X must be in C order")
 
 
+@inlined
+def _check_columns(X: Csr, start: int, stop: int) -> None:
+    highest = uintp(0)
+    for entry in range(uintp(start), uintp(stop)):
+        highest = max(highest, uintp(np.intp(X.indices[entry])))
+    if stop > start and highest >= uintp(X.shape[1]):
+        raise ValueError("the CSR matrix has a column index out of range")
+
+
 def _sparse_check(X: Csr, row: int) -> None:
     if not 0 <= row < min(X.shape[0], X.indptr.size - 1):
         raise ValueError("row is out of range")
     if not 0 <= X.indptr[row] <= X.indptr[row + 1] <= min(X.data.size, X.indices.size):
         raise ValueError("the CSR matrix has an indptr out of range")
-    for entry in entries(X, row):
-        if not 0 <= X.indices[entry] < X.shape[1]:
-            raise ValueError("the CSR matrix has a column index out of range")
+    _check_columns(X, X.indptr[row], X.indptr[row + 1])
 
 
 check_row = by_storage(_dense_check, _sparse_check)
+
+
+@inlined
+def check_rows(X: Any, picks: np.ndarray) -> None:
+    for row in picks:
+        if not 0 <= row < X.shape[0]:
+            raise ValueError("picks has a row out of range")
+    # Rows in order are read several times faster than at random.
+    for position in range(min(picks.size, X.shape[0])):
+        check_row(X, picks[position] if picks.size < X.shape[0] else position)
 
 
 @kernel

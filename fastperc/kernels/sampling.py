@@ -3,10 +3,16 @@
 import numpy as np
 from numba import int64, uint64
 
+from fastperc.kernels.arguments import INTEGER, PICKS, changed, expecting
 from fastperc.kernels.jit import inlined, kernel
 
 RANDOM, SHUFFLE, CYCLIC = range(3)
 SELECTIONS = {"random": RANDOM, "shuffle": SHUFFLE, "cyclic": CYCLIC}
+
+_expect_counters = expecting(seed=INTEGER, counter=INTEGER, n_rows=INTEGER)
+_expect_epoch = expecting(
+    seed=INTEGER, epoch=INTEGER, first=INTEGER, n_rows=INTEGER, selection=INTEGER, picks=changed(PICKS)
+)
 
 
 @inlined
@@ -48,6 +54,7 @@ def fill_picks(seed: int, epoch: int, first: int, n_rows: int, selection: int, p
 @kernel
 def random_row(seed: int, counter: int, n_rows: int) -> int:
     """A uniformly random row in `range(n_rows)`; the same one for the same seed and counter."""
+    _expect_counters(seed, counter, n_rows)
     if n_rows < 1:
         raise ValueError("n_rows must be at least 1")
     return _scale_to(_random_bits(seed, counter), n_rows)
@@ -59,8 +66,9 @@ def pick_rows(seed: int, epoch: int, first: int, n_rows: int, selection: int, pi
 
     `selection` is `RANDOM` (with replacement), `SHUFFLE` (each row once, in a new order each epoch) or `CYCLIC`.
     """
-    if picks.ndim != 1 or picks.itemsize != 8 or not RANDOM <= selection <= CYCLIC:
-        raise ValueError("picks must be a vector of int64, and selection RANDOM, SHUFFLE or CYCLIC")
+    _expect_epoch(seed, epoch, first, n_rows, selection, picks)
+    if not RANDOM <= selection <= CYCLIC:
+        raise ValueError("selection must be RANDOM, SHUFFLE or CYCLIC")
     if not (0 <= first <= n_rows < 1 << 62 and picks.size <= n_rows - first):
         raise ValueError("the picks asked for lie outside the epoch")
     fill_picks(seed, epoch, first, n_rows, selection, picks)

@@ -35,6 +35,14 @@ class Moments:
         """The share of each column that is not zero."""
         return self.table[0, :-1] / self.total_weight
 
+    def __add__(self, other: "Moments") -> "Moments":
+        """Of the rows of both."""
+        table, shift = self.table + other.table, other.table[1] - self.table[1]
+        share = other.table[0] / np.maximum(table[0], 1e-300)
+        table[1] = self.table[1] + shift * share
+        table[2] += self.table[0] * share * shift * shift
+        return Moments(table, max(self.rounding, other.rounding))
+
     def mean_and_variance(self) -> tuple[np.ndarray, np.ndarray]:
         """Of whole columns, zeros included. A column that is constant but for rounding has a variance of 0."""
         (_, mean, squares), density = self.table[:, :-1], self.density

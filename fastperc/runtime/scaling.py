@@ -9,13 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastperc.kernels.moments import NEARLY_FULL
+from fastperc.kernels.moments import BULK, FEWEST_CELLS, NEARLY_FULL
 from fastperc.runtime.moments import Moments, Survey, measure, survey
 from fastperc.runtime.rows import BLOCK_ENTRIES, Partition, Rows, SomeRows
 
-BULK = 0.85
 GAP = 10
-FEWEST_CELLS = 7  # that can show where a bulk ends
 SAMPLE_ROWS = 64, 1024, 16_384  # a small sample clears most suspects, and a larger one the heavy tails
 
 
@@ -153,4 +151,8 @@ def tame(rows: SomeRows, power: int) -> tuple[SomeRows, Moments]:
     if fences is None or (fences := _without_marks(rows, fences)) is None:
         return rows, found.moments
     squared = damp(rows, fences, 2)
-    return squared if power == 2 else damp(rows, fences, power), measure(squared)
+    moments = measure(squared)
+    if rows.is_sparse:  # a density of 1 promises that every row stores the column, however little that row weighs
+        counts, gappy = moments.table[0, :-1], found.moments.density < 1
+        counts[gappy] = np.minimum(counts[gappy], moments.total_weight * (1 - 2.0**-52))
+    return squared if power == 2 else damp(rows, fences, power), moments

@@ -45,7 +45,7 @@ def test_picks_outside_the_epoch_are_refused():
 
 def test_picks_of_the_wrong_kind_are_refused():
     for picks, selection in (np.zeros((2, 2), np.int64), 0), (np.zeros(4, np.int8), 0), (np.zeros(4, np.int64), 9):
-        with pytest.raises(ValueError, match="must be"):
+        with pytest.raises((TypeError, ValueError), match="must be"):
             kernels.pick_rows(0, 0, 0, 500, selection, picks)
         assert not picks.any()
     assert epoch_of(kernels, 0, kernels.SHUFFLE).size == 0

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastperc.kernels.perceptron import Learner, learn, learn_epochs
-from fastperc.kernels.simd.memory import aligned_copy
-from fastperc.linear.perceptron.state import PerceptronState
+from fastperc.kernels.perceptron_stream import CLOCK, EPOCHS
+from fastperc.linear.perceptron.state import PerceptronState, copy_in_order
 from fastperc.runtime.picks import CALL_ROWS, CALL_WORK, Order, picked_blocks
 from fastperc.runtime.rows import Partition, Rows
 from fastperc.runtime.threads import run_tasks
@@ -32,7 +32,7 @@ def _learn_span(partition: Partition, learner: Learner, clock: int, order: Order
 
 def _learn_shards(partition: Partition, learner: Learner, clock: int, order: Order, n_shards: int) -> list[Shard]:
     def learn_shard(shard: int) -> Shard:
-        own = Learner._make(aligned_copy(part) if isinstance(part, np.ndarray) else part for part in learner)
+        own = Learner._make(copy_in_order(part) if isinstance(part, np.ndarray) else part for part in learner)
         return _learn_span(partition, own, clock, order, shard, n_shards)
 
     n_shards = min(n_shards, partition.n_rows)
@@ -54,14 +54,14 @@ def _mix(learner: Learner, clock: int, shards: list[Shard]) -> Shard:
 
 
 def run_epochs(
-    rows: Rows, state: PerceptronState, machine: int, selection: int, n_shards: int, most: int
+    rows: Rows, state: PerceptronState, machine: int, learner: Learner, selection: int, n_shards: int, most: int
 ) -> tuple[list[int], int]:
     """Train one machine for 1 to `most` epochs, ending after any without updates.
 
     Returns the count of updates in each epoch, and the picks of one.
     """
-    learner, clock = state.learner(machine, rows.is_sparse), state.n_picks[machine]
-    order = state.seed, state.n_epochs[machine], selection
+    counts = state.counts[machine]
+    clock, order = int(counts[CLOCK]), (state.seed, int(counts[EPOCHS]), selection)
     if type(rows) is not Partition or n_shards > 1:
         by_partition = rows.each(_learn_shards, learner, clock, order, n_shards)
         _, n_picks, n_updates = _mix(learner, clock, [shard for shards in by_partition for shard in shards])
@@ -69,13 +69,13 @@ def run_epochs(
     elif rows.direct and rows.n_rows <= CALL_ROWS and (work := rows.n_entries * len(state.weights)) <= CALL_WORK:
         active = rows.active()
         n_picks = active.size or rows.n_rows
-        counts = np.empty(min(most, CALL_WORK // work), np.intp)
+        by_epoch = np.empty(min(most, CALL_WORK // work), np.intp)
         block, picks = rows.block(0, rows.n_rows), np.empty(n_picks, np.intp)
-        n_run = learn_epochs(tuple(block), active, tuple(learner), clock, order, picks, counts)
-        updates = counts[:n_run].tolist()
+        n_run = learn_epochs(tuple(block), active, tuple(learner), clock, order, picks, by_epoch)
+        updates = by_epoch[:n_run].tolist()
     else:
         _, n_picks, n_updates = _learn_span(rows, learner, clock, order, 0, 1)
         updates = [n_updates]
-    state.n_picks[machine] += n_picks * len(updates)
-    state.n_epochs[machine] += len(updates)
+    counts[CLOCK] += n_picks * len(updates)
+    counts[EPOCHS] += len(updates)
     return updates, n_picks

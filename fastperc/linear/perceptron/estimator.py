@@ -1,6 +1,8 @@
 """The perceptron estimator."""
 
 import warnings
+from collections.abc import Callable
+from functools import lru_cache
 from itertools import zip_longest
 from typing import Any, Self
 
@@ -8,14 +10,12 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fastperc.kernels.sampling import SELECTIONS
-from fastperc.kernels.simd.memory import aligned_copy
 from fastperc.linear.base import LinearClassifier
-from fastperc.linear.perceptron.epochs import run_epochs
-from fastperc.linear.perceptron.run import Outcome, Planes, Run, Settings
-from fastperc.linear.perceptron.state import PerceptronState
+from fastperc.linear.perceptron.run import Outcome, Run, Settings
+from fastperc.linear.perceptron.state import PerceptronState, Prepared, checksum_of, prepare
+from fastperc.linear.perceptron.stream import OpenStream, learn_large_batch
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
-from fastperc.runtime.inputs import training_rows
-from fastperc.runtime.moments import measure
+from fastperc.runtime.inputs import predict_rows, training_rows
 from fastperc.runtime.parameters import CLASS_WEIGHT, COUNT, ITERATIVE, one_of
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Rows
@@ -38,6 +38,18 @@ START_SPREAD = 1 / 64  # of an update
 STOP_REASONS = "converged", "not_separable", "stalled", "max_iter"  # of several machines, the last named is reported
 
 
+def _history(updates: list[int], n_picks: int) -> np.ndarray:
+    return np.array([(count, count / n_picks) for count in updates], HISTORY)
+
+
+@lru_cache(1024)
+def _batch_history(n_updates: int, n_picks: int) -> np.ndarray:
+    """Making the array takes longer than learning a row, so models share it."""
+    history = _history([n_updates], n_picks)
+    history.setflags(write=False)
+    return history
+
+
 class Perceptron(LinearClassifier):
     """Rosenblatt's perceptron: pick a row, and if it is classified wrongly, add it to the weights or subtract it.
 
@@ -54,8 +66,8 @@ class Perceptron(LinearClassifier):
     standardize : bool
         Run the rule on rescaled columns. X is not copied, and `coef_` is in its units either way.
     keep : {"auto", "last", "average", "pocket"}
-        Which weights to return. "auto" is the last if they separate the classes, and else the average over all picks.
-        "pocket" is the best of those at the end of an epoch.
+        Which weights to return. "auto" is the last if they separate the classes, and else the average, which in a
+        stream starts afresh when it is outdated. "pocket" is the best of those at the end of an epoch.
     multiclass : {"joint", "ovr"}
         One model for all classes, or each class against the rest.
     n_shards : int
@@ -94,6 +106,7 @@ class Perceptron(LinearClassifier):
         "warm_start": ["boolean"],
     }
     _state: PerceptronState
+    _stream: OpenStream | None = None  # while `partial_fit` changes the state in place
     n_updates_: int
 
     def __init__(
@@ -135,8 +148,12 @@ class Perceptron(LinearClassifier):
         if resume:
             check_same_classes(classes, self.classes_)
         rows = rows.mixed(len(classes))
-        state = self._state_for(rows, classes, resume)
-        n_machines = len(state.n_picks)
+        prepared = prepare(rows, self.standardize)
+        checksum = checksum_of(prepared)
+        state = self._resumed(rows) if resume else self._started(prepared, classes)
+        if resume and checksum != state.checksum:
+            state.turn_to(prepared)
+        state.checksum, n_machines = checksum, len(state.counts)
         settings = Settings(
             self.max_iter, self._patience(rows, state), SELECTIONS[self.selection], self.n_shards, self.keep
         )
@@ -146,13 +163,17 @@ class Perceptron(LinearClassifier):
             def train(machine: int) -> Outcome:
                 outputs = slice(machine, machine + 1 if n_machines > 1 else None)
                 pocket = (self.coef_[outputs], self.intercept_[outputs]) if resume else None
-                return Run(rows, state, machine, settings).train(progress, pocket)
+                return Run(rows, prepared, state, machine, settings).train(progress, pocket)
 
             outcomes = run_tasks(train, n_machines, self.n_jobs)
 
         updates = [sum(counts) for counts in zip_longest(*(outcome.updates for outcome in outcomes), fillvalue=0)]
         planes = [outcome.planes for outcome in outcomes]
-        self._report(state, classes, planes, updates, outcomes[0].epoch_picks, resume)
+        self.coef_, self.intercept_ = planes[0] if n_machines == 1 else map(np.concatenate, zip(*planes, strict=True))
+        self.__dict__.pop("_stream", None)
+        self._state, self.classes_ = state, classes
+        self.history_ = _history(updates, outcomes[0].epoch_picks * n_machines)
+        self.n_iter_, self.n_updates_ = len(updates), sum(updates, self.n_updates_ if resume else 0)
         self.converged_ = all(outcome.converged for outcome in outcomes)
         self.stop_reason_ = max((outcome.stop_reason for outcome in outcomes), key=STOP_REASONS.index)
         if self.stop_reason_ == "max_iter" and not self.converged_:
@@ -164,53 +185,97 @@ class Perceptron(LinearClassifier):
 
         The scaling follows all rows seen so far. A batch says nothing about convergence, so `keep="auto"` averages.
         """
-        if not hasattr(self, "_state"):
-            return self._first_batch(X, y, classes, sample_weight)
-        if self.keep not in KEEPS or self.selection not in SELECTIONS or self.n_shards != 1:
-            check_parameters(self)  # which takes longer than learning a row, so it is skipped where all looks well
+        stream = self._stream
+        settings = self.keep, self.selection, self.n_shards, self.multiclass, self.standardize
+        if stream is not None and stream.settings != settings:
+            stream = None
+        if stream is None and not hasattr(self, "_state"):
+            return self._first_batch(X, y, classes, sample_weight, settings)
+        if stream is None:
+            check_parameters(self)  # which takes much longer than learning a row
         if classes is not None and np.asarray(classes).tolist() != self.classes_.tolist():
             check_same_classes(check_classes(classes), self.classes_)
-        return self._learn_batch(training_rows(self, X, y, sample_weight, reset=False), self.classes_, resume=True)
+        if stream is not None and sample_weight is None and self.class_weight is None:
+            n_updates = stream.learn_one(self, X, y)
+            if n_updates is not None:
+                return self._report_batch(stream, n_updates, 1)
+
+        rows = self._labelled(training_rows(self, X, y, sample_weight, reset=False), self.classes_)
+        if self.n_shards == 1 and OpenStream.suits(rows, self._state):
+            if stream is None or stream.is_sparse != rows.is_sparse:
+                stream = self._open(self._resumed(rows), rows, settings)
+            return self._report_batch(stream, stream.learn(rows), rows.n_active())
+        state, prepared = self._resumed(rows), prepare(rows, self.standardize)
+        state.take_in(prepared.moments)
+        return self._learn_large_batch(state, prepared, settings)
 
     @all_or_nothing
-    def _first_batch(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
+    def _first_batch(self, X: Any, y: Any, classes: Any, sample_weight: Any, settings: tuple) -> Self:
         if classes is None:
             raise ValueError("classes must be passed on the first call to partial_fit.")
-        return self._learn_batch(training_rows(self, X, y, sample_weight), check_classes(classes), resume=False)
+        self.classes_, self.n_updates_ = check_classes(classes), 0
+        prepared = prepare(self._labelled(training_rows(self, X, y, sample_weight), self.classes_), self.standardize)
+        return self._learn_large_batch(self._started(prepared, self.classes_), prepared, settings)
 
-    def _learn_batch(self, rows: Rows, classes: np.ndarray, resume: bool) -> Self:
+    def _labelled(self, rows: Rows, classes: np.ndarray) -> Rows:
         if self.keep == "pocket" or self.class_weight == "balanced":
             raise ValueError('keep="pocket" and class_weight="balanced" need all rows at once: use fit.')
         rows = number_labels(rows, classes)
-        if self.class_weight is not None:
-            rows = weigh_classes(rows, class_factors(rows, classes, self.class_weight))
-        state = self._state_for(rows, classes, resume)
-        # Picks with replacement would never show a third of the batch to the model.
+        return weigh_classes(rows, class_factors(rows, classes, self.class_weight))
+
+    def _open(self, state: PerceptronState, rows: Rows, settings: tuple) -> OpenStream:
+        # Picks with replacement would never show a third of a batch to the model.
         selection = SELECTIONS["shuffle" if self.selection == "random" else self.selection]
-        n_updates, planes = 0, []
-        for machine in range(len(state.n_picks)):
-            (count,), n_picks = run_epochs(rows, state, machine, selection, self.n_shards, 1)
-            n_updates += count
-            planes.append(state.planes(machine, averaged=self.keep != "last"))
-        self._report(state, classes, planes, [n_updates], n_picks, resume)
-        self.converged_, self.stop_reason_ = False, "partial_fit"
+        return OpenStream(state, rows.is_sparse, self.classes_, self.keep, selection, settings)
+
+    def _learn_large_batch(self, state: PerceptronState, prepared: Prepared, settings: tuple) -> Self:
+        stream = self._open(state, prepared.rows, settings)
+        return self._report_batch(stream, learn_large_batch(stream, prepared, self.n_shards), prepared.rows.n_active())
+
+    def _report_batch(self, stream: OpenStream, n_updates: int, n_rows: int) -> Self:
+        fitted = self.__dict__
+        if stream is not self._stream:
+            self._stream, self._state = stream, stream.state
+            self.converged_, self.stop_reason_, self.n_iter_ = False, "partial_fit", 1
+        fitted.pop("coef_", None)
+        fitted.pop("intercept_", None)
+        self.history_ = _batch_history(n_updates, n_rows * stream.n_machines)
+        self.n_updates_ += n_updates
         return self
 
-    def _state_for(self, rows: Rows, classes: np.ndarray, resume: bool) -> PerceptronState:
+    def _derive_planes(self) -> None:
+        if self._stream is not None:
+            for name, plane in zip(("coef_", "intercept_"), self._stream.planes(), strict=True):
+                self.__dict__.setdefault(name, plane)
+
+    def _predict(self, X: Any, task: Callable[..., np.ndarray], *args: Any) -> Any:
+        """Between two batches of a wide stream, only the weights that X needs are worked out."""
+        is_put_off = "coef_" not in self.__dict__ and "intercept_" not in self.__dict__
+        if is_put_off and self._stream is not None and (planes := self._stream.planes_for(X)):
+            return predict_rows(self, X, task, *planes, *args)
+        return super()._predict(X, task, *args)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy shares or loses the stream's views of the state, so the stream is closed."""
+        if self._stream is not None:
+            self._derive_planes()
+            del self._stream
+        return super().__getstate__()
+
+    def _started(self, prepared: Prepared, classes: np.ndarray) -> PerceptronState:
+        n_outputs, spread = n_outputs_for(classes), START_SPREAD if self.init == "random" else 0
+        shape = n_outputs, self._n_machines(n_outputs)
+        return PerceptronState.start(draw_seed(self.random_state), shape, prepared, self.standardize, spread)
+
+    def _resumed(self, rows: Rows) -> PerceptronState:
         """A state of our own to train on, so that a failure leaves the fitted one whole."""
-        n_outputs = n_outputs_for(classes)
-        n_machines = n_outputs if self.multiclass == "ovr" else 1
-        if resume:
-            state = self._state
-            if len(state.n_picks) != n_machines or state.standardize != self.standardize:
-                raise ValueError("Training cannot go on with another multiclass or standardize: fit a new model.")
-            moments = measure(rows, state.moments)
-        else:
-            moments = measure(rows)
-            spread = START_SPREAD * rows.mean_weight() if self.init == "random" else 0
-            seed, shape = draw_seed(self.random_state), (n_outputs, n_machines)
-            state = PerceptronState.start(seed, rows.n_columns, shape, rows.dtype, self.standardize, spread)
-        return state.resumed(moments, aligned_copy if rows.n_rows > 256 else np.ndarray.copy)
+        state = self._state
+        if len(state.counts) != self._n_machines(len(state.weights)) or state.standardize != self.standardize:
+            raise ValueError("Training cannot go on with another multiclass or standardize: fit a new model.")
+        return state.copy(rows.is_sparse)
+
+    def _n_machines(self, n_outputs: int) -> int:
+        return n_outputs if self.multiclass == "ovr" else 1
 
     def _patience(self, rows: Rows, state: PerceptronState) -> int:
         if self.n_iter_no_change is None:
@@ -220,21 +285,6 @@ class Perceptron(LinearClassifier):
             picks = 300_000 if state.joint else 10_000
             return max(5, picks // rows.n_active())
         return self.n_iter_no_change
-
-    def _report(
-        self,
-        state: PerceptronState,
-        classes: np.ndarray,
-        planes: list[Planes],
-        updates: list[int],
-        epoch_picks: int,
-        resume: bool,
-    ) -> None:
-        n_picks = epoch_picks * len(planes)
-        history = np.array([(count, count / n_picks) for count in updates], HISTORY)
-        self.coef_, self.intercept_ = planes[0] if len(planes) == 1 else map(np.concatenate, zip(*planes, strict=True))
-        self._state, self.classes_, self.history_ = state, classes, history
-        self.n_iter_, self.n_updates_ = len(updates), sum(updates, self.n_updates_ if resume else 0)
 
     def _warn_of_budget(self, outcomes: list[Outcome]) -> None:
         if all(outcome.known_separable for outcome in outcomes if outcome.stop_reason == "max_iter"):

@@ -8,12 +8,11 @@ import numpy as np
 from fastperc.kernels.rows import Block
 from fastperc.linear.base import block_winners
 from fastperc.linear.perceptron.epochs import run_epochs
-from fastperc.linear.perceptron.state import PerceptronState
+from fastperc.linear.perceptron.state import PerceptronState, Planes, Prepared
 from fastperc.linear.separability.solver import decide_if_cheap
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Partition, Rows
 
-Planes = tuple[np.ndarray, np.ndarray]  # coef, intercept
 PROGRESS = 0.99  # an epoch makes progress if it has under this share of the fewest updates so far
 
 
@@ -44,13 +43,15 @@ def _block_errors(block: Block, planes: Planes, positive: int) -> float:
 class Run:
     """Trains one machine of `state` in place."""
 
-    rows: Rows
+    rows: Rows  # as given, which errors are counted on
+    prepared: Prepared
     state: PerceptronState
     machine: int
     settings: Settings
 
     def __post_init__(self) -> None:
         self.positive = self.state.positive(self.machine)
+        self.learner = self.state.learner(self.machine, self.prepared)
 
     def errors(self, planes: Planes) -> float:
         """The weight of the training rows that `predict` would get wrong."""
@@ -66,9 +67,10 @@ class Run:
 
     def prove(self, n_epochs: int) -> bool | None:
         """Whether the rows are separable, where that is cheap to find out."""
-        if self.state.joint or not isinstance(self.rows, Partition):
+        rows, moments = self.prepared
+        if self.state.joint or not isinstance(rows, Partition):
             return None
-        return decide_if_cheap(self.rows, self.positive, self.state.moments, work_done=n_epochs * self.rows.n_entries)
+        return decide_if_cheap(rows, self.positive, moments, work_done=n_epochs * rows.n_entries)
 
     def train(self, progress: Progress, pocket: Planes | None) -> Outcome:
         """`pocket` is what an earlier fit kept."""
@@ -80,7 +82,9 @@ class Run:
         stop_reason = ""
         while not stop_reason:
             most = 1 if keep == "pocket" else min(max_iter, deadline) - len(updates)
-            latest, epoch_picks = run_epochs(self.rows, self.state, self.machine, selection, n_shards, most)
+            latest, epoch_picks = run_epochs(
+                self.prepared.rows, self.state, self.machine, self.learner, selection, n_shards, most
+            )
             for epoch, count in enumerate(latest, len(updates) + 1):
                 if count < PROGRESS * fewest:
                     fewest, deadline = count, max(deadline, epoch + patience)
@@ -88,13 +92,13 @@ class Run:
             progress.advance(len(latest), latest[-1] / epoch_picks)
 
             if keep == "pocket":
-                planes = self.state.planes(self.machine, averaged=False)
+                planes = self.state.planes(averaged=False, machine=self.machine)
                 if (errors := self.errors(planes)) < pocket_errors:
                     pocket, pocket_errors = planes, errors
 
             # An epoch without updates may have been lucky picks, so all rows are checked.
             worth_checking = latest[-1] == 0 or len(updates) in (max_iter, deadline)
-            if worth_checking and self.separates(self.state.planes(self.machine, averaged=False)):
+            if worth_checking and self.separates(self.state.planes(averaged=False, machine=self.machine)):
                 stop_reason = "converged"
             elif len(updates) == deadline:
                 separable = self.prove(len(updates))
@@ -108,7 +112,7 @@ class Run:
             planes, converged = pocket, pocket_errors == 0
         else:
             averaged = keep == "average" or (keep == "auto" and not converged)
-            planes = self.state.planes(self.machine, averaged)
+            planes = self.state.planes(averaged, self.machine)
             if averaged:
                 converged = separable is not False and self.separates(planes)
         return Outcome(planes, stop_reason, bool(converged), bool(separable), updates, epoch_picks)

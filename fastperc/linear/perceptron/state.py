@@ -1,98 +1,212 @@
 """All that a perceptron needs to go on training."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+import zlib
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from fastperc.kernels.perceptron import Learner
-from fastperc.kernels.perceptron_units import export, rescale
+from fastperc.kernels.perceptron_stream import CLOCK, EPOCHS, LEAD, SPENT_LABEL, UPDATES
+from fastperc.kernels.perceptron_units import SETTLED, Units, export, rescale
 from fastperc.kernels.simd.memory import aligned_zeros, padded
 from fastperc.kernels.simd.tile import GROUP
-from fastperc.runtime.moments import Moments
-from fastperc.runtime.rows import NO_ROWS
+from fastperc.runtime.moments import Moments, measure
+from fastperc.runtime.rows import NO_ROWS, Partition, Rows
 from fastperc.runtime.saved import FLOATS, Saved
+from fastperc.runtime.scaling import tame
+
+Planes = tuple[np.ndarray, np.ndarray]  # coef, intercept
+SAVED_COUNTS = {"n_picks": CLOCK, "n_epochs": EPOCHS, "lead": LEAD, "spent_label": SPENT_LABEL}
 
 
-def padded_width(n_columns: int, dtype: DTypeLike) -> int:
-    """The threshold gets a cache line of its own: loading a vector that overlapped it would stall after each update."""
-    return padded(n_columns, dtype) + padded(1, dtype)
+class Prepared(NamedTuple):
+    """Rows to learn from, and their moments."""
+
+    rows: Rows
+    moments: Moments
+
+
+def prepare(rows: Rows, standardize: bool) -> Prepared:
+    return Prepared(*tame(rows, 1)) if standardize else Prepared(rows, measure(rows))
+
+
+def _some(values: np.ndarray) -> bytes:
+    return values[..., :: 1 + values.shape[-1] // 1024].tobytes()
+
+
+def _some_labels(partition: Partition) -> bytes:
+    return _some(partition.y)
+
+
+def checksum_of(prepared: Prepared) -> int:
+    """Tells the same rows from others, by samples of their labels and moments."""
+    return zlib.crc32(b"".join([_some(prepared.moments.table), *prepared.rows.each(_some_labels)]))
+
+
+def _zeros(shape: tuple[int, ...], dtype: DTypeLike, fortran: bool) -> np.ndarray:
+    return aligned_zeros(shape[::-1], dtype).T if fortran else aligned_zeros(shape, dtype)
+
+
+def copy_in_order(array: np.ndarray, fortran: bool | None = None) -> np.ndarray:
+    """An aligned copy; by default in the array's own order."""
+    copy = _zeros(array.shape, array.dtype, np.isfortran(array) if fortran is None else fortran)
+    copy[...] = array
+    return copy
 
 
 @dataclass
 class PerceptronState:
-    """A machine is what one run of the rule trains: the whole model, or one class against the rest."""
+    """A machine is what one run of the rule trains: the whole model, or one class against the rest.
+
+    Columns that have had no entry keep weights of zero, which take no memory and no room in a file.
+    """
 
     seed: int
     standardize: bool
-    moments: Moments  # of all rows seen
+    moments: Moments  # of the rows seen
+    row_weight: float  # of a usual one of them
+    checksum: int  # of the rows, if the latest call was `fit`
     weights: np.ndarray  # (outputs, width), in the units of X, for centred rows; the threshold comes last
     lag: np.ndarray  # (outputs, width), see `Learner`
     centre: np.ndarray  # (width,)
     scale: np.ndarray  # (width,)
-    n_picks: list[int]  # by machine
-    n_epochs: list[int]  # by machine
+    counts: np.ndarray  # see `Stream`
+    watch: np.ndarray  # see `Stream`; no file holds it, since it has cells of a recent row
+
+    @classmethod
+    def blank(
+        cls, seed: int, shape: tuple[int, int], moments: Moments, dtype: np.dtype, standardize: bool, sparse: bool
+    ) -> "PerceptronState":
+        """For `shape` = (outputs, machines)."""
+        (n_outputs, n_machines), n_columns = shape, moments.n_columns
+        # The threshold gets a cache line of its own: loading a vector that overlapped it would stall after an update.
+        width = padded(n_columns, dtype) + padded(1, dtype)
+        weights, lag = (_zeros((n_outputs, width), kind, sparse and n_outputs > n_machines) for kind in (dtype, float))
+        centre, scale = aligned_zeros((2, width), dtype)
+        if not standardize:
+            scale[:] = 1
+        counts, watch = np.zeros((n_machines, UPDATES + 1), np.int64), np.zeros((3, n_columns))
+        return cls(seed, standardize, moments, 1.0, 0, weights, lag, centre, scale, counts, watch)
 
     @classmethod
     def start(
-        cls, seed: int, n_columns: int, shape: tuple[int, int], dtype: np.dtype, standardize: bool, spread: float
+        cls, seed: int, shape: tuple[int, int], prepared: Prepared, standardize: bool, spread: float
     ) -> "PerceptronState":
-        """Weights drawn from about `(-spread, spread)`, for `shape` = (outputs, machines)."""
-        n_outputs, n_machines = shape
-        width = padded_width(n_columns, dtype)
-        weights = np.zeros((n_outputs, width), dtype)
+        """Scaled for these rows, with weights drawn from about `(-spread, spread)` updates."""
+        rows, moments = prepared
+        state = cls.blank(seed, shape, moments, rows.dtype, standardize, rows.is_sparse)
+        state.row_weight = float(rows.mean_weight())
+        state._rescale(np.zeros(moments.n_columns, bool))
         if spread:
             # Few bits each, so that sums with whole numbers stay exact.
-            draws = np.random.default_rng(seed).integers(-8, 9, (n_outputs, n_columns + 1), np.int8)
-            weights[:, :n_columns], weights[:, -1] = draws[:, :-1], draws[:, -1]
-            weights *= spread / 8
-        lag, centre, scale = np.zeros(weights.shape), np.zeros(width, dtype), np.ones(width, dtype)
-        no_rows = Moments(np.zeros((3, n_columns + 1)))
-        return cls(seed, standardize, no_rows, weights, lag, centre, scale, [0] * n_machines, [0] * n_machines)
+            seen, step = state.seen(), rows.dtype.type(spread * state.row_weight / 8)
+            draws = np.random.default_rng(seed).integers(-8, 9, (shape[0], seen.size + 1), np.int8)
+            state.weights[:, seen], state.weights[:, -1] = (
+                draws[:, :-1] * (step * state.scale[seen]),
+                draws[:, -1] * step,
+            )
+        return state
 
-    def resumed(self, moments: Moments, copy: Callable[[np.ndarray], np.ndarray]) -> "PerceptronState":
-        """A copy to train on, with the scaling of `moments`."""
-        weights, lag, centre, scale = copy(self.weights), copy(self.lag), copy(self.centre), copy(self.scale)
+    def copy(self, sparse: bool) -> "PerceptronState":
+        """One to train on, laid out for dense or sparse rows."""
+        weights, lag = (copy_in_order(array, sparse and self.joint) for array in (self.weights, self.lag))
+        others = {name: copy_in_order(getattr(self, name)) for name in ("centre", "scale", "counts", "watch")}
+        moments = Moments(self.moments.table.copy(), self.moments.rounding)
+        return replace(self, moments=moments, weights=weights, lag=lag, **others)  # type: ignore[arg-type]
+
+    def units(self) -> Units:
+        return Units(self.moments.table, self.moments.rounding, self.centre, self.scale, self.weights, self.lag)
+
+    def _rescale(self, settled: np.ndarray) -> None:
         if self.standardize:
-            rescale(moments.table, self.moments.table, centre, scale, weights, lag)
-        counts = self.n_picks[:], self.n_epochs[:]
-        return PerceptronState(self.seed, self.standardize, moments, weights, lag, centre, scale, *counts)
+            rescale(tuple(self.units()), settled)
+
+    def _settled(self) -> np.ndarray:
+        return self.moments.table[0, :-1] >= SETTLED * self.row_weight
+
+    def take_in(self, moments: Moments) -> None:
+        """Let the scaling follow further rows."""
+        settled = self._settled()
+        self.moments += moments
+        self._rescale(settled)
+
+    def turn_to(self, prepared: Prepared) -> None:
+        """Get ready for other rows, with the scaling of these and a new average."""
+        size_before, settled = self._size(), self._settled()
+        table = prepared.moments.table.copy()
+        absent = table[0] == 0
+        share = prepared.moments.total_weight / self.moments.total_weight
+        table[:, absent] = self.moments.table[:, absent] * [[share], [1], [share]]
+        self.moments, self.row_weight = Moments(table, prepared.moments.rounding), float(prepared.rows.mean_weight())
+        self._rescale(settled)
+        if self._size() > 2 * size_before > 0:  # in other units, updates might be too small to move the weights
+            self.weights *= size_before / self._size()
+        for machine in range(len(self.counts)):
+            self.restart_average(machine)
+
+    def _size(self) -> float:
+        """The length of the weights on rescaled rows, in updates."""
+        varying = np.flatnonzero(self.scale)
+        rescaled = np.append(self.weights[:, varying] / self.scale[varying], self.weights[:, -1]).astype(np.float64)
+        return float(np.linalg.norm(rescaled)) / self.row_weight
+
+    def restart_average(self, machine: int) -> None:
+        self.lag[self._outputs(machine)] = 0
+        self.counts[machine, [CLOCK, LEAD]] = 0
 
     @property
     def joint(self) -> bool:
-        return len(self.weights) > len(self.n_picks)
+        return len(self.weights) > len(self.counts)
 
-    def learner(self, machine: int, sparse: bool) -> Learner:
-        """Views of one machine's weights, for the kernels."""
-        centre, gappy = self.centre, NO_ROWS
-        staged = scores = self.weights  # of the right type, where they go unused
-        if sparse and not centre.any():
-            centre = centre[:0]
-        elif sparse:
-            gappy = np.flatnonzero((centre[: self.moments.n_columns] != 0) & (self.moments.density < 1))
-        if gappy.size or (self.joint and not sparse):
-            staged = aligned_zeros((GROUP, centre.size), centre.dtype)
-        if self.joint:
-            scores = np.empty((len(self.weights), GROUP), centre.dtype)
-            return Learner(self.weights, self.lag, centre, self.scale, gappy, staged, scores, 0)
-        weights, lag = self.weights[machine], self.lag[machine]
-        return Learner(weights, lag, centre, self.scale, gappy, staged, scores, self.positive(machine))
+    def _outputs(self, machine: int) -> slice:
+        return slice(None) if self.joint else slice(machine, machine + 1)
 
     def positive(self, machine: int) -> int:
         """The label that a two-class machine calls positive."""
         return 1 if len(self.weights) == 1 else machine
 
-    def planes(self, machine: int, averaged: bool) -> tuple[np.ndarray, np.ndarray]:
-        """One machine's `coef_` and `intercept_`."""
-        weights, lag = self.weights, self.lag
-        if len(self.n_picks) > 1:
-            weights, lag = weights[machine, None], lag[machine, None]
-        coef, intercept = np.empty((len(weights), self.moments.n_columns)), np.empty(len(weights))
-        if not export(weights, lag, self.centre, self.n_picks[machine] * averaged, coef, intercept):
+    def seen(self) -> np.ndarray:
+        """The columns that have had an entry."""
+        return (self.moments.table[0, :-1] != 0).nonzero()[0]
+
+    def centred(self) -> np.ndarray:
+        return (self.centre != 0).nonzero()[0]
+
+    def scratch(self, sparse: bool) -> tuple[np.ndarray, np.ndarray]:
+        """A learner's `staged` and `scores`."""
+        dtype, n_outputs = self.centre.dtype, len(self.weights)
+        staged = aligned_zeros((1 if sparse else GROUP, self.centre.size), dtype)
+        return staged, np.empty((1, padded(n_outputs, dtype)) if sparse else (n_outputs, GROUP), dtype)
+
+    def learner(self, machine: int, prepared: Prepared) -> Learner:
+        """Views of one machine's weights, for the kernels."""
+        centre, gappy, sparse = self.centre, NO_ROWS, prepared.rows.is_sparse
+        if sparse:
+            centred, counts = self.centred(), prepared.moments.table[0]
+            centre, gappy = centre if centred.size else centre[:0], centred[counts[centred] < counts[-1]]
+        unused = self.weights, self.weights  # of the right type
+        staged, scores = self.scratch(sparse) if self.joint or gappy.size else unused
+        if self.joint:
+            return Learner(self.weights, self.lag, centre, self.scale, gappy, staged, scores, 0)
+        weights, lag = self.weights[machine], self.lag[machine]
+        return Learner(weights, lag, centre, self.scale, gappy, staged, scores, self.positive(machine))
+
+    def export(self, averaged: bool, machine: int | None, columns: tuple, coef: np.ndarray) -> Planes:
+        """The planes of one machine or of all, with `coef` (columns, outputs) written for `columns`: see `export`."""
+        outputs = slice(None) if machine is None else self._outputs(machine)
+        clocks, intercept = self.counts[slice(None) if machine is None else outputs, CLOCK], np.empty(coef.shape[1])
+        if not export(
+            self.weights[outputs], self.lag[outputs], self.centre, clocks * averaged, columns, coef, intercept
+        ):
             raise ValueError("The weights overflowed: use standardize=True, or smaller X and sample weights.")
-        return coef, intercept
+        return coef.T, intercept
+
+    def planes(self, averaged: bool, machine: int | None = None) -> Planes:
+        """`coef_` and `intercept_`, of one machine or of all."""
+        coef = np.zeros((self.moments.n_columns, len(self.weights) if machine is None or self.joint else 1))
+        return self.export(averaged, machine, (self.seen(), self.centred()), coef)
 
     def to_file(self) -> dict[str, Any]:
         n_columns = self.moments.n_columns
@@ -100,28 +214,32 @@ class PerceptronState:
             "seed": self.seed,
             "standardized": bool(self.standardize),
             "moments": self.moments.table,
+            "rounding": self.moments.rounding,
+            "row_weight": self.row_weight,
+            "checksum": self.checksum,
             "weights": np.delete(self.weights, np.s_[n_columns:-1], axis=1),
             "lag": np.delete(self.lag, np.s_[n_columns:-1], axis=1),
             "centre": self.centre[:n_columns],
             "scale": self.scale[:n_columns],
-            "n_picks": np.array(self.n_picks, np.int64),
-            "n_epochs": np.array(self.n_epochs, np.int64),
+            **{name: self.counts[:, column].copy() for name, column in SAVED_COUNTS.items()},
         }
 
     @classmethod
     def from_file(cls, saved: Saved, n_outputs: int, n_columns: int) -> "PerceptronState":
-        weights, n_picks = (
-            saved.array("weights", (n_outputs, n_columns + 1), FLOATS),
-            saved.array("n_picks", (None,), np.int64),
-        )
-        if n_picks.size not in (1, n_outputs):
+        weights = saved.array("weights", (n_outputs, n_columns + 1), FLOATS)
+        n_machines = saved.array("n_picks", (None,), np.int64).size
+        if n_machines not in (1, n_outputs):
             raise ValueError("n_picks should have one entry, or one for each class")
+        moments = Moments(saved.array("moments", (3, n_columns + 1)), saved.value("rounding", float))
         standardize = saved.value("standardized", bool)
-        state = cls.start(saved.count("seed"), n_columns, (n_outputs, n_picks.size), weights.dtype, standardize, 0)
-        state.moments = Moments(saved.array("moments", (3, n_columns + 1)))
+        state = cls.blank(saved.count("seed"), (n_outputs, n_machines), moments, weights.dtype, standardize, False)
+        state.row_weight, state.checksum = saved.value("row_weight", float), saved.count("checksum")
+        if not 0 < state.row_weight < np.inf:
+            raise ValueError("row_weight should be positive")
         for padded_rows, rows in (state.weights, weights), (state.lag, saved.array("lag", weights.shape)):
             padded_rows[:, :n_columns], padded_rows[:, -1] = rows[:, :-1], rows[:, -1]
         state.centre[:n_columns] = saved.array("centre", (n_columns,), weights.dtype)
         state.scale[:n_columns] = saved.array("scale", (n_columns,), weights.dtype)
-        state.n_picks, state.n_epochs = n_picks.tolist(), saved.array("n_epochs", n_picks.shape, np.int64).tolist()
+        for name, column in SAVED_COUNTS.items():
+            state.counts[:, column] = saved.array(name, (n_machines,), np.int64)
         return state

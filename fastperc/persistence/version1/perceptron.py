@@ -14,6 +14,10 @@ def _perceptron(_: Any, attributes: dict[str, Any]) -> dict[str, Any]:
         **{name: np.delete(state[name], np.s_[n_columns:-1], axis=1) for name in ("weights", "lag")},
         **{name: state[name][:n_columns] for name in ("centre", "scale")},
         **{name: np.array(state[name], np.int64) for name in ("n_picks", "n_epochs")},
+        **{name: np.zeros(len(state["n_picks"]), np.int64) for name in ("lead", "spent_label")},
+        "rounding": 0.0,
+        "row_weight": 1.0,
+        "checksum": 0,
     }
 
 
