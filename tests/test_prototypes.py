@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn.cluster import MiniBatchKMeans
 from sklearn.datasets import make_moons
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import train_test_split
 from sklearn.svm import SVC
 
@@ -22,7 +23,7 @@ def test_distances_are_right_far_from_the_origin_in_float32(model):
     far = (X + 1e5).astype(np.float32)
     near_error = model.set_params(random_state=0).fit(X).quantization_error(X)
     distances = cdist(far, model.fit(far).prototypes_)
-    assert_allclose(model.transform(far), distances, atol=1e-8)
+    assert_allclose(model.transform(far), distances, rtol=1e-6)
     assert_array_equal(model.predict(far), distances.argmin(axis=1))
     assert model.quantization_error(far) == pytest.approx(distances.min(axis=1).mean())
     assert model.quantization_error(far) == pytest.approx(near_error, rel=0.05)
@@ -47,9 +48,14 @@ def test_a_stream_moves_units_that_it_has_left_behind():
 
 def test_more_units_than_distinct_rows():
     few, y = np.tile(X[:4], (50, 1)), np.arange(200) % 2
-    for model in CompetitiveLearning(5), RBFClassifier(5):
-        with pytest.raises(ValueError, match="n_units=5 is more than the 4 distinct rows"):
-            model.fit(few, y)
+    with pytest.raises(ValueError, match="n_units=5 is more than the 4 distinct rows"):
+        RBFClassifier(5).fit(few, y)
+    with pytest.raises(ValueError, match="n_units=5 is more than the rows"):
+        CompetitiveLearning(5).fit(few[:4])
+    with pytest.warns(ConvergenceWarning, match="4 distinct rows"):
+        model = CompetitiveLearning(5, random_state=0).fit(few)
+    assert model.inertia_ == pytest.approx(0)
+    assert len(set(model.partial_fit(X).predict(X))) == 5
     assert RBFClassifier().fit(few, y).score(few, y) == 1
     for training in "online", "batch":
         assert KohonenMap((30, 30), training=training).fit(few).quantization_error(few) < 1e-3

@@ -1,58 +1,24 @@
-"""Finding the unit nearest to a point, and pulling units toward it.
+"""Placing prototypes among the rows, and pulling them toward rows. Prototypes are (columns, units)."""
 
-Prototypes are (columns, units), so that a vector spans units and no distance needs a sum across lanes. Distances are
-sums of squared differences: the faster expansion into dot products loses them all far from the origin.
-"""
-
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from fastperc.kernels.jit import inlined, kernel
+from fastperc.kernels.arguments import FLOATS, INTEGER, NUMBER, VECTOR, array_of, changed, expecting
+from fastperc.kernels.distances import ROWS, Codebook, carve, fill_squares, least_of, read_row, sweep
+from fastperc.kernels.jit import by_type, inlined, kernel
+from fastperc.kernels.rows import weight_of
 from fastperc.kernels.simd.functions import exp
-from fastperc.kernels.simd.memory import load, prefetch, store
-from fastperc.kernels.simd.tile import (
-    fma,
-    lane_numbers,
-    smallest,
-    tile_like,
-    vector_like,
-    where_equal,
-    where_less,
-    width,
-)
+from fastperc.kernels.simd.memory import load, store
+from fastperc.kernels.simd.tile import fma, lane_numbers, smallest, total, vector_like, where_less, width
 
 REACH = 3  # radii from the winner, where its pull has fallen to a hundredth
 
-
-class Codebook(NamedTuple):
-    """Prototypes for rows read as `(x - centre) * scale`, and scratch for the row in hand."""
-
-    prototypes: np.ndarray  # (columns, at least units)
-    centre: np.ndarray
-    scale: np.ndarray
-    point: np.ndarray  # (columns,)
-    distances: np.ndarray  # (units,), squared
-
-
-@inlined
-def _nearest(point: np.ndarray, prototypes: np.ndarray, distances: np.ndarray, backwards: int) -> int:
-    """Sweeping forwards and `backwards` in turn starts each sweep on the units that are still in cache."""
-    group = tile_like(prototypes, 1, 4)
-    last = (distances.size - 1) // width(group) * width(group)
-    for swept in range(0, distances.size, width(group)):
-        first, sums = last - swept if backwards else swept, group
-        for column in range(point.size):
-            difference = load(prototypes, (column, first), group) - point[column]
-            sums = fma(difference, difference, sums)
-        store(distances, first, sums)
-    like = vector_like(prototypes)
-    least, winners = like + np.inf, like
-    for first in range(0, distances.size, width(like)):
-        units = lane_numbers(like) + first
-        squares = where_less(units, distances.size, load(distances, first, like), np.inf)
-        least, winners = where_less(squares, least, squares, least), where_less(squares, least, units, winners)
-    return int(smallest(where_equal(least, smallest(least), winners, np.inf)))
+_MATRIX = array_of(2, *FLOATS)
+_expect_search = expecting(point=VECTOR, prototypes=_MATRIX, distances=changed(VECTOR))
+_expect_pull = expecting(
+    point=VECTOR, prototypes=changed(_MATRIX), grid=_MATRIX, winner=INTEGER, radius=NUMBER, rate=NUMBER
+)
 
 
 @inlined
@@ -69,19 +35,35 @@ def _pull(point: np.ndarray, prototypes: np.ndarray, grid: np.ndarray, winner: i
                 store(prototypes, (column, first), fma(point[column] - units, rates, units))
 
 
+@by_type
+def _expect_one_dtype(prototypes: Any, by_unit: Any) -> Any:
+    if prototypes.dtype != by_unit.dtype:
+        raise TypeError(
+            f"prototypes must be of the dtype of distances or grid, {by_unit.dtype}, not {prototypes.dtype}"
+        )
+    return lambda *_: None
+
+
 @inlined
 def _check(point: np.ndarray, prototypes: np.ndarray, by_unit: np.ndarray) -> None:
-    if point.ndim != 1 or prototypes.shape != (point.size, by_unit.shape[-1]) or not 0 < prototypes.shape[1] < 1 << 24:
+    if prototypes.shape != (point.size, by_unit.shape[-1]) or not 0 < prototypes.shape[1] < 1 << 24:
         raise ValueError("prototypes must be (columns, units), and fit the other arguments")
     if prototypes.shape[1] > 1 and not prototypes.strides[1] == by_unit.strides[-1] == prototypes.itemsize:
-        raise ValueError("arrays must be in C order and of one dtype")
+        raise ValueError("arrays must be in C order")
 
 
 @kernel
 def nearest_unit(point: np.ndarray, prototypes: np.ndarray, distances: np.ndarray) -> int:
     """The unit of `prototypes` (columns, units) nearest to `point`. `distances` (units,) gets all squared distances."""
+    _expect_search(point, prototypes, distances)
+    _expect_one_dtype(prototypes, distances)
     _check(point, prototypes, distances)
-    return _nearest(point, prototypes, distances, 0)
+    sweep(point, prototypes, distances, 0)
+    whole = distances.size - distances.size % width(vector_like(distances))
+    winner = least_of(distances, whole) if whole else 0
+    for unit in range(whole, distances.size):
+        winner = unit if distances[unit] < distances[winner] else winner
+    return winner
 
 
 @kernel
@@ -92,6 +74,8 @@ def pull_neighbours(
 
     d is its distance from `winner` on `grid` (2, units). Units three radii away or more are left alone.
     """
+    _expect_pull(point, prototypes, grid, winner, radius, rate)
+    _expect_one_dtype(prototypes, grid)
     _check(point, prototypes, grid)
     if grid.shape[0] != 2 or not 0 <= winner < grid.shape[1]:
         raise ValueError("grid must be (2, units), and winner one of the units")
@@ -99,42 +83,91 @@ def pull_neighbours(
 
 
 @inlined
-def _winner(X: np.ndarray, row: int, coming: int, book: Codebook, turn: int) -> int:
-    like = vector_like(book.point)
-    for column in range(0, X.shape[1], width(like)):
-        prefetch(X, (coming, column))
-        x = load(X, (row, column), like) - load(book.centre, column, like)
-        store(book.point, column, x * load(book.scale, column, like))
-    return _nearest(book.point, book.prototypes, book.distances, turn % 2)
+def _winner(X: np.ndarray, picks: np.ndarray, turn: int, book: Codebook, point: np.ndarray, squares: np.ndarray) -> int:
+    read_row(X, picks[turn], picks[min(turn + 8, picks.size - 1)], book, point)
+    sweep(point, book.prototypes, squares, turn % 2)
+    return least_of(squares, book.n_units)
 
 
 @kernel
-def assign(X: np.ndarray, book: Codebook, winners: np.ndarray, least: np.ndarray, distances: np.ndarray) -> None:
-    """Write each row's nearest unit and its squared distance, and those to all units unless `distances` is empty."""
-    for row in range(X.shape[0]):
-        winners[row] = _winner(X, row, row + 8, book, row)
-        least[row] = book.distances[winners[row]]
-        for unit in range(distances.shape[1]):
-            distances[row, unit] = book.distances[unit]
-
-
-@kernel
-def compete(X: np.ndarray, picks: np.ndarray, book: Codebook, wins: np.ndarray) -> None:
-    """For each pick, move the winner toward the row, by less the more `wins` it has, and count the win."""
-    for position in range(picks.size):
-        winner = _winner(X, picks[position], picks[min(position + 8, picks.size - 1)], book, position)
-        wins[winner] += 1
+def compete(
+    X: np.ndarray, weight: np.ndarray, picks: np.ndarray, book: Codebook, scratch: np.ndarray, wins: np.ndarray
+) -> None:
+    """For each pick, move the winner toward the row, by less the more `wins` it has, and add the row's weight."""
+    points, squares, _ = carve(scratch, book)
+    point = points[0]
+    for turn in range(picks.size):
+        winner, share = _winner(X, picks, turn, book, point, squares[0]), weight_of(weight, picks[turn])
         # A rate of 1 / wins would be the plain mean of the rows won. This one forgets those won from a poor start.
-        rate = book.point.dtype.type(4 / (wins[winner] + 4))
-        for column in range(X.shape[1]):
-            book.prototypes[column, winner] += rate * (book.point[column] - book.prototypes[column, winner])
+        rate = point.dtype.type(4 * share / (wins[winner] + 4 * share + 1))
+        wins[winner] += share
+        for column in range(point.size):
+            book.prototypes[column, winner] += rate * (point[column] - book.prototypes[column, winner])
 
 
 @kernel
 def organize(
-    X: np.ndarray, picks: np.ndarray, book: Codebook, grid: np.ndarray, radii: np.ndarray, rates: np.ndarray
+    X: np.ndarray,
+    picks: np.ndarray,
+    book: Codebook,
+    scratch: np.ndarray,
+    grid: np.ndarray,
+    radii: np.ndarray,
+    rates: np.ndarray,
 ) -> None:
     """For each pick, pull the winner and its neighbours on `grid`, with that pick's entry of `radii` and `rates`."""
-    for position in range(picks.size):
-        winner = _winner(X, picks[position], picks[min(position + 8, picks.size - 1)], book, position)
-        _pull(book.point, book.prototypes, grid, winner, radii[position], rates[position])
+    points, squares, _ = carve(scratch, book)
+    for turn in range(picks.size):
+        winner = _winner(X, picks, turn, book, points[0], squares[0])
+        _pull(points[0], book.prototypes, grid, winner, radii[turn], rates[turn])
+
+
+@kernel
+def add_by_unit(X: np.ndarray, weight: np.ndarray, winners: np.ndarray, centre: np.ndarray, sums: np.ndarray) -> None:
+    """Add each weighted row of `[X - centre, 1]` to its winner's row of `sums` (units, columns + 1)."""
+    like = vector_like(sums)
+    for row in range(len(X)):
+        won, share = sums[winners[row], :-1], weight_of(weight, row)
+        for column in range(0, won.size, width(like)):
+            x = load(X, (row, column), like) - load(centre, column, like)
+            store(won, column, fma(x, share, load(won, column, like)))
+        sums[winners[row], -1] += share
+
+
+@inlined
+def _potential(squares: np.ndarray, closest: np.ndarray, mass: np.ndarray) -> float:
+    sums = like = vector_like(closest)
+    for first in range(0, mass.size, width(like)):
+        new, old = load(squares, first, like), load(closest, first, like)
+        sums = fma(where_less(new, old, new, old), load(mass, first, like), sums)
+    return total(sums)
+
+
+@kernel
+def spread_out(
+    sample: Codebook, scratch: np.ndarray, mass: np.ndarray, closest: np.ndarray, draws: np.ndarray, chosen: np.ndarray
+) -> None:
+    """Steps of greedy k-means++ among the units of `sample`, each of which writes an entry of `chosen`.
+
+    `closest` is each unit's squared distance to those chosen so far, and is kept up. A step draws `ROWS` units in
+    proportion to `mass * closest`, by a row of `draws`, which are uniform and ascending. It chooses the one that lowers
+    the sum of these most. `mass` and `closest` are float64.
+    """
+    points, squares, trials = carve(scratch, sample)
+    for step in range(chosen.size):
+        whole, unit, passed = _potential(closest, closest, mass), 0, mass[0] * closest[0]
+        for trial in range(ROWS):
+            while passed <= draws[step, trial] * whole and unit < mass.size - 1:
+                unit += 1
+                passed += mass[unit] * closest[unit]
+            trials[trial] = unit
+            for column in range(points.shape[1]):
+                points[trial, column] = sample.prototypes[column, unit]
+        fill_squares(points, sample, squares)
+        best, lowest = 0, np.inf
+        for trial in range(ROWS):
+            potential = _potential(squares[trial, : mass.size], closest, mass)
+            best, lowest = (trial, potential) if potential < lowest else (best, lowest)
+        chosen[step] = trials[best]
+        for unit in range(mass.size):
+            closest[unit] = min(closest[unit], squares[best, unit])

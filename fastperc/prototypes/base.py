@@ -6,9 +6,33 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+from fastperc.kernels.rows import Block
+from fastperc.prototypes.packing import Packed, packed
 from fastperc.prototypes.units import Units
-from fastperc.runtime.inputs import predict_rows, require_fit
+from fastperc.runtime.checks import check_weight
+from fastperc.runtime.inputs import predict_rows, training_partition
+from fastperc.runtime.moments import measure
+from fastperc.runtime.rows import NO_ROWS, Partition
 from fastperc.runtime.saved import Saved
+
+
+def _pack(dtype: np.dtype, prototypes: np.ndarray) -> Units:
+    return Units(prototypes, dtype)
+
+
+def _ask(block: Block, packs: Packed, question: Callable[[Units, Block], np.ndarray]) -> np.ndarray:
+    return question(packs[block.X.dtype], block)
+
+
+def _least_distances(units: Units, block: Block) -> np.ndarray:
+    least = np.empty(len(block.X))
+    units.winners(block, least)
+    return np.sqrt(least) * units.step
+
+
+def in_weight_unit(rows: Partition, unit: float) -> Partition:
+    """Training counts a weight of `unit` as one row."""
+    return rows if unit == 1 else rows.with_targets(rows.y, rows.weights() / unit)
 
 
 class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -21,30 +45,36 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def _n_features_out(self) -> int:
         return len(self.prototypes_)
 
-    def _for_rows(self, X: Any, task: Callable[..., np.ndarray]) -> np.ndarray:
-        """`task(block, units)` for all rows. Distances are in float64 here, as `prototypes_` is."""
-        require_fit(self)
-        units = Units(self.prototypes_, np.float64)
-        return predict_rows(self, X, task, units, effort=units.effort)
+    def _rows(self, X: Any, sample_weight: Any, reset: bool = True) -> Partition:
+        rows = training_partition(self, X, NO_ROWS, sample_weight, reset)
+        measure(rows)  # refuses NaN and infinity
+        return rows
+
+    def _for_rows(self, X: Any, question: Callable[[Units, Block], np.ndarray]) -> np.ndarray:
+        packs = packed(self, _pack, "prototypes_")
+        return predict_rows(self, X, _ask, packs, question, effort=packs.effort)
 
     def predict(self, X: Any) -> np.ndarray:
         """The number of each row's nearest unit."""
-        return self._for_rows(X, lambda block, units: units.nearest(block)["unit"].copy())
+        return self._for_rows(X, Units.winners)
 
     def transform(self, X: Any) -> np.ndarray:
-        """(rows, units) distances."""
-        return self._for_rows(X, lambda block, units: np.sqrt(units.squares(block)))
-
-    def _squares(self, X: Any) -> np.ndarray:
-        return self._for_rows(X, lambda block, units: units.nearest(block)["square"])
+        """(rows, units) distances, in float32 if X is."""
+        return self._for_rows(X, Units.distances)
 
     def quantization_error(self, X: Any) -> float:
         """The mean distance from a row to its nearest unit."""
-        return float(np.sqrt(self._squares(X)).mean())
+        return float(self._for_rows(X, _least_distances).mean())
 
-    def score(self, X: Any, y: Any = None) -> float:
-        """Minus the sum of squared distances to the nearest units, as in `KMeans`."""
-        return -float(self._squares(X).sum())
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the weighted sum of squared distances to the nearest units, as in `KMeans`."""
+        squares = np.asarray(self._for_rows(X, _least_distances)) ** 2
+        return -float((squares if sample_weight is None else squares * check_weight(sample_weight, squares.size)).sum())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
 
     def _to_file(self) -> dict[str, Any]:
         return {"prototypes": self.prototypes_, "n_iter": self.n_iter_}

@@ -1,21 +1,21 @@
 """Kohonen's self-organising map."""
 
+import os
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from fastperc.kernels.prototypes import organize
 from fastperc.kernels.rows import Block
 from fastperc.kernels.sampling import SHUFFLE
-from fastperc.prototypes.base import Quantizer
+from fastperc.prototypes.base import Quantizer, in_weight_unit
 from fastperc.prototypes.units import PIECE_ENTRIES, Units
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
-from fastperc.runtime.inputs import require_fit, training_partition
-from fastperc.runtime.moments import measure
+from fastperc.runtime.inputs import require_fit
 from fastperc.runtime.parameters import ITERATIVE, POSITIVE, one_of
 from fastperc.runtime.picks import picked_blocks
 from fastperc.runtime.progress import Progress
@@ -26,6 +26,9 @@ from fastperc.runtime.scikit import Interval
 FINAL_RATE = 0.1  # of the first
 NEIGHBOURS = 1.5  # units nearer than this on the grid touch: eight on a rectangular one, six on a hexagonal one
 MAX_UNITS = 1 << 20
+COPIES = 4  # of the prototypes in float64, which training or prediction holds at once
+BATCH_ROWS, BATCH_ROWS_PER_UNIT = 10_000, 20  # from which "auto" trains by the batch rule
+TOPOLOGIES = "rectangular", "hexagonal"
 
 
 def _positions(shape: tuple[int, int], topology: str) -> np.ndarray:
@@ -35,15 +38,21 @@ def _positions(shape: tuple[int, int], topology: str) -> np.ndarray:
     return np.column_stack([down, across])
 
 
-def _sums_by_unit(block: Block, units: Units) -> tuple[np.ndarray, np.ndarray]:
-    winners, n_rows = units.nearest(block)["unit"], len(block.X)
-    won = sparse.csc_array((np.ones(n_rows), winners, np.arange(n_rows + 1)), (units.n_units, n_rows))
-    return won @ (block.X - units.centre), np.bincount(winners, minlength=units.n_units)
+def _refuse_if_too_large(shape: tuple[int, int], n_columns: int) -> None:
+    needed = COPIES * 8 * shape[0] * shape[1] * n_columns
+    if hasattr(os, "sysconf") and needed > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+        raise ValueError(f"shape={shape} needs {needed / 1e9:,.0f} GB for {n_columns:,} columns: too much for memory.")
 
 
-def _folds(block: Block, units: Units, positions: np.ndarray) -> np.ndarray:
+def _two_nearest(distances: np.ndarray) -> np.ndarray:
+    first = distances.argmin(axis=1)
+    distances[np.arange(len(first)), first] = np.inf
+    return np.column_stack([first, distances.argmin(axis=1)])
+
+
+def _folds(units: Units, block: Block, positions: np.ndarray) -> np.ndarray:
     """For each row, whether its two nearest units fail to touch on the grid."""
-    pairs = np.vstack([np.argpartition(units.squares(piece), 1, axis=1)[:, :2].copy() for piece in units.pieces(block)])
+    pairs = np.vstack([_two_nearest(units.distances(piece)) for piece in units.pieces(block)])
     return np.linalg.norm(positions[pairs[:, 0]] - positions[pairs[:, 1]], axis=1) > NEIGHBOURS
 
 
@@ -57,9 +66,9 @@ class KohonenMap(Quantizer):
     shape : (int, int)
         Rows and columns of the grid. Unit `i * shape[1] + j` lies in row i and column j.
     topology : {"rectangular", "hexagonal"}
-    training : {"online", "batch"}
+    training : {"auto", "online", "batch"}
         "online" pulls the winner and its neighbours toward one row at a time. "batch" moves every unit to the mean of
-        the rows won around it, once an epoch, on all cores.
+        the rows won around it, once an epoch, on all cores. "auto" is "batch" from 10,000 rows and 20 for each unit.
     max_iter : int
         The epochs, each of which shows every row once.
     learning_rate : float
@@ -74,14 +83,14 @@ class KohonenMap(Quantizer):
     prototypes_ : array of shape (units, columns)
     positions_ : array of shape (units, 2)
         Where the units lie, down and across. Neighbours are one apart.
-    n_iter_ : int
+    shape_, topology_, n_iter_
     """
 
     _parameter_constraints = {
         **ITERATIVE,
         "shape": ["array-like"],
-        "topology": one_of("rectangular", "hexagonal"),
-        "training": one_of("online", "batch"),
+        "topology": one_of(*TOPOLOGIES),
+        "training": one_of("auto", "online", "batch"),
         "learning_rate": [Interval(Real, 0, 1, closed="right")],
         "radius": [*POSITIVE, None],
         "final_radius": POSITIVE,
@@ -92,7 +101,7 @@ class KohonenMap(Quantizer):
         shape: tuple[int, int] = (10, 10),
         *,
         topology: str = "rectangular",
-        training: str = "online",
+        training: str = "auto",
         max_iter: int = 20,
         learning_rate: float = 0.5,
         radius: float | None = None,
@@ -113,71 +122,87 @@ class KohonenMap(Quantizer):
         self.verbose = verbose
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Start the units on random rows, and run `max_iter` epochs."""
         sides = tuple(self.shape)
         whole = len(sides) == 2 and all(isinstance(side, Integral) and side > 0 for side in sides)
-        if not (whole and 2 <= sides[0] * sides[1] <= MAX_UNITS):
+        if not (whole and 2 <= int(sides[0]) * int(sides[1]) <= MAX_UNITS):
             raise ValueError(f"shape must be two positive whole numbers, for 2 to {MAX_UNITS} units, not {sides}.")
-        rows = training_partition(self, X)
-        measure(rows)  # refuses NaN and infinity
-        seed, self.positions_ = draw_seed(self.random_state), _positions(self.shape, self.topology)
-        units = Units(
-            rows.take(np.random.default_rng(seed).integers(rows.n_rows, size=len(self.positions_))), rows.dtype
+        rows = self._rows(X, sample_weight)
+        _refuse_if_too_large((int(sides[0]), int(sides[1])), rows.n_columns)
+        self._lay_grid((int(sides[0]), int(sides[1])), self.topology)
+        rows, seed, n_units = (
+            in_weight_unit(rows, rows.mean_weight()),
+            draw_seed(self.random_state),
+            len(self.positions_),
         )
+        chances = rows.weight / rows.weight.sum() if rows.weight.size else None
+        units = Units(rows.take(np.random.default_rng(seed).choice(rows.n_rows, n_units, p=chances)), rows.dtype)
+        is_large = rows.n_active() >= max(BATCH_ROWS, BATCH_ROWS_PER_UNIT * n_units)
         with Progress(self.verbose, self.max_iter, "move") as progress:
             for epoch in range(self.max_iter):
                 start = units.columns.copy()
-                if self.training == "online":
-                    self._online_epoch(rows, units, seed, epoch)
-                else:
+                if self.training == "batch" or (self.training == "auto" and is_large):
                     self._batch_epoch(rows, units, epoch)
-                progress.advance(1, float(np.abs(units.columns - start).max()))
+                else:
+                    self._online_epoch(rows, units, seed, epoch)
+                progress.advance(1, float(np.abs(units.columns - start).max()) * units.step)
         self.prototypes_, self.n_iter_ = units.prototypes(), self.max_iter
         return self
 
+    def _lay_grid(self, shape: tuple[int, int], topology: str) -> None:
+        self.shape_, self.topology_, self.positions_ = shape, topology, _positions(shape, topology)
+
     def _radius(self, elapsed: Any) -> Any:
         """At the share `elapsed` of training."""
-        first = self.radius or max(max(self.shape) / 4, self.final_radius)
+        first = self.radius or max(max(self.shape_) / 4, self.final_radius)
         return first * (self.final_radius / first) ** elapsed
 
     def _online_epoch(self, rows: Partition, units: Units, seed: int, epoch: int) -> None:
-        book, grid = units.codebook(), np.ascontiguousarray(self.positions_.T, rows.dtype)
-        clock = epoch * rows.n_rows
-        for block, picks in picked_blocks(rows, (seed, epoch, SHUFFLE), 2 * units.effort):
-            elapsed = (clock + np.arange(picks.size)) / (self.max_iter * rows.n_rows)
-            organize(block.X, picks, book, grid, self._radius(elapsed), self.learning_rate * FINAL_RATE**elapsed)
+        scratch, grid = units.scratch(), np.ascontiguousarray(self.positions_.T, rows.dtype)
+        n_rows = rows.n_active()
+        clock = epoch * n_rows
+        for block, picks in picked_blocks(rows, (seed, epoch, SHUFFLE), 32 * units.effort):
+            elapsed = (clock + np.arange(picks.size)) / (self.max_iter * n_rows)
+            rates = self.learning_rate * FINAL_RATE**elapsed
+            if block.weight.size:  # a row of weight w pulls as w copies of it would
+                rates = 1 - (1 - rates) ** block.weight[picks]
+            organize(block.X, picks, units.book, scratch, grid, self._radius(elapsed), rates)
             clock += picks.size
 
     def _batch_epoch(self, rows: Partition, units: Units, epoch: int) -> None:
-        sums, counts = rows.sum(_sums_by_unit, units, effort=units.effort, result_size=units.columns.size)
-        radius, won = self._radius((epoch + 1) / self.max_iter), np.flatnonzero(counts)
+        sums = units.sums_won(rows)
+        radius, won = self._radius((epoch + 1) / self.max_iter), np.flatnonzero(sums[:, -1])
         size = 1 + PIECE_ENTRIES // won.size
         for first in range(0, units.n_units, size):
-            some = slice(first, min(first + size, units.n_units))
+            some = slice(first, first + size)
             squares = cdist(self.positions_[some], self.positions_[won], "sqeuclidean")
             # Measured from the nearest winner, so that a unit far from all of them does not divide zero by zero.
             closeness = np.exp(np.maximum((squares.min(axis=1, keepdims=True) - squares) / (2 * radius**2), -100))
-            units.place(some, closeness @ sums[won] / (closeness @ counts[won])[:, None] + units.centre)
+            units.place_at_means(some, closeness @ sums[won])
 
     def winner(self, X: Any) -> np.ndarray:
         """(rows, 2): the grid row and column of each row's nearest unit."""
-        return np.column_stack(np.divmod(self.predict(X), self.shape[1]))
+        return np.column_stack(np.divmod(self.predict(X), self.shape_[1]))
 
     def topographic_error(self, X: Any) -> float:
         """The share of rows whose two nearest units do not touch on the grid."""
-        return float(self._for_rows(X, lambda block, units: _folds(block, units, self.positions_)).mean())
+        require_fit(self)
+        return float(self._for_rows(X, partial(_folds, positions=self.positions_)).mean())
 
     def distance_map(self) -> np.ndarray:
         """Each unit's mean distance to the units it touches, in the grid's shape. Ridges part the clusters."""
         require_fit(self)
         pairs = KDTree(self.positions_).query_pairs(NEIGHBOURS, output_type="ndarray")
         lengths = np.linalg.norm(self.prototypes_[pairs[:, 0]] - self.prototypes_[pairs[:, 1]], axis=1)
-        return (np.bincount(pairs.ravel(), lengths.repeat(2)) / np.bincount(pairs.ravel())).reshape(self.shape)
+        return (np.bincount(pairs.ravel(), lengths.repeat(2)) / np.bincount(pairs.ravel())).reshape(self.shape_)
 
     def _to_file(self) -> dict[str, Any]:
-        return super()._to_file() | {"positions": self.positions_}
+        return super()._to_file() | {"grid_rows": self.shape_[0], "topology": self.topology_}
 
     def _from_file(self, saved: Saved) -> None:
         super()._from_file(saved)
-        self.positions_ = saved.array("positions", (len(self.prototypes_), 2))
+        n_rows = saved.count("grid_rows")
+        if not n_rows or len(self.prototypes_) % n_rows:
+            raise ValueError("grid_rows does not fit prototypes")
+        self._lay_grid((n_rows, len(self.prototypes_) // n_rows), saved.choice("topology", TOPOLOGIES))

@@ -1,50 +1,36 @@
 """Radial basis function networks: Gaussian bumps on learned centres, combined by least squares."""
 
 from collections.abc import Callable
-from functools import reduce
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 
 from fastperc.kernels.rows import Block
-from fastperc.linear.base import UNCENTRED, block_scores
-from fastperc.linear.design import split
-from fastperc.linear.normal_equations import block_gram, cross_validate, solve_gram
+from fastperc.prototypes.base import in_weight_unit
+from fastperc.prototypes.bumps import choose_width, fit_outputs, pack_layers
 from fastperc.prototypes.competition import seed_units, train_units
-from fastperc.prototypes.units import Units
+from fastperc.prototypes.packing import Packed, packed
 from fastperc.runtime.classifier import ClassifierMixin
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
 from fastperc.runtime.inputs import predict_rows, require_fit, training_partition
-from fastperc.runtime.moments import measure
 from fastperc.runtime.parameters import COUNT, ITERATIVE, NON_NEGATIVE, POSITIVE, one_of
 from fastperc.runtime.progress import Progress
-from fastperc.runtime.rows import NO_ROWS, NO_WEIGHT, Partition, for_kernels
+from fastperc.runtime.rows import Partition
 from fastperc.runtime.saved import Saved
+from fastperc.runtime.scaling import tame
 from fastperc.runtime.targets import as_matrix, as_predicted, encode_labels, n_outputs_for, winning_labels
-from fastperc.runtime.threads import add
 
 AUTO_UNITS = 300
-AUTO_WIDTHS = np.array([0.5, 1, 2, 4])  # times the spacing of the centres
+UNITS_PER_CLASS = 1.5  # so that no class that lies apart goes without one
 AUTO_ALPHAS = np.logspace(1, -7, 17)
 MAX_UNITS = 4000  # the solver holds several units x units matrices
 
 
-def _bumps(block: Block, units: Units, width: float) -> Block:
-    """The hidden layer's values, as the rows of a linear problem."""
-    exponents = units.squares(block)
-    exponents *= -0.5 / width**2
-    return block._replace(X=for_kernels(np.exp(np.maximum(exponents, -100, out=exponents), out=exponents)))
-
-
-def _gram(block: Block, units: Units, width: float, n_outputs: int) -> np.ndarray:
-    return reduce(add, (block_gram(_bumps(piece, units, width), UNCENTRED, n_outputs) for piece in units.pieces(block)))
-
-
-def _spacing(units: Units, prototypes: np.ndarray) -> float:
-    """The median distance from a centre to its second nearest fellow."""
-    squares = units.squares(Block(for_kernels(prototypes), NO_ROWS, NO_WEIGHT))
-    return float(np.sqrt(np.median(np.sort(squares, axis=1)[:, min(2, units.n_units - 1)]))) or 1.0
+def _outputs(block: Block, packs: Packed, intercept: np.ndarray, finish: Callable[..., np.ndarray], *args: Any) -> Any:
+    scores = packs[block.X.dtype].scores(block.X)
+    scores += intercept
+    return finish(scores, *args)
 
 
 class RBFNetwork(BaseEstimator):
@@ -79,46 +65,37 @@ class RBFNetwork(BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _fit(self, rows: Partition, n_outputs: int) -> None:
-        n_units = AUTO_UNITS if isinstance(self.n_units, str) else self.n_units
+    def _fit(self, rows: Partition, n_outputs: int, auto_units: int = AUTO_UNITS) -> None:
+        n_units = auto_units if isinstance(self.n_units, str) else self.n_units
         if n_units > MAX_UNITS:
             raise ValueError(f"n_units={n_units} is over the limit of {MAX_UNITS}.")
-        moments, seed = measure(rows), draw_seed(self.random_state)
+        seed, weight_unit = draw_seed(self.random_state), rows.mean_weight()
+        rows = in_weight_unit(rows, weight_unit)
+        # Rows with wild cells draw no centres. They then lie outside all bumps, and only join the intercept.
+        rows, moments = tame(rows, 2)
         self.scale_ = moments.unit_scale(rows.dtype) if self.standardize else np.ones(rows.n_columns)
-        units = seed_units(rows, n_units, self.n_units != "auto", self.scale_, seed)
+        units = seed_units(rows, n_units, self.scale_ if self.standardize else None, seed)
+        if units.n_units < n_units and self.n_units != "auto":
+            raise ValueError(
+                f"n_units={n_units} is more than the {units.n_units} distinct rows of X (n_samples={rows.n_rows})."
+            )
         with Progress(self.verbose, self.max_iter, "move") as progress:
             train_units(rows, units, self.max_iter, seed, progress)
         self.prototypes_, self.n_iter_ = units.prototypes(), self.max_iter
-        self._fit_outputs(rows, n_outputs)
 
-    def _fit_outputs(self, rows: Partition, n_outputs: int) -> None:
-        """One pass for each width that is tried; all alphas are judged from its Gram matrix."""
-        units = Units(self.prototypes_, np.float64, self.scale_)
-        widths = AUTO_WIDTHS * _spacing(units, self.prototypes_) if isinstance(self.width, str) else [self.width]
-        alphas = AUTO_ALPHAS * rows.mean_weight() if isinstance(self.alpha, str) else np.array([self.alpha])
-        effort = units.effort + units.n_units**2 / (20 * rows.n_columns)
+        alphas = AUTO_ALPHAS if isinstance(self.alpha, str) else np.array([self.alpha / weight_unit])
+        if isinstance(self.width, str):
+            self.width_, ridge = choose_width(rows, self.prototypes_, self.scale_, n_outputs, alphas, seed)
+        else:
+            self.width_ = float(self.width)
+            ridge = fit_outputs(rows, self.prototypes_, self.scale_ / self.width_, n_outputs, alphas)
+        self.alpha_ = float(ridge.alpha * weight_unit if isinstance(self.alpha, str) else self.alpha)
+        self.coef_, self.intercept_ = ridge.coef, ridge.intercept
 
-        def trial(width: float) -> tuple[float, float, float, np.ndarray]:
-            gram = rows.sum(_gram, units, width, n_outputs, effort=effort, result_size=units.n_units**2)
-            errors = cross_validate(gram, units.n_units, rows.n_active(), alphas)
-            return errors.min(), float(width), float(alphas[errors.argmin()]), gram
-
-        _, self.width_, self.alpha_, gram = min(map(trial, widths), key=lambda outcome: outcome[0])
-        self.coef_, self.intercept_ = split(solve_gram(gram, units.n_units, self.alpha_))
-
-    def _predict(self, X: Any, finish: Callable[..., np.ndarray], *args: Any) -> np.ndarray:
-        require_fit(self)
-        units, width, planes = (
-            Units(self.prototypes_, np.float64, self.scale_),
-            self.width_,
-            (self.coef_, self.intercept_),
-        )
-
-        def task(block: Block) -> np.ndarray:
-            scores = [block_scores(_bumps(piece, units, width), *planes) for piece in units.pieces(block)]
-            return finish(np.vstack(scores), *args)
-
-        return predict_rows(self, X, task, effort=units.effort + 10 * units.n_units / units.n_columns)
+    def _predict(self, X: Any, *finish: Any) -> np.ndarray:
+        packs = packed(self, pack_layers, "prototypes_", "scale_", "width_", "coef_")
+        effort = packs.effort * (2 + (32 + len(self.coef_)) / self.n_features_in_)
+        return predict_rows(self, X, _outputs, packs, self.intercept_, *finish, effort=effort)
 
     def _to_file(self) -> dict[str, Any]:
         hidden = {"prototypes": self.prototypes_, "scale": self.scale_, "width": self.width_, "n_iter": self.n_iter_}
@@ -140,15 +117,16 @@ class RBFClassifier(ClassifierMixin, RBFNetwork):
     Parameters
     ----------
     n_units : int or "auto"
-        At most the number of distinct rows, and at most 4,000. "auto" is 300, or fewer if the rows are.
+        At most the number of distinct rows, and at most 4,000. "auto" is 300, or one and a half for each class if that
+        is more, or fewer if the rows are.
     width : float or "auto"
-        The standard deviation of the bumps, in rescaled columns. "auto" tries four multiples of the centres' spacing.
+        The standard deviation of the bumps, in rescaled columns. "auto" tries multiples of the centres' spacing.
     alpha : float or "auto"
         The penalty on the squared output weights. Both "auto" choose by generalised cross-validation.
     standardize : bool
         Measure distances on rescaled columns.
     max_iter : int
-        The epochs of competitive learning. Sample weights do not enter it, except that it ignores rows of weight zero.
+        The epochs of competitive learning.
     n_jobs, random_state, verbose
 
     Attributes
@@ -166,7 +144,8 @@ class RBFClassifier(ClassifierMixin, RBFNetwork):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Place the centres, then solve for the output weights."""
         rows, self.classes_ = encode_labels(training_partition(self, X, y, sample_weight))
-        self._fit(rows, n_outputs_for(self.classes_))
+        auto_units = min(max(AUTO_UNITS, int(UNITS_PER_CLASS * len(self.classes_))), MAX_UNITS)
+        self._fit(rows, n_outputs_for(self.classes_), auto_units)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -195,9 +174,12 @@ class RBFRegressor(MultiOutputMixin, RegressorMixin, RBFNetwork):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Place the centres, then solve for the output weights."""
         rows = training_partition(self, X, y, sample_weight).derive(as_matrix)
-        mean = np.average(rows.y, axis=0, weights=rows.weights())  # an offset would drown the sums of squares
-        self._fit(rows.with_targets(rows.y - mean, rows.weight), mean.size)
-        self.intercept_ += mean
+        # An offset would drown the sums of squares, and the target in the smallest units would make all choices.
+        shares = rows.weights() / rows.total_weight()
+        mean = np.average(rows.y, axis=0, weights=shares)
+        spread = np.average(abs(rows.y - mean), axis=0, weights=shares)
+        self._fit(rows.with_targets((rows.y - mean) / np.where(spread > 0, spread, 1), rows.weight), mean.size)
+        self.coef_, self.intercept_ = self.coef_ * spread[:, None], self.intercept_ * spread + mean
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -1,71 +1,112 @@
 """A set of prototypes as the kernels hold them, and what can be asked of it about rows."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from fastperc.kernels.prototypes import Codebook, assign
+from fastperc.kernels.distances import Codebook, assign, respond, scratch_size
+from fastperc.kernels.prototypes import add_by_unit
 from fastperc.kernels.rows import Block
+from fastperc.kernels.screening import assign_screened, screen_size
 from fastperc.kernels.simd.memory import aligned_zeros, padded, row_stride
 from fastperc.runtime.checks import refuse_values
 from fastperc.runtime.rows import Partition
 
 NEAREST = np.dtype([("unit", np.intp), ("square", np.float64)])
 PIECE_ENTRIES = 1 << 19  # the most distances that are held at once
+MANY_ROWS = 48  # that pay for setting up a matrix product
+_UNWANTED = np.empty(0)
+
+
+def effort_of(n_units: int) -> float:
+    """The work of finding the nearest unit, for each entry of X."""
+    return 1 + n_units / 64
 
 
 class Units:
-    """`prototypes` (units, columns) in the units of X, held around their mean so that offsets cost no precision.
+    """`prototypes` (units, columns) in the units of X, held so that neither offsets nor units cost precision.
 
-    Distances are measured after multiplying the columns by `scale`.
+    Distances are measured after multiplying the columns by `scale`, or else in the units of X.
     """
 
-    def __init__(self, prototypes: np.ndarray, dtype: Any, scale: np.ndarray | float = 1.0) -> None:
+    def __init__(self, prototypes: np.ndarray, dtype: Any, scale: np.ndarray | None = None) -> None:
         self.n_units, self.n_columns = prototypes.shape
-        self.centre = prototypes.mean(axis=0).astype(dtype)
-        self.scale = np.full(self.n_columns, scale, dtype)
-        # The nearest-unit kernel takes four vectors at a time; whole ones are faster than masked ones.
-        self.columns = aligned_zeros(
-            (self.n_columns, row_stride(4 * padded(-(-self.n_units // 4), dtype), dtype)), dtype
-        )
-        self.place(slice(self.n_units), prototypes)
-        self.effort = 1 + self.n_units / 4
+        self.dtype, self.effort = dtype, effort_of(self.n_units)
+        # A column is centred only if its units lie within a factor of two, where subtracting rounds nothing.
+        low, high = prototypes.min(axis=0), prototypes.max(axis=0)
+        self.centre = ((low + high) / 2 * (3 * (high - low) <= abs(low + high))).astype(dtype)
+        self.step = 1.0  # the distance that kernels call 1: a power of two, by which no square leaves the dtype's range
+        if scale is None:
+            self.step = math.ldexp(1, math.frexp((high - low).max() or abs(high).max())[1])
+        self.scale = np.full(self.n_columns, 1 / self.step if scale is None else scale, dtype)
+        # One row sweeps four vectors at a time; whole ones are faster than masked ones.
+        columns = aligned_zeros((self.n_columns, row_stride(4 * padded(-(-self.n_units // 4), dtype), dtype)), dtype)
+        columns[0, self.n_units :] = np.inf
+        self.columns = columns[:, : self.n_units]
+        self.book = Codebook(columns, self.centre, self.scale, self.n_units)
+        self._scratch_size = scratch_size(self.book)
+        self.place(slice(None), prototypes)
 
     def place(self, units: Any, points: np.ndarray) -> None:
         self.columns[:, units] = ((points - self.centre) * self.scale).T
 
     def prototypes(self) -> np.ndarray:
-        held = self.columns[:, : self.n_units].T.astype(np.float64, order="C")
-        return held / np.where(self.scale > 0, self.scale, 1) + self.centre
+        return self.columns.T.astype(np.float64, order="C") / np.where(self.scale > 0, self.scale, 1) + self.centre
 
-    def codebook(self) -> Codebook:
-        """With scratch of its own, for one thread."""
-        scratch = np.empty(self.n_columns, self.columns.dtype), np.empty(self.n_units, self.columns.dtype)
-        return Codebook(self.columns, self.centre, self.scale, *scratch)
+    def scratch(self) -> np.ndarray:
+        return np.empty(self._scratch_size, self.dtype)
 
-    def _assign(self, X: np.ndarray, n_distances: int) -> tuple[np.ndarray, np.ndarray]:
-        if X.shape[1] != self.n_columns:
-            raise ValueError(f"prototypes_ has {self.n_columns} columns, but X has {X.shape[1]} features.")
-        nearest, squares = np.empty(len(X), NEAREST), np.empty((len(X), n_distances))
-        assign(X, self.codebook(), nearest["unit"], nearest["square"], squares)
-        if not np.isfinite(nearest["square"]).all():
+    def winners(self, block: Block, least: np.ndarray = _UNWANTED) -> np.ndarray:
+        """Each row's nearest unit. `least` gets the squares of their distances, in steps."""
+        X, winners = block.X, np.empty(len(block.X), np.intp)
+        if len(X) < MANY_ROWS:
+            finite = assign(X, self.book, self.scratch(), winners, least)
+        else:
+            finite = assign_screened(X, self.book, np.empty(screen_size(self.book), self.dtype), winners, least)
+        if not finite:
             refuse_values(X)
-        return nearest, squares
+        return winners
 
     def nearest(self, block: Block) -> np.ndarray:
-        """Each row's nearest `unit`, and the `square` of its distance."""
-        return self._assign(block.X, 0)[0]
+        """Each row's nearest `unit`, and the `square` of its distance in steps."""
+        nearest, least = np.empty(len(block.X), NEAREST), np.empty(len(block.X))
+        nearest["unit"], nearest["square"] = self.winners(block, least), least
+        return nearest
 
-    def squares(self, block: Block) -> np.ndarray:
-        """(rows, units) squared distances."""
-        return self._assign(block.X, self.n_units)[1]
+    def _respond(self, X: np.ndarray, step: float) -> np.ndarray:
+        responses = np.empty((len(X), self.n_units), self.dtype)
+        if not respond(X, self.book, self.scratch(), step, responses):
+            refuse_values(X)
+        return responses
+
+    def distances(self, block: Block) -> np.ndarray:
+        """(rows, units)"""
+        return self._respond(block.X, self.step)
+
+    def bumps(self, block: Block) -> np.ndarray:
+        """`exp(-distances**2 / 2)`, for units that were given a scale."""
+        return self._respond(block.X, 0.0)
+
+    def _block_sums(self, block: Block) -> np.ndarray:
+        sums = np.zeros((self.n_units, self.n_columns + 1))
+        add_by_unit(block.X, block.weight, self.winners(block), self.centre, sums)
+        return sums
+
+    def sums_won(self, rows: Partition) -> np.ndarray:
+        """(units, columns + 1): the weighted sum of the rows that each unit wins, around `centre`, and their weight."""
+        return rows.sum(self._block_sums, effort=1 + self.effort, result_size=self.columns.size)
+
+    def place_at_means(self, units: Any, sums: np.ndarray) -> None:
+        """For rows of `sums_won`, or blends of them."""
+        self.place(units, sums[:, :-1] / sums[:, -1:] + self.centre)
 
     def nearest_to(self, rows: Partition) -> np.ndarray:
         return rows.stack(self.nearest, effort=self.effort)
 
     def pieces(self, block: Block) -> Iterator[Block]:
-        """The block in pieces whose `squares` are small."""
+        """The block in pieces whose `distances` are small."""
         size = 1 + PIECE_ENTRIES // self.n_units
         for first in range(0, len(block.X), size):
             yield Block(*(part[first : first + size] for part in block))

@@ -5,8 +5,13 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastperc import kernels, reference
-from fastperc.kernels.prototypes import compete, organize
+from fastperc.kernels.distances import ROWS, assign, respond, weigh_bumps
+from fastperc.kernels.prototypes import add_by_unit, compete, organize, spread_out
+from fastperc.kernels.screening import assign_screened, screen_size
+from fastperc.prototypes.bumps import Layers
 from fastperc.prototypes.units import Units
+from fastperc.reference import distances as plain_distances
+from fastperc.reference import prototypes as plain
 from fastperc.runtime.rows import for_kernels
 from tests.kernels.guards import Guards
 
@@ -28,25 +33,93 @@ def test_single_steps_match_the_reference(dtype, n_columns, n_units, radius):
     assert guards.intact()
 
 
+def nearest_by_both_kernels(X, units):
+    for kernel, size in (assign, units.scratch().size), (assign_screened, screen_size(units.book)):
+        guards = Guards()
+        scratch, least = guards.around(np.full(size, np.nan, X.dtype)), guards.around(np.zeros(len(X)))
+        winners = np.zeros(len(X), np.intp)
+        finite = kernel(for_kernels(X), units.book, scratch, winners, least)
+        assert guards.intact()
+        yield finite, winners, least * units.step**2
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@given(n_rows=st.integers(1, 150), n_columns=st.sampled_from([1, 3, 16, 21, 65, 140]), n_units=st.integers(1, 210))
+def test_nearest_units_match_the_reference(dtype, n_rows, n_columns, n_units):
+    rng = np.random.default_rng(n_units)
+    X, points = (rng.integers(9, size=(count, n_columns)).astype(dtype) for count in (n_rows, n_units))  # with ties
+    units, expected = Units(points, dtype), plain_distances.assign(X, points.T)
+    for finite, *found in nearest_by_both_kernels(X, units):
+        assert finite
+        assert_array_equal(found, expected)
+    X[rng.integers(n_rows), rng.integers(n_columns)] = rng.choice([np.nan, np.inf, -np.inf])
+    assert not any(finite for finite, *_ in nearest_by_both_kernels(X, units))
+
+
+@pytest.mark.parametrize(("dtype", "gap"), [(np.float32, 1e3), (np.float32, 1e5), (np.float64, 1e8)])
+def test_a_far_cluster_does_not_blur_the_units_within_it(dtype, gap):
+    rng = np.random.default_rng(0)
+    X, points = ((rng.normal(size=(n, 5)) + gap * rng.integers(2, size=(n, 1))).astype(dtype) for n in (3000, 40))
+    expected = plain_distances.assign(X.astype(float), points.T)
+    for _, winners, least in nearest_by_both_kernels(X, Units(points, dtype)):
+        assert_array_equal(winners, expected[0])
+        assert_allclose(least, expected[1], rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@given(n_rows=st.integers(1, 20), n_units=st.integers(1, 150), n_outputs=st.sampled_from([1, 2, 10, 70]))
+def test_distances_and_bumps_match_the_reference(dtype, n_rows, n_units, n_outputs):
+    rng, guards, tolerance = np.random.default_rng(n_units), Guards(), 1000 * np.finfo(dtype).eps
+    X, points = for_kernels(rng.random((n_rows, 11), dtype)), rng.random((n_units, 11))
+    coef = rng.normal(size=(n_outputs, n_units))
+    layers = Layers(dtype, points, np.ones(11), coef)
+    scratch = guards.around(np.full(layers.scratch_size, np.nan, dtype))
+    for step in 0.0, 2.0:
+        responses = guards.around(np.zeros((n_rows, n_units), dtype))
+        assert respond(X, layers.book, scratch, step, responses)
+        assert_allclose(responses, plain_distances.respond(X, points.T, step), rtol=tolerance)
+    scores = guards.around(np.zeros((n_rows, n_outputs)))
+    assert weigh_bumps(X, layers.book, scratch, layers.planes, scores)
+    assert_allclose(scores, plain_distances.weigh_bumps(X, points.T, coef), atol=tolerance)
+    assert guards.intact()
+
+
 @pytest.mark.parametrize("n_units", [3, 37, 70])
 def test_training_loops_match_the_reference(n_units):
     rng = np.random.default_rng(0)
-    X, picks = for_kernels(rng.normal(size=(90, 11))), rng.integers(90, size=300)
+    X, weight, picks = for_kernels(rng.normal(size=(90, 11))), rng.exponential(size=90), rng.integers(90, size=300)
     units, expected = Units(X[:n_units], np.float64), X[:n_units].T.copy()
-    compete(X, picks, units.codebook(), np.zeros(n_units, np.int64))
-    reference.compete(X, picks, expected, np.zeros(n_units, np.int64))
+    compete(X, weight, picks, units.book, units.scratch(), np.zeros(n_units))
+    plain.compete(X, weight, picks, expected, np.zeros(n_units))
     assert_allclose(units.prototypes(), expected.T, atol=1e-12)
 
-    grid, radii, rates = (
-        np.array(np.divmod(np.arange(n_units), 6), float),
-        np.linspace(2.1, 0.2, 300),
-        np.full(300, 0.2),
-    )
-    organize(X, picks, units.codebook(), grid, radii, rates)
-    for point, radius, rate in zip(X[picks], radii, rates, strict=True):
-        winner = reference.nearest_unit(point, expected, np.empty(n_units))
-        reference.pull_neighbours(point, expected, grid, winner, radius, rate)
+    schedule = np.array(np.divmod(np.arange(n_units), 6), float), np.linspace(2.1, 0.2, 300), np.full(300, 0.2)
+    organize(X, picks, units.book, units.scratch(), *schedule)
+    plain.organize(X, picks, expected, *schedule)
     assert_allclose(units.prototypes(), expected.T, atol=1e-12)
+
+    sums = np.zeros((2, n_units, 12))
+    for add, either in zip((add_by_unit, plain.add_by_unit), sums, strict=True):
+        add(X, weight, picks[:90] % n_units, X[0].copy(), either)
+    assert_allclose(*sums, atol=1e-12)
+
+
+@pytest.mark.parametrize("n_points", [29, 203])
+def test_seeding_matches_the_reference(n_points):
+    rng = np.random.default_rng(0)
+    points, mass, draws = (
+        rng.normal(size=(n_points, 7)),
+        rng.exponential(size=n_points),
+        np.sort(rng.random((12, ROWS))),
+    )
+    sample, chosen, closest = (
+        Units(points, np.float64, np.ones(7)),
+        np.zeros(12, np.intp),
+        np.full((2, n_points), 1e100),
+    )
+    spread_out(sample.book, sample.scratch(), mass, closest[0], draws, chosen)
+    assert_array_equal(chosen, plain.spread_out(points, mass, closest[1], draws))
+    assert_allclose(*closest)
 
 
 def test_shapes_that_do_not_fit_are_refused():
@@ -59,4 +132,20 @@ def test_shapes_that_do_not_fit_are_refused():
         lambda: kernels.pull_neighbours(point, prototypes, grid[:1], 0, 1.0, 0.1),
     ]:
         with pytest.raises(ValueError, match="must be"):
+            call()
+
+
+def test_types_that_do_not_fit_are_named():
+    point, prototypes, distances, grid = np.zeros(3), np.zeros((3, 5)), np.zeros(5), np.zeros((2, 5))
+    for name, call in [
+        ("point", lambda: kernels.nearest_unit(point[None], prototypes, distances)),
+        ("prototypes", lambda: kernels.nearest_unit(point, prototypes[None], distances)),
+        ("prototypes", lambda: kernels.nearest_unit(point, prototypes.astype(int), distances)),
+        ("prototypes", lambda: kernels.nearest_unit(point, prototypes, distances.astype("f4"))),
+        ("distances", lambda: kernels.nearest_unit(point, prototypes, for_kernels(distances))),
+        ("prototypes", lambda: kernels.pull_neighbours(point, for_kernels(prototypes), grid, 0, 1.0, 0.1)),
+        ("grid", lambda: kernels.pull_neighbours(point, prototypes, grid.astype(int), 0, 1.0, 0.1)),
+        ("winner", lambda: kernels.pull_neighbours(point, prototypes, grid, 2.5, 1.0, 0.1)),
+    ]:
+        with pytest.raises(TypeError, match=f"^{name} must be"):
             call()

@@ -1,0 +1,100 @@
+"""The layers of a radial basis function network: fitting the output layer, and predicting with both."""
+
+from functools import cache, reduce
+
+import numpy as np
+
+from fastperc.kernels.distances import scratch_size, weigh_bumps
+from fastperc.kernels.rows import Block
+from fastperc.kernels.simd.memory import aligned_zeros, padded
+from fastperc.linear.base import UNCENTRED
+from fastperc.linear.normal_equations import block_gram
+from fastperc.prototypes.ridge_path import Ridge, best_ridge
+from fastperc.prototypes.units import Units
+from fastperc.runtime.checks import refuse_values
+from fastperc.runtime.rows import NO_ROWS, NO_WEIGHT, Partition, for_kernels
+from fastperc.runtime.threads import add, interruptibly
+
+ROWS_PER_UNIT = 10  # enough to choose a width by
+SINGLE_ERROR = 3e-4  # the most that float32 may lose, as a share of an output's spread
+
+
+def _block_of(points: np.ndarray) -> Block:
+    return Block(for_kernels(points), NO_ROWS, NO_WEIGHT)
+
+
+def _gram(block: Block, units: Units, n_outputs: int) -> np.ndarray:
+    hidden = (piece._replace(X=for_kernels(units.bumps(piece))) for piece in units.pieces(block))
+    return reduce(add, (block_gram(piece, UNCENTRED, n_outputs) for piece in hidden))
+
+
+def fit_outputs(
+    rows: Partition, prototypes: np.ndarray, scale: np.ndarray, n_outputs: int, alphas: np.ndarray
+) -> Ridge:
+    """For bumps of width 1 after `scale`. One pass gives the Gram matrix, from which all alphas are judged."""
+    units, size = Units(prototypes, np.float64, scale), len(prototypes) + n_outputs
+    effort = units.effort + size**2 / (20 * rows.n_columns)
+    gram = rows.sum(_gram, units, n_outputs, effort=effort, result_size=4 * size**2)
+    return interruptibly(
+        best_ridge, gram, units.n_units, rows.n_active(), alphas, n_operations=units.n_units**2 * size / 3
+    )
+
+
+def _spacing(prototypes: np.ndarray, scale: np.ndarray) -> float:
+    """The median distance from a centre to its second nearest fellow."""
+    distances, second = (
+        Units(prototypes, np.float64, scale).distances(_block_of(prototypes)),
+        min(2, len(prototypes) - 1),
+    )
+    return float(np.median(np.partition(distances, second, axis=1)[:, second])) or 1.0
+
+
+def choose_width(
+    rows: Partition, prototypes: np.ndarray, scale: np.ndarray, n_outputs: int, alphas: np.ndarray, seed: int
+) -> tuple[float, Ridge]:
+    """Try 1 and 2 times the spacing, then 0.5 or 4 beyond the better. Large data does that on a sample."""
+    sample, size = rows, ROWS_PER_UNIT * max(len(prototypes), 300)
+    if rows.n_active() > 2 * size:
+        picks = np.sort(np.random.default_rng(seed).choice(np.flatnonzero(rows.weights()), size, replace=False))
+        sample = Partition(rows.X[picks], rows.y[picks], rows.weights()[picks], rows.n_jobs)
+
+    @cache
+    def trial(width: float) -> Ridge:
+        return fit_outputs(sample, prototypes, scale / width, n_outputs, alphas)
+
+    spacing = _spacing(prototypes, scale)
+    widths = [spacing, spacing / 2] if trial(spacing).error < trial(2 * spacing).error else [2 * spacing, 4 * spacing]
+    width = min(widths, key=lambda width: trial(width).error)
+    return width, trial(width) if sample is rows else fit_outputs(rows, prototypes, scale / width, n_outputs, alphas)
+
+
+class Layers:
+    """Both layers as the kernel reads them, for bumps of width 1 after `scale`."""
+
+    def __init__(self, dtype: type, prototypes: np.ndarray, scale: np.ndarray, coef: np.ndarray) -> None:
+        self.book, self.dtype, self.n_outputs = Units(prototypes, dtype, scale).book, dtype, len(coef)
+        planes = coef if len(coef) == 1 else coef.T
+        self.planes = aligned_zeros((len(planes), padded(planes.shape[1], dtype)), dtype)
+        self.planes[:, : planes.shape[1]] = planes
+        self.scratch_size = scratch_size(self.book, padded(len(coef), dtype))
+
+    def scores(self, X: np.ndarray) -> np.ndarray:
+        """(rows, outputs), without the intercept."""
+        scores = np.empty((len(X), self.n_outputs))
+        if not weigh_bumps(X, self.book, np.empty(self.scratch_size, self.dtype), self.planes, scores):
+            refuse_values(X)
+        return scores
+
+
+def pack_layers(
+    dtype: np.dtype, prototypes: np.ndarray, scale: np.ndarray, width: np.ndarray, coef: np.ndarray
+) -> Layers:
+    """In float32 only for such rows, and only if the centres' own outputs survive it: wide bumps nearly cancel."""
+    if scale.shape != prototypes.shape[1:] or coef.shape[1:] != prototypes.shape[:1] or not (coef.size and width > 0):
+        raise ValueError("scale_ and coef_ must fit the shape of prototypes_, and width_ must be positive.")
+    double = Layers(np.float64, prototypes, scale / width, coef)
+    if dtype == np.float64 or not 1e-15 < abs(coef).max() < 1e30:
+        return double
+    single, probes = Layers(np.float32, prototypes, scale / width, coef), for_kernels(prototypes[:300].astype(dtype))
+    exact = double.scores(probes)
+    return single if (abs(single.scores(probes) - exact) <= SINGLE_ERROR * exact.std(axis=0)).all() else double

@@ -1,0 +1,59 @@
+"""Ridge regression for many penalties at the cost of one, and the choice among them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import eigvalsh_tridiagonal, lapack
+
+JUDGES = 64  # the most targets by which a penalty is chosen
+
+
+class Ridge(NamedTuple):
+    error: float  # an estimate of that on new rows, up to a factor
+    alpha: float
+    coef: np.ndarray  # (outputs, columns)
+    intercept: np.ndarray
+
+
+def best_ridge(gram: np.ndarray, n_columns: int, n_rows: int, alphas: np.ndarray) -> Ridge:
+    """The best of `alphas` by generalised cross-validation, from the upper Gram matrix of `[X, 1, targets]`.
+
+    The scatter matrix is made tridiagonal, which takes a third of the time of its eigenvectors. Each penalty then
+    costs a solve in linear time.
+    """
+    one, targets = n_columns, slice(n_columns + 1, None)
+    sums = np.concatenate([gram[:one, one], gram[one, one:]])
+    means = sums / gram[one, one]
+    scatter = gram[:one] - np.outer(means[:one], sums)
+    judges = slice(None, None, 1 + (len(gram) - one - 2) // JUDGES)
+    variation = (gram.diagonal() - means * sums)[targets][judges].sum()
+
+    # A last row and column of zeros changes nothing, and lets LAPACK take a single column too.
+    lower = np.zeros((one + 1, one + 1), order="F")
+    lower[:one, :one] = scatter[:, :one].T
+    reflectors, diagonal, beside, factors, _ = lapack.dsytrd(lower, lower=True, lwork=32 * len(lower), overwrite_a=True)
+    reflectors = np.asfortranarray(reflectors[1:, :-1])
+
+    def rotated(matrix: np.ndarray, way: str) -> np.ndarray:
+        rest = lapack.dormqr("L", way, reflectors, factors, matrix[1:], 64 * matrix.shape[1] + 4160)[0]
+        return np.asfortranarray(np.vstack([matrix[:1], rest]))
+
+    right = rotated(np.pad(scatter[:, targets], ((0, 1), (0, 0))), "T")
+    values = np.maximum(eigvalsh_tridiagonal(diagonal, beside, lapack_driver="sterf"), 0)
+    rounding = 1e-14 * gram.diagonal()[:one].sum() + 1e-300  # less of a penalty would not make the matrix definite
+
+    def solved(alpha: float, right: np.ndarray) -> np.ndarray:
+        return lapack.dptsv(diagonal + alpha, beside, right)[2]
+
+    def error_at(alpha: float) -> float:
+        solution = solved(alpha, right[:, judges])
+        residual = variation - (solution * (right[:, judges] + alpha * solution)).sum()
+        # Each degree of freedom counts a little more than one, or a fit through every row would look like a good one.
+        spare = n_rows - 1.2 * (values / (values + alpha)).sum()
+        return max(residual, 0) / spare**2 if spare > 0 else np.inf
+
+    alphas = np.maximum(alphas, rounding)
+    errors = list(map(error_at, alphas))
+    error, alpha = min(errors), float(alphas[np.argmin(errors)])
+    coef = np.ascontiguousarray(rotated(solved(alpha, right), "N")[:one].T)
+    return Ridge(error, alpha, coef, means[targets] - coef @ means[:one])
