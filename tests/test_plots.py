@@ -6,7 +6,9 @@ from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from sklearn.datasets import load_iris
+from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import fastperc
 from fastperc import plots
@@ -39,6 +41,25 @@ def test_the_weight_vector_is_at_right_angles_on_the_screen(ax, scales):
     assert model.predict(arrow[1:]) == 1
     along, across = (np.diff(ax.transData.transform(ends), axis=0)[0] for ends in (ax.lines[0].get_xydata(), arrow))
     assert along @ across / np.linalg.norm(along) / np.linalg.norm(across) == pytest.approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize("step", [fastperc.TableEncoder(), StandardScaler(), PCA()])
+def test_a_pipeline_gets_the_line_and_the_arrow_of_its_linear_model(ax, step):
+    table = pd.DataFrame(X * (1, 2), columns=["a", "b"])
+    model = make_pipeline(step, fastperc.MaxMarginClassifier(C=np.inf)).fit(table, y)
+    plots.decision_boundary(model, table, y, ax)
+    assert legend_of(ax)[2] == "hyperplane"
+    for line, level in zip(ax.lines, (0, 1, -1), strict=True):
+        middle = pd.DataFrame([line.get_xydata().mean(axis=0)], columns=["a", "b"])
+        assert_allclose(model.decision_function(middle), level, atol=1e-4)
+    arrow = np.array([ax.texts[0].xyann, ax.texts[0].xy])
+    assert model.predict(pd.DataFrame(arrow[1:], columns=["a", "b"])) == 1
+    assert (arrow[1] - arrow[0]) @ np.diff(ax.lines[0].get_xydata(), axis=0)[0] == pytest.approx(0, abs=1e-9)
+
+
+def test_a_pipeline_that_bends_the_line_gets_only_its_regions(ax):
+    model = make_pipeline(fastperc.LogScaler(), fastperc.LeastSquaresClassifier()).fit(X, y)
+    assert not plots.decision_boundary(model, X, y, ax).lines
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])

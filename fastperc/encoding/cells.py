@@ -1,7 +1,7 @@
 """What a single cell means. These run once for each distinct value of a column, never once a row."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Real
@@ -12,11 +12,12 @@ import numpy as np
 Label = str | int | float
 # Dates count seconds since 1970. Those with and without a time zone cannot be compared, so they are two units.
 Unit = Literal["numbers", "dates", "zoned dates", "durations"]
+Quantity = tuple[float, Unit]
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _TRUTH = {"false": 0.0, "true": 1.0}
-_EPOCH = datetime(1970, 1, 1)
+EPOCH = datetime(1970, 1, 1)
 
 
 def to_label(cell: Any, column: str) -> Label | timedelta | None:
@@ -35,7 +36,7 @@ def to_label(cell: Any, column: str) -> Label | timedelta | None:
     if isinstance(cell, np.datetime64):
         return str(cell.astype("datetime64[us]"))
     if isinstance(cell, time):
-        return datetime.combine(_EPOCH, cell, tzinfo=None) - _EPOCH
+        return datetime.combine(EPOCH, cell, tzinfo=None) - EPOCH
     if isinstance(cell, timedelta):
         return cell
     if isinstance(cell, date):
@@ -55,7 +56,15 @@ def not_a_scalar(column: str, found: str) -> TypeError:
     )
 
 
-def to_quantity(label: Label) -> tuple[float, Unit] | None:
+def has_infinity(column: str) -> ValueError:
+    return ValueError(f"Column {column!r} contains infinity. Replace it with a number or a missing value.")
+
+
+def changed_unit(column: str, now: str, before: str | None) -> ValueError:
+    return ValueError(f"Column {column!r} holds {now}, but held {before} at fit time.")
+
+
+def to_quantity(label: Label) -> Quantity | None:
     """The number or the ISO date that a label is or spells, if any."""
     if not isinstance(label, str) or _NUMBER.fullmatch(label):
         return float(label), "numbers"
@@ -64,12 +73,24 @@ def to_quantity(label: Label) -> tuple[float, Unit] | None:
     if not _ISO_DATE.match(label):
         return None
     try:
-        moment = datetime.fromisoformat(label)
+        return from_moment(datetime.fromisoformat(label))
     except ValueError:
         return None
+
+
+def are_long_codes(low: int, high: int) -> bool:
+    """Whether whole numbers between these differ only in digits that float64 would round away."""
+    return 0 < high - low < max(-low, high) >> 48
+
+
+def numbers_among(labels: Iterable[Label]) -> list[float]:
+    return [quantity[0] for label in labels if (quantity := to_quantity(label))]
+
+
+def from_moment(moment: datetime) -> Quantity:
     if moment.tzinfo is None:
-        return to_seconds(moment - _EPOCH), "dates"
-    return to_seconds(moment - _EPOCH.replace(tzinfo=UTC)), "zoned dates"
+        return to_seconds(moment - EPOCH), "dates"
+    return to_seconds(moment - EPOCH.replace(tzinfo=UTC)), "zoned dates"
 
 
 def to_seconds(duration: timedelta) -> float:

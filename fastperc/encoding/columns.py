@@ -1,11 +1,14 @@
 """The two forms that every column takes once it is read, whichever library held it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from fastperc.encoding.cells import Label, Unit, to_label, to_quantity
+from fastperc.encoding.cells import Label, Unit, changed_unit, has_infinity, numbers_among, to_label
+from fastperc.encoding.notation import PLAIN, Notation
+from fastperc.encoding.vocabulary import Vocabulary, fold_label, group_spellings
 
 
 @dataclass
@@ -13,6 +16,7 @@ class Numbers:
     name: str
     values: np.ndarray  # (rows,) of a real dtype, NaN where missing
     unit: Unit = "numbers"
+    notation: Notation = PLAIN
 
     def missing(self) -> np.ndarray:
         return np.isnan(self.values)
@@ -21,16 +25,34 @@ class Numbers:
         """The values as float64, NaN where missing. `unit` is what the column held at fit time."""
         # A column of nothing but missing values comes in whatever dtype its library guessed.
         if unit not in (None, self.unit) and not self.missing().all():
-            raise ValueError(f"Column {self.name!r} holds {self.unit}, but held {unit} at fit time.")
+            raise changed_unit(self.name, self.unit, unit)
         return self.values.astype(np.float64, copy=False)
 
     def present(self) -> np.ndarray:
         return self.floats()[~self.missing()]
 
-    def as_numbers(self) -> "Numbers":
+    @cached_property
+    def ordered(self) -> np.ndarray:
+        """The values that are present, sorted."""
+        return np.sort(self.present())
+
+    @property
+    def precision(self) -> float:
+        """The relative rounding error that the values may carry."""
+        return float(np.finfo(np.float32 if self.values.dtype == np.float32 else np.float64).eps)
+
+    def without(self, placeholders: Sequence[Label]) -> "Numbers":
+        """With these values missing."""
+        if not placeholders or not (is_placeholder := np.isin(self.floats(), numbers_among(placeholders))).any():
+            return self
+        return replace(self, values=np.where(is_placeholder, np.nan, self.values))
+
+    def as_numbers(self, notation: Notation = PLAIN) -> "Numbers":
         if np.isinf(self.values).any():
-            raise ValueError(f"Column {self.name!r} contains infinity. Replace it with a number or a missing value.")
-        return self
+            raise has_infinity(self.name)
+        return replace(self, notation=notation)
+
+    fit_numbers = as_numbers
 
     def as_labels(self) -> "Labels":
         distinct, codes = np.unique(self.as_numbers().values, return_inverse=True)
@@ -55,52 +77,45 @@ class Labels:
     def missing(self) -> np.ndarray:
         return self.codes < 0
 
+    @cached_property
     def counts(self) -> np.ndarray:
         """(levels,) the number of rows of each level."""
         return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
 
-    def positions_in(self, known: Sequence[Label]) -> np.ndarray:
-        """(levels,) where each level is in `known`, or -1.
+    def without(self, placeholders: Sequence[Label]) -> "Labels":
+        """With these values missing."""
+        if not placeholders:
+            return self
+        gaps = Vocabulary(placeholders, ignore_case=True)
+        labels = [level if gaps.position(level) == gaps.unknown else None for level in self.levels]
+        kept = Labels.merged(self.name, labels, self.codes)
+        return replace(self, levels=kept.levels, codes=kept.codes)
 
-        The number 2 and the text "2" match, because a CSV reader gives either, depending on the other rows.
-        So do a fraction and its rounding to float32.
-        """
-        exact = {label: position for position, label in enumerate(known)}
-        spelled = {_value(label): position for label, position in exact.items() if isinstance(label, str)}
-        rounded = {_as_float32(label): position for label, position in exact.items() if isinstance(label, float)}
+    def with_one_spelling(self) -> "Labels":
+        """Each category in its commonest spelling, and in an order that does not depend on which that is."""
+        groups = group_spellings(self.levels, self.counts)
+        in_order = sorted(groups, key=lambda folded: (isinstance(folded, str), folded))
+        index = {folded: code for code, folded in enumerate(in_order)}
+        new_codes = [index[fold_label(level)] for level in self.levels]
+        if new_codes == list(range(len(self.levels))):
+            return self
+        levels = [self.levels[groups[folded][0]] for folded in in_order]
+        return replace(self, levels=levels, codes=np.array([*new_codes, -1], np.int32)[self.codes])
 
-        def find(level: Label) -> int:
-            if level in exact:
-                return exact[level]
-            if isinstance(level, str):
-                number = _value(level)
-                return -1 if number is None else exact.get(number, -1)
-            return spelled.get(level, rounded.get(_as_float32(level), -1) if isinstance(level, float) else -1)
-
-        return np.array([find(level) for level in self.levels], dtype=np.intp)
-
-    def as_numbers(self) -> Numbers:
-        values, units = [], set()
-        for level in self.levels:
-            if (quantity := to_quantity(level)) is None:
-                raise ValueError(f"Column {self.name!r} must hold numbers or ISO dates, but holds {level!r}.")
-            values.append(quantity[0])
-            units.add(quantity[1])
+    def as_numbers(self, notation: Notation = PLAIN) -> Numbers:
+        quantities = [notation.read(level, self.name) for level in self.levels]
+        units = {unit for _, unit in quantities}
         if len(units) > 1:
             raise ValueError(f"Column {self.name!r} mixes {' and '.join(sorted(units))}.")
-        return Numbers(self.name, np.array([*values, np.nan])[self.codes], *units).as_numbers()
+        values = np.array([*(value for value, _ in quantities), np.nan])
+        return Numbers(self.name, values[self.codes], units.pop() if units else "numbers").as_numbers(notation)
+
+    def fit_numbers(self, notation: Notation = PLAIN) -> Numbers:
+        """`as_numbers` at fit time, when the values settle what `notation` leaves open."""
+        return self.as_numbers(notation.settled_by(self.levels, self.name))
 
     def as_labels(self) -> "Labels":
         return self
 
 
 Column = Numbers | Labels
-
-
-def _as_float32(number: float) -> float:
-    return float(np.float32(number)) if abs(number) < 1e38 else number
-
-
-def _value(label: Label) -> float | None:
-    quantity = to_quantity(label)
-    return None if quantity is None else quantity[0]

@@ -2,46 +2,66 @@
 
 from typing import Any
 
-from fastperc.encoding.rules import Binned, OneHot, Ordered, Rule, Scaled
-from fastperc.encoding.scale import Scale
-from fastperc.runtime.saved import Saved
+from fastperc.encoding.min_max import MinMax
+from fastperc.encoding.notation import Notation
+from fastperc.encoding.plans import ColumnPlan
+from fastperc.encoding.rules import Binary, Binned, Continuous, OneHot, Ordered, Rule
 
 
-def scale_to_file(scale: Scale) -> dict[str, Any]:
+def scale_to_file(scale: MinMax) -> dict[str, Any]:
     return {"low": scale.low, "high": scale.high, "knee": scale.knee}
 
 
-def scale_from_file(entry: dict[str, Any]) -> Scale:
-    return Scale(entry["low"], entry["high"], entry["knee"])
+def scale_from_file(entry: dict[str, Any]) -> MinMax:
+    return MinMax(entry["low"], entry["high"], entry["knee"])
+
+
+def reading_to_file(column: Any) -> dict[str, Any]:
+    """The unit and the notation of a column of numbers."""
+    text = column.notation
+    dates = {"date_order": text.date_order, "last_year": text.last_year}
+    return {"unit": column.unit, "decimal": text.decimal, "symbol": text.symbol, **dates}
+
+
+def reading_from_file(entry: dict[str, Any]) -> tuple[Any, Notation]:
+    return entry["unit"], Notation(entry["decimal"], entry["date_order"], entry["symbol"], entry["last_year"])
 
 
 def rule_to_file(rule: Rule) -> dict[str, Any]:
     match rule:
-        case Scaled(scale, fill, unit):
-            return {"kind": "continuous", **scale_to_file(scale), "fill": fill, "unit": unit}
-        case OneHot(levels, other):
-            return {"kind": "onehot", "levels": levels, "other": other}
-        case Ordered(levels, cuts, fill):
-            return {"kind": "ordered", "levels": levels, "cuts": cuts, "fill": fill}
-        case Binned(edges, medians, fill, unit):
-            return {"kind": "binned", "edges": edges, "medians": medians, "fill": fill, "unit": unit}
+        case Continuous(scale, fill, extremes=extremes, cycles=cycles, flags_far=flags_far):
+            shape = {"fill": fill, "extremes": extremes, "cycles": cycles, "flags_far": flags_far}
+            return {"kind": "continuous", **scale_to_file(scale), **shape, **reading_to_file(rule)}
+        case Binned(edges, medians, fill):
+            return {"kind": "binned", "edges": edges, "medians": medians, "fill": fill, **reading_to_file(rule)}
+        case Binary(levels, ignore_case=ignore_case):
+            return {"kind": "binary", "levels": levels, "ignore_case": ignore_case}
+        case OneHot(levels, other, ignore_case=ignore_case):
+            return {"kind": "onehot", "levels": levels, "other": other, "ignore_case": ignore_case}
+        case Ordered(levels, cuts, fill, ignore_case=ignore_case):
+            return {"kind": "ordered", "levels": levels, "cuts": cuts, "fill": fill, "ignore_case": ignore_case}
 
 
 def rule_from_file(entry: dict[str, Any]) -> Rule:
     match entry:
-        case {"kind": "continuous", "fill": fill, "unit": unit}:
-            return Scaled(scale_from_file(entry), fill, unit)
-        case {"kind": "onehot", "levels": levels, "other": other}:
-            return OneHot(levels, other)
-        case {"kind": "ordered", "levels": levels, "cuts": cuts, "fill": fill}:
-            return Ordered(levels, cuts, fill)
-        case {"kind": "binned", "edges": edges, "medians": medians, "fill": fill, "unit": unit}:
-            return Binned(edges, medians, fill, unit)
+        case {"kind": "continuous", "fill": fill, "extremes": extremes, "cycles": cycles, "flags_far": flags_far}:
+            return Continuous(scale_from_file(entry), fill, *reading_from_file(entry), extremes, cycles, flags_far)
+        case {"kind": "binned", "edges": edges, "medians": medians, "fill": fill}:
+            return Binned(edges, medians, fill, *reading_from_file(entry))
+        case {"kind": "binary", "levels": levels, "ignore_case": ignore_case}:
+            return Binary(levels, ignore_case=ignore_case)
+        case {"kind": "onehot", "levels": levels, "other": other, "ignore_case": ignore_case}:
+            return OneHot(levels, other, ignore_case=ignore_case)
+        case {"kind": "ordered", "levels": levels, "cuts": cuts, "fill": fill, "ignore_case": ignore_case}:
+            return Ordered(levels, cuts, fill, ignore_case=ignore_case)
     raise ValueError(f"unknown or incomplete rule {str(entry)[:80]}")
 
 
-def columns_from_file(saved: Saved, n_columns: int) -> list[dict[str, Any]]:
-    columns = saved.value("columns", list)
-    if len(columns) != n_columns:
-        raise ValueError(f"columns should have an entry for each of {n_columns} columns")
-    return columns
+def plan_to_file(plan: ColumnPlan) -> dict[str, Any]:
+    rule = plan.rule and rule_to_file(plan.rule)
+    return {"rule": rule, "flagged": plan.flagged, "note": plan.note, "placeholders": plan.placeholders}
+
+
+def plan_from_file(entry: dict[str, Any]) -> ColumnPlan:
+    rule = entry["rule"] and rule_from_file(entry["rule"])
+    return ColumnPlan(rule, entry["flagged"], entry["note"], entry["placeholders"])

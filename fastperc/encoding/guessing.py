@@ -4,9 +4,12 @@ import re
 
 import numpy as np
 
-from fastperc.encoding.cells import to_quantity
+from fastperc.encoding.amounts import Amount, read_amount
+from fastperc.encoding.cells import Label, are_long_codes, to_quantity
 from fastperc.encoding.columns import Column, Labels, Numbers
-from fastperc.encoding.scale import Scale
+from fastperc.encoding.dates import MONTH
+from fastperc.encoding.min_max import MinMax
+from fastperc.encoding.notation import is_date, override_for
 
 # Up to this many distinct values are believable as categories, whatever they look like.
 FEW_LEVELS = 10
@@ -18,27 +21,71 @@ _IDENTIFIER_NAME = re.compile(r"(.* )?(id|uuid|guid)|id .*|index|key|row( ?(nr|n
 _PADDED_CODE = re.compile(r"0\d+")
 _FORMATTED_NUMBER = re.compile(r"[-+(]?[$€£¥]?\s?[-+.,]?\d[\d.,'\s]*[%$€£¥)]?")
 _FORMATTED_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}([ T].*)?")
-_PLACEHOLDER = re.compile(r"#?n/?a|<na>|nan|nat|null|none|missing|unknown|-?inf|[-?.]+", re.IGNORECASE)
+# Dates that cannot be read: without a year, in another language, by the week, or in a zone such as "EST".
+_VAGUE_DATE = re.compile(
+    rf"\d\d?[-. ]+{MONTH}|{MONTH}[-.' ]+\d\d?|(\d\d?[-. ]+)?[^\W\d]{{3,9}}[-. ]+(19|20)\d\d|\d{{4}}-?W\d\d|"
+    rf".{{0,14}}{MONTH}.{{0,15}}\d:\d\d.{{0,20}}",
+    re.IGNORECASE,
+)
+_PLACEHOLDER = re.compile(
+    r"#?n/?a|<na>|nan|nat|null|none|missing|unknown|-?inf(inity)?|[-?.]+|#[\w/]+[!?]", re.IGNORECASE
+)
+_DIGIT = re.compile(r"\d")
 
 
 def interpret(column: Column) -> Column:
     """Text that spells numbers or dates becomes those; text that nearly does is refused; the rest stays as it is."""
     if isinstance(column, Numbers):
         return column.as_numbers()
-    if column.categorical or _is_padded_code(column):
+    levels = column.levels
+    if column.categorical or _is_padded_code(column) or _is_long_code(column):
         return column
-    unreadable = [str(level) for level in column.levels if to_quantity(level) is None]
-    if not unreadable:
-        return column.as_numbers()
-
-    words = [text for text in unreadable if not (_FORMATTED_NUMBER.fullmatch(text) or _FORMATTED_DATE.fullmatch(text))]
-    n_numeric = len(column.levels) - len(words)
-    if n_numeric > max(FEW_LEVELS, len(words)) or (n_numeric and all(map(_PLACEHOLDER.fullmatch, words))):
+    # A sample spares a column of names or free text the search through all of them.
+    if len(levels) > 1000 and len(_words_among(sample := levels[:: len(levels) // 200])) > 0.75 * len(sample):
+        return column
+    words = _words_among(levels)
+    if not words:
+        try:
+            return column.fit_numbers()
+        except ValueError as error:
+            raise ValueError(f"{error} For categories: {override_for(column.name, 'onehot')}.") from None
+    n_numeric = len(levels) - len(words)
+    is_mostly_numeric = n_numeric > len(words) and (n_numeric > FEW_LEVELS or is_identifier(column))
+    if is_mostly_numeric or (n_numeric and all(map(_PLACEHOLDER.fullmatch, words))):
         raise ValueError(
-            f"Column {column.name!r} seems to hold numbers or dates as text, but {unreadable[:3]} cannot be read as "
-            "such. Convert or drop the column, or give it a categorical dtype if these are categories."
+            f"Column {column.name!r} seems to hold numbers or dates as text, but {words[:3]} cannot be read as such. "
+            f"Correct them, or say that they are missing values, {override_for(column.name, {'missing': words[:3]})}, "
+            f"or that these are categories, {override_for(column.name, 'onehot')}."
         )
     return column
+
+
+def _words_among(levels: list[Label]) -> list[str]:
+    """The levels that do not look like numbers or dates."""
+    texts = [str(level) for level in levels if to_quantity(level) is None]
+    n_plain, texts = len(levels) - len(texts), [text for text in texts if not (_DIGIT.search(text) and is_date(text))]
+    amounts = {text: amount for text in texts if (amount := read_amount(text))}
+    if _are_measures(list(amounts.values()), n_plain):
+        texts = [text for text in texts if text not in amounts]
+    words = [text for text in texts if not (_FORMATTED_NUMBER.fullmatch(text) or _FORMATTED_DATE.fullmatch(text))]
+    vague = set(filter(_VAGUE_DATE.fullmatch, words))
+    return [word for word in words if word not in vague] if len(vague) > FEW_LEVELS else words
+
+
+def _are_measures(amounts: list[Amount], n_plain: int) -> bool:
+    """Unlike codes that start with a number: 4WD, the seat 12A, or a choice among "1 day" and "1 week"."""
+    if any(not amount.is_whole or not amount.symbol.isalpha() for amount in amounts):
+        return True
+    symbols, is_many = {amount.symbol for amount in amounts}, len(amounts) > FEW_LEVELS
+    if len(symbols) == 1 and not n_plain:
+        return is_many or amounts[0].is_spaced
+    return is_many and len(symbols) <= FEW_LEVELS and any(amount.is_spaced or amount.symbol[1:] for amount in amounts)
+
+
+def check_separator(names: list[str]) -> None:
+    """A file that was read with the wrong separator is one column, named by its whole header."""
+    if len(names) == 1 and (separator := re.search(r"([;\t|]).*\1", names[0])):
+        raise ValueError(f"X has just the column {names[0]!r}. Read its file with the separator {separator[1]!r}.")
 
 
 def is_identifier(column: Column) -> bool:
@@ -48,7 +95,7 @@ def is_identifier(column: Column) -> bool:
     """
     if isinstance(column, Labels):
         n_distinct = len(column.levels)
-    elif column.unit == "numbers" and _IDENTIFIER_NAME.fullmatch(_words(column.name)):
+    elif column.unit == "numbers" and _IDENTIFIER_NAME.fullmatch(_name_parts(column.name)):
         values = column.present()
         n_distinct = 0 if (values % 1).any() else len(np.unique(values))
     else:
@@ -64,7 +111,7 @@ def has_heavy_tail(values: np.ndarray) -> bool:
 
 
 def _kurtosis(values: np.ndarray, *, log: bool) -> float:
-    shares = Scale.fit(values, log=log).apply(values)
+    shares = MinMax.fit(values, log=log).apply(values)
     squares = np.square(shares - shares.mean())
     return float(np.square(squares).mean() / squares.mean() ** 2) if squares.any() else np.inf
 
@@ -76,6 +123,12 @@ def _is_padded_code(labels: Labels) -> bool:
     )
 
 
-def _words(name: str) -> str:
+def _is_long_code(labels: Labels) -> bool:
+    if not all(isinstance(level, int) or (isinstance(level, str) and level.isdecimal()) for level in labels.levels):
+        return False
+    return are_long_codes(min(map(int, labels.levels)), max(map(int, labels.levels)))
+
+
+def _name_parts(name: str) -> str:
     """`PassengerId` and `passenger_id` both give "passenger id"."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()

@@ -1,36 +1,32 @@
-"""Laying the inputs of all columns side by side, and naming them."""
+"""Laying the inputs of all columns side by side, in the range that was asked for."""
 
 from collections.abc import Iterable
-from typing import Any
+from numbers import Real
 
 import numpy as np
 
-from fastperc.encoding.scale import check_range
-from fastperc.runtime.scikit import check_feature_names_in
+
+def check_range(feature_range: tuple[float, float]) -> tuple[float, float]:
+    is_pair = len(feature_range) == 2 and all(isinstance(end, Real) for end in feature_range)
+    if not (is_pair and -np.inf < feature_range[0] < feature_range[1] < np.inf):
+        raise ValueError(f"`feature_range` must be two finite numbers, the smaller first, not {feature_range}.")
+    return float(feature_range[0]), float(feature_range[1])
 
 
-def stack_inputs(blocks: Iterable[np.ndarray], shape: tuple[int, int], feature_range: tuple) -> np.ndarray:
-    """C-ordered float32 from blocks of (rows, inputs) between 0 and 1, of which only one need exist at a time."""
-    low, high = check_range(feature_range)
-    inputs = np.empty(shape, dtype=np.float32)
-    start = 0
-    for block in blocks:
-        inputs[:, start : start + block.shape[1]] = block
-        start += block.shape[1]
-    if (low, high) != (0, 1):
+def to_range(inputs: np.ndarray, feature_range: tuple[float, float]) -> np.ndarray:
+    """Take 0 and 1 to the ends of the range, in place."""
+    if feature_range != (0, 1):
+        low, high = feature_range
         inputs *= high - low
         inputs += low
     return inputs
 
 
-def name_inputs(estimator: Any, input_features: Any, suffixes: list[list[str]]) -> np.ndarray:
-    """Each column's name with each of its suffixes. A name that is taken gains "#2", "#3" and so on."""
-    names: dict[str, None] = {}
-    for column, endings in zip(check_feature_names_in(estimator, input_features), suffixes, strict=True):
-        for ending in endings:
-            name, copies = f"{column}{ending}", 1
-            while name in names:
-                copies += 1
-                name = f"{column}{ending}#{copies}"
-            names[name] = None
-    return np.array(list(names), dtype=object)
+def stack_inputs(blocks: Iterable[np.ndarray], shape: tuple[int, int], feature_range: tuple) -> np.ndarray:
+    """C-ordered float32 from blocks of (rows, inputs) between 0 and 1, of which only one need exist at a time."""
+    inputs = np.empty(shape, dtype=np.float32)
+    start = 0
+    for block in blocks:
+        inputs[:, start : start + block.shape[1]] = block
+        start += block.shape[1]
+    return to_range(inputs, feature_range)

@@ -3,23 +3,26 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
+from fastperc.encoding.base import Encoder
 from fastperc.encoding.columns import Numbers
-from fastperc.encoding.files import columns_from_file, scale_from_file, scale_to_file
-from fastperc.encoding.reading import read_table
-from fastperc.encoding.scale import Scale, check_range
+from fastperc.encoding.files import reading_from_file, reading_to_file, scale_from_file, scale_to_file
+from fastperc.encoding.inputs import to_range
+from fastperc.encoding.min_max import MinMax
+from fastperc.encoding.plans import LogPlan
+from fastperc.encoding.reading import Table
 from fastperc.runtime.fitting import all_or_nothing
 from fastperc.runtime.saved import Saved
 
 
-class LogScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class LogScaler(Encoder):
     """Scale each column into `feature_range` by its logarithm, keeping zeros and negative numbers in order.
 
     The map is linear between zero and a knee, the 5th percentile of the column's non-zero magnitudes, and logarithmic
-    beyond, so it does not depend on the unit of measurement. Missing values come out as NaN.
+    beyond, so it does not depend on the unit of measurement. Missing values come out as NaN. The result is
+    float32 for a float32 array, and otherwise float64.
 
     Parameters
     ----------
@@ -28,13 +31,16 @@ class LogScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     Attributes
     ----------
-    scales_ : list of Scale
+    scales_ : list of MinMax
         The bounds and the knee of each column.
     units_ : list of str
         Whether each column held numbers, dates or durations.
+    feature_range_ : (float, float)
+    record_encoder_ : callable
+        From one dict or 1-D row to its 1-D inputs, in microseconds. Immutable, picklable and safe among threads.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
-        Only when X is a frame.
+        Only when X is a frame or holds dicts.
     """
 
     _parameter_constraints = {"feature_range": [tuple, list]}
@@ -45,49 +51,44 @@ class LogScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the bounds and the knee of each column of X. `y` is ignored."""
-        check_range(self.feature_range)
-        table = read_table(self, X, reset=True)
-        columns = [table.column(position).as_numbers() for position in range(self.n_features_in_)]
-        self.scales_ = [_fit_scale(column) for column in columns]
-        self.units_ = [column.unit for column in columns]
+        table = self._open(X)
+        self._keep_plans([_plan(table.column(position).fit_numbers()) for position in range(self.n_features_in_)])
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
-        """The scaled values, C-ordered: float32 for a float32 array, and otherwise float64."""
-        check_is_fitted(self)
-        low, high = check_range(self.feature_range)
-        table = read_table(self, X, reset=False)
+    def _keep_plans(self, plans: list[LogPlan]) -> None:
+        self._plans, self.scales_, self.units_ = plans, [plan.scale for plan in plans], [plan.unit for plan in plans]
+        self._keep(plans, np.float64)
+
+    def _encode(self, table: Table, X: Any) -> np.ndarray:
         is_single = isinstance(X, np.ndarray) and X.dtype == np.float32
         scaled = np.empty((table.n_rows, self.n_features_in_), np.float32 if is_single else np.float64)
-        for position, (scale, unit) in enumerate(zip(self.scales_, self.units_, strict=True)):
-            scaled[:, position] = low + (high - low) * scale.apply(table.column(position).as_numbers().floats(unit))
+        for position, plan in enumerate(self._plans):
+            scaled[:, position] = to_range(plan.shares(table.column(position)), self.feature_range_)
         return scaled
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The values that `transform` takes to X, as float64."""
         check_is_fitted(self)
-        low, high = check_range(self.feature_range)
+        low, high = self.feature_range_
         shares = (check_array(X, dtype=np.float64, ensure_all_finite="allow-nan") - low) / (high - low)
         if shares.shape[1] != self.n_features_in_:
             raise ValueError(f"X has {shares.shape[1]} features, but LogScaler is expecting {self.n_features_in_}.")
         return np.column_stack([scale.invert(column) for scale, column in zip(self.scales_, shares.T, strict=True)])
 
     def _to_file(self) -> dict[str, Any]:
-        pairs = zip(self.scales_, self.units_, strict=True)
-        return {"columns": [scale_to_file(scale) | {"unit": unit} for scale, unit in pairs]}
+        return self._file_entries([scale_to_file(plan.scale) | reading_to_file(plan) for plan in self._plans])
 
     def _from_file(self, saved: Saved) -> None:
-        columns = columns_from_file(saved, self.n_features_in_)
-        self.scales_, self.units_ = [scale_from_file(entry) for entry in columns], [entry["unit"] for entry in columns]
+        columns = self._open_file(saved)
+        self._keep_plans([LogPlan(scale_from_file(entry), *reading_from_file(entry)) for entry in columns])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
 
-def _fit_scale(column: Numbers) -> Scale:
+def _plan(column: Numbers) -> LogPlan:
     if column.missing().all():
         raise ValueError(f"Column {column.name!r} holds only missing values.")
-    return Scale.fit(column.present(), log=True)
+    return LogPlan(MinMax.fit(column.present(), log=True), column.unit, column.notation)

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Iterator
+import sys
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -10,35 +10,19 @@ import numpy as np
 
 from fastperc.encoding.cells import Label
 from fastperc.encoding.columns import Column, Labels, Numbers
-from fastperc.encoding.guessing import FEW_LEVELS, has_heavy_tail, interpret, is_identifier
-from fastperc.encoding.reading import Table, read_order
-from fastperc.encoding.rules import Binned, OneHot, Ordered, Rule, Scaled, median
-from fastperc.encoding.scale import Scale
+from fastperc.encoding.cycles import cycles_in
+from fastperc.encoding.guessing import FEW_LEVELS, check_separator, has_heavy_tail, interpret, is_identifier
+from fastperc.encoding.min_max import MinMax
+from fastperc.encoding.notation import PLAIN, Notation
+from fastperc.encoding.outliers import FEWEST_VALUES, find_placeholders, is_constant, without_wild
+from fastperc.encoding.overrides import Override, read_override
+from fastperc.encoding.plans import ColumnPlan
+from fastperc.encoding.reading import Table
+from fastperc.encoding.rules import Binary, Binned, Continuous, OneHot, Ordered, Rule
+from fastperc.encoding.vocabulary import case_has_meaning
 
-_CHOICES = ("drop", "linear", "log", "onehot", "thermometer")
 _ENOUGH_ROWS = 10
-
-
-@dataclass(frozen=True)
-class ColumnPlan:
-    """What becomes of one column. With neither a rule nor a flag, it is dropped."""
-
-    rule: Rule | None
-    flagged: bool  # a last input is on where the value is missing
-    note: str  # for people only
-
-    def suffixes(self) -> list[str]:
-        return (self.rule.suffixes() if self.rule else []) + ["=missing"] * self.flagged
-
-    @property
-    def n_inputs(self) -> int:
-        return len(self.suffixes())
-
-    def encode(self, column: Column) -> Iterator[np.ndarray]:
-        if self.rule:
-            yield self.rule.encode(column)
-        if self.flagged:
-            yield column.missing()[:, None]
+Choice = tuple[Rule | None, str]  # with a note for the summary
 
 
 @dataclass
@@ -48,52 +32,52 @@ class Planner:
     n_bins: int
 
     def plan_table(self, table: Table, choices: dict[int, Any], max_inputs: int | None) -> list[ColumnPlan]:
-        plans = [self._plan(table, position, choices.get(position)) for position in range(len(table.names))]
+        check_separator(table.names)
+        overrides = [read_override(name, choices.get(position)) for position, name in enumerate(table.names)]
+        plans = [self._plan(table, position, override) for position, override in enumerate(overrides)]
         if max_inputs is not None:
             for position, room in enumerate(_share_budget([plan.n_inputs for plan in plans], max_inputs)):
                 if room < plans[position].n_inputs:
-                    plan = self._plan(table, position, choices.get(position), room)
+                    plan = self._plan(table, position, overrides[position], room)
                     plans[position] = replace(plan, note=f"{plan.note}; narrowed by max_inputs".removeprefix("; "))
         return plans
 
-    def _plan(self, table: Table, position: int, choice: Any, room: int | None = None) -> ColumnPlan:
-        name = table.names[position]
-        if isinstance(choice, str) and choice not in _CHOICES:
-            raise ValueError(f"The override of column {name!r} must be an order or one of {_CHOICES}, not {choice!r}.")
-        if not isinstance(choice, str | None):
-            choice = read_order(name, choice)
-        if choice == "drop":
-            return ColumnPlan(None, False, "as asked")
-
-        column = table.column(position)
-        missing = column.missing()
-        if missing.all():
-            return ColumnPlan(None, False, "always missing")
+    def _plan(self, table: Table, position: int, override: Override, room: int = sys.maxsize) -> ColumnPlan:
+        if override.encoding == "drop":
+            return ColumnPlan(None, note="as asked")
+        column, placeholders = table.column(position).without(override.missing), override.missing
+        if not column.missing().all():
+            column = _as_meant(column, override).without(placeholders)
+        if column.missing().all():
+            return ColumnPlan(None, note="always missing")
+        if override.encoding is None and not _is_ordered(column) and is_identifier(column):
+            return ColumnPlan(None, bool(column.missing().any()), "identifier", placeholders)
+        if override.encoding is None and isinstance(column, Numbers):
+            placeholders = placeholders + find_placeholders(column.ordered, column.unit, column.precision)
+            column = column.without(placeholders)
         # Where only one input is allowed, the values matter more than the flag.
-        flagged = bool(missing.any()) and room != 1
-        rule, note = self._choose(column, choice, table.n_rows if room is None else room - flagged)
-        return ColumnPlan(rule, flagged, note)
+        flagged = bool(column.missing().any()) and room != 1
+        rule, note = self._choose(column, override, room - flagged)
+        return ColumnPlan(rule, flagged, note, placeholders)
 
-    def _choose(self, column: Column, choice: str | list[Label] | None, room: int) -> tuple[Rule | None, str]:
-        """A rule of at most `room` inputs, or none, with a note for the summary."""
-        if isinstance(choice, list):
-            return _ordered(column.as_labels(), choice, room)
-        if choice == "onehot":
-            return _one_hot(column.as_labels(), 1, room)
-        if isinstance(column, Labels) and column.order and choice in (None, "thermometer"):
-            return _ordered(column, column.order, room if choice else min(room, self.max_categories))
-        if choice == "thermometer":
-            rule = Binned.fit(thermometer_numbers(column), min(self.n_bins, room + 1))
+    def _choose(self, column: Column, override: Override, room: int) -> Choice:
+        """A rule of at most `room` inputs, or none."""
+        encoding = override.encoding
+        if isinstance(column, Numbers) and encoding == "thermometer":
+            rule = Binned.fit(column, min(self.n_bins, room + 1))
             return (rule, f"{len(rule.medians)} bins") if rule.edges else (None, "constant")
-        if choice is not None:
-            return _scaled(column.as_numbers(), log=choice == "log")
-
-        column = interpret(column)
-        if is_identifier(column):
-            return None, "identifier"
         if isinstance(column, Numbers):
-            return _scaled(column, log=None)
-        return _one_hot(column, self._min_count(column), min(room, self.max_categories))
+            return _continuous(column, override, room)
+        if encoding is None:
+            room = min(room, self.max_categories)
+        order = encoding if isinstance(encoding, list) else column.order
+        if order and encoding != "onehot":
+            return _ordered(column, order, room, override.case_sensitive)
+        case_sensitive = override.case_sensitive
+        if case_sensitive is None:
+            case_sensitive = case_has_meaning(column.levels, column.counts)
+        column = column if case_sensitive else column.with_one_spelling()
+        return _one_hot(column, 1 if encoding else self._min_count(column), room, ignore_case=not case_sensitive)
 
     def _min_count(self, labels: Labels) -> int:
         if self.min_frequency != "auto":
@@ -103,50 +87,81 @@ class Planner:
         return max(floor, min(_ENOUGH_ROWS, math.ceil(len(labels.codes) / 100)))
 
 
-def thermometer_numbers(column: Column) -> Numbers:
+def _is_ordered(column: Column) -> bool:
+    return isinstance(column, Labels) and bool(column.order)
+
+
+def _as_meant(column: Column, override: Override) -> Column:
+    """As numbers or as categories, by the override, by the dtype, or else by the look of the values."""
+    encoding = override.encoding
+    if isinstance(encoding, list) or encoding == "onehot":
+        return column.as_labels()
+    if encoding == "thermometer":
+        return column if _is_ordered(column) else thermometer_numbers(column, override.notation)
+    if encoding or override.cycles or override.notation != PLAIN:
+        return column.fit_numbers(override.notation)
+    return column if _is_ordered(column) else interpret(column)
+
+
+def thermometer_numbers(column: Column, notation: Notation = PLAIN) -> Numbers:
     """The numbers to bin in a column that has no order of levels."""
     try:
-        return column.as_numbers()
+        return column.fit_numbers(notation)
     except ValueError as error:
         if isinstance(column, Numbers):
             raise
         raise ValueError(f"{error} For categories, give their order or an ordered dtype.") from None
 
 
-def _scaled(numbers: Numbers, *, log: bool | None) -> tuple[Rule | None, str]:
-    values = numbers.present()
-    if values.min() == values.max():
+def _continuous(numbers: Numbers, override: Override, room: int) -> Choice:
+    """An encoding that was asked for takes all values as they are."""
+    values, unit, is_guessed = numbers.ordered, numbers.unit, override.encoding is None
+    if is_constant(values[0], values[-1], numbers.precision if is_guessed and len(values) >= FEWEST_VALUES else 0):
         return None, "constant"
-    if log is None:
-        log = numbers.unit in ("numbers", "durations") and has_heavy_tail(values)
-    return Scaled(Scale.fit(values, log=log), median(values), numbers.unit), numbers.unit
+    bulk = without_wild(values, numbers.precision) if is_guessed else values
+    log = override.encoding == "log" or (is_guessed and unit in ("numbers", "durations") and has_heavy_tail(bulk))
+    if log and len(bulk) < len(values):  # the logarithm may be all that they need
+        bulk = without_wild(values, numbers.precision, MinMax.fit(bulk, log=True).apply(values))
+
+    cycles = override.cycles
+    if cycles is None:
+        cycles = cycles_in(bulk, unit) if is_guessed else []
+    if cycles and unit == "numbers":
+        raise ValueError(f"Column {numbers.name!r} holds numbers, and only dates and times have cycles.")
+    n_wild = len(values) - len(bulk)
+    flags_far = n_wild >= _ENOUGH_ROWS and room > 1  # so many would tilt a line, unless it can set them apart
+    cycles = cycles[: (room - 1 - flags_far) // 2]
+    scale, extremes = MinMax.fit(bulk, log=log), values[[0, -1]].tolist() if n_wild else None
+    rule = Continuous(scale, float(bulk[(len(bulk) - 1) // 2]), unit, numbers.notation, extremes, cycles, flags_far)
+    notes = [unit, f"{n_wild} far from the rest" if n_wild else "", f"cycles: {', '.join(cycles)}" if cycles else ""]
+    return rule, "; ".join(filter(None, notes))
 
 
-def _ordered(labels: Labels, order: list[Label], room: int) -> tuple[Rule | None, str]:
-    rule = Ordered.fit(labels, order, max_levels=room + 1)
+def _ordered(labels: Labels, order: list[Label], room: int, case_sensitive: bool | None) -> Choice:
+    rule = Ordered.fit(labels, order, room + 1, case_sensitive)
     if not rule.cuts:
         return None, "constant"
-    n_levels, n_groups = len(labels.levels), len(rule.cuts) + 1
+    n_levels, n_groups = len(set(rule.vocabulary.positions(labels.levels))), len(rule.cuts) + 1
     return rule, f"{n_levels} levels" + (f", merged into {n_groups}" if n_groups < n_levels else "")
 
 
-def _one_hot(labels: Labels, min_count: int, room: int) -> tuple[Rule | None, str]:
-    levels, counts = labels.levels, labels.counts()
+def _one_hot(labels: Labels, min_count: int, room: int, *, ignore_case: bool) -> Choice:
+    levels, counts = labels.levels, labels.counts
     note = f"{len(levels)} categories"
     if len(levels) == 1:
         return None, "constant"
     if len(levels) == 2:
-        return OneHot(levels[1:], other=False), note
+        return Binary(levels, ignore_case=ignore_case), note
     n_kept = int(np.count_nonzero(counts >= min_count))
     if n_kept == 0:
         return None, f"{note}, all rare"
     # A lone rare category has nothing to merge with.
     if n_kept >= len(levels) - 1 and len(levels) <= room:
-        return OneHot(levels, other=False), note
+        return OneHot(levels, other=False, ignore_case=ignore_case), note
     n_kept = min(n_kept, room - 1 if room > 2 else room)
     kept = np.sort(np.argsort(-counts, kind="stable")[:n_kept])
     # Beside a single category, or where there is no room, the rest are told by all inputs being off.
-    rule = OneHot([levels[i] for i in kept], other=1 < n_kept < room)
+    rule = OneHot([levels[i] for i in kept], other=1 < n_kept < room, ignore_case=ignore_case)
     return rule, f"{note}, the {len(levels) - n_kept} rarest merged"
 
 

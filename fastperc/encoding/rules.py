@@ -1,109 +1,200 @@
 """The fitted rules that turn one column into inputs.
 
-A rule's `encode` gives (rows, inputs) between 0 and 1, and its `suffixes` end the names of those inputs. The fields
-are plain values, because they are saved to files.
+A rule's `inputs` is its formula, written once for columns, records and exports; the inputs lie between 0 and 1 on the
+training data. `encode` applies it to a column, and `suffixes` end the names of the inputs. The fields are plain
+values, because they are saved to files.
 """
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
+from fastperc.encoding import scalars
 from fastperc.encoding.cells import Label, Unit
 from fastperc.encoding.columns import Column, Labels, Numbers
-from fastperc.encoding.scale import Scale, signed_log
+from fastperc.encoding.cycles import PERIODS, on_circle
+from fastperc.encoding.min_max import MinMax, signed_log
+from fastperc.encoding.notation import PLAIN, Notation
+from fastperc.encoding.vocabulary import Vocabulary, fold_label
+
+_WILD_ROOM = 0.1  # what the wild values on one side get, for each 1 that the others get
+_FAR = 1.9  # from the middle of the scale, once the logarithm has reined a value in: eight spans before that
 
 
-@dataclass(frozen=True)
-class Scaled:
-    """One input for a number, a date or a duration."""
+class NumberRule(ABC):
+    """For numbers, and for dates and durations in seconds."""
 
-    scale: Scale
-    fill: float
     unit: Unit
+    notation: Notation
 
-    def __post_init__(self) -> None:
-        if not self.scale.low <= self.fill <= self.scale.high:
-            raise ValueError(f"The fill value must lie within the scale: {self}.")
-
-    def suffixes(self) -> list[str]:
-        return [""]
+    @abstractmethod
+    def inputs(self, values: Any, xp: Any) -> list[Any]:
+        """Each input, from `values` that are NaN where missing. `xp` is NumPy, or a module like `scalars`."""
 
     def encode(self, column: Column) -> np.ndarray:
-        shares = self.scale.apply(_filled(column, self.unit, self.fill))
-        # Beyond the fitted range only the logarithm grows, so one wild value cannot drown the other inputs.
-        beyond = (shares < 0) | (shares > 1)
-        shares[beyond] = signed_log(2 * (shares[beyond] - 0.5).clip(-1e300, 1e300)) / 2 + 0.5
-        return shares[:, None]
+        values = column.as_numbers(self.notation).floats(self.unit)
+        with np.errstate(over="ignore"):
+            return np.array(self.inputs(values, np), np.float32).reshape(-1, len(values)).T
 
 
 @dataclass(frozen=True)
-class OneHot:
-    """An input for each of `levels`, and with `other` one more that all other categories share."""
-
+class CategoryRule(ABC):
     levels: list[Label]
-    other: bool
+    ignore_case: bool = field(default=False, kw_only=True)
+    vocabulary: Vocabulary = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        _check_levels(self.levels)
+        if not self.levels or len(set(self.levels)) < len(self.levels):
+            raise ValueError(f"There must be at least one level, and none twice: {self.levels}.")
+        object.__setattr__(self, "vocabulary", Vocabulary(self.levels, self.ignore_case))
+
+    @abstractmethod
+    def inputs(self, positions: np.ndarray) -> np.ndarray:
+        """(positions, inputs) from positions in the levels. Those of unknown and missing values lie at either side."""
+
+    def encode(self, column: Column) -> np.ndarray:
+        labels = column.as_labels()
+        # The entry after the last level serves the code -1.
+        return self.inputs(self.vocabulary.positions([*labels.levels, None])).take(labels.codes, axis=0)
+
+
+@dataclass(frozen=True)
+class Continuous(NumberRule):
+    """One input for a number, a date or a duration, and two for each of its cycles."""
+
+    scale: MinMax
+    fill: float
+    unit: Unit
+    notation: Notation = PLAIN
+    extremes: list[float] | None = None  # the least and the greatest value, if the scale leaves wild ones out
+    cycles: list[str] = field(default_factory=list)
+    flags_far: bool = False  # a last input is on for wild values
+    _margins: tuple[float, float, float] = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        least, greatest = self.extremes or (self.scale.low, self.scale.high)
+        if not -np.inf < least <= self.scale.low <= self.fill <= self.scale.high <= greatest < np.inf:
+            raise ValueError(f"The fill value must lie within the scale, and that within the extremes: {self}.")
+        if not set(self.cycles) <= PERIODS.keys():
+            raise ValueError(f"The cycles must be among {list(PERIODS)}: {self}.")
+        object.__setattr__(self, "_margins", self._find_margins(least, greatest))
+
+    def suffixes(self) -> list[str]:
+        return ["", *(f":{wave}({cycle})" for cycle in self.cycles for wave in ("sin", "cos"))] + [
+            "=far"
+        ] * self.flags_far
+
+    def inputs(self, values: Any, xp: Any) -> list[Any]:
+        missing = xp.isnan(values)
+        values = xp.where(missing, self.fill, values)
+        inputs = [shares := self._shares(values, xp)]
+        if self.extremes:
+            damping, lowest, highest = self._margins
+            within = xp.clip(shares, 0, 1)
+            inputs = [(within + (shares - within) * damping - lowest) / (highest - lowest)]
+        for cycle in self.cycles:  # a missing date lies at the centre of the circle
+            inputs += [xp.where(missing, 0.5, wave) for wave in on_circle(values, cycle, xp)]
+        if self.flags_far:
+            inputs.append(abs(shares - 0.5) > _FAR)
+        return inputs
+
+    def _shares(self, values: Any, xp: Any) -> Any:
+        shares = self.scale.share(values, xp)
+        beyond = (shares < 0) | (shares > 1)
+        if not xp.any(beyond):
+            return shares
+        # Beyond the scale only the logarithm grows, so one wild value cannot drown the other inputs.
+        return xp.where(beyond, signed_log(2 * xp.clip(shares - 0.5, -1e300, 1e300), xp) / 2 + 0.5, shares)
+
+    def _find_margins(self, *extremes: float) -> tuple[float, float, float]:
+        """The factor on what lies beyond the scale, and where it takes the extremes."""
+        least, greatest = (self._shares(value, scalars) for value in extremes)
+        damping = _WILD_ROOM / max(-least, greatest - 1, _WILD_ROOM)
+        return damping, least * damping, 1 + (greatest - 1) * damping
+
+
+@dataclass(frozen=True)
+class Binary(CategoryRule):
+    """One input: off for the first of two levels, on for the second, and halfway for anything else."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.levels) != 2:
+            raise ValueError(f"There must be two levels: {self.levels}.")
+
+    def suffixes(self) -> list[str]:
+        return [f"={self.levels[1]}"]
+
+    def inputs(self, positions: np.ndarray) -> np.ndarray:
+        return np.array([[0], [1], [0.5]], np.float32)[positions]
+
+
+@dataclass(frozen=True)
+class OneHot(CategoryRule):
+    """An input for each of `levels`, and with `other` one more that all other categories share."""
+
+    other: bool
 
     def suffixes(self) -> list[str]:
         return [f"={level}" for level in self.levels] + ["=other"] * self.other
 
-    def encode(self, column: Column) -> np.ndarray:
-        labels = column.as_labels()
-        positions = labels.positions_in(self.levels)
-        # The entry after the last level serves the code -1: a missing value lights nothing.
-        lit = np.append(np.where(positions < 0, len(self.levels), positions), -1)
-        return (lit[:, None] == np.arange(len(self.levels) + self.other)).take(labels.codes, axis=0)
+    def inputs(self, positions: np.ndarray) -> np.ndarray:
+        return positions[:, None] == np.arange(len(self.levels) + self.other)
 
 
 @dataclass(frozen=True)
-class Ordered:
+class Ordered(CategoryRule):
     """A thermometer over `levels`: input i is on from `levels[cuts[i]]` upward."""
 
-    levels: list[Label]
     cuts: list[int]
     fill: int  # the position of the level that stands in for missing and unknown values
 
     def __post_init__(self) -> None:
-        _check_levels(self.levels)
+        super().__post_init__()
         if not _increases([0, *self.cuts, len(self.levels)]) or self.fill not in range(len(self.levels)):
             raise ValueError(f"The cuts must increase, and they and the fill must be positions of levels: {self}.")
 
     @classmethod
-    def fit(cls, labels: Labels, order: list[Label], max_levels: int | None = None) -> "Ordered":
+    def fit(
+        cls, labels: Labels, order: list[Label], max_levels: int | None = None, case_sensitive: bool | None = None
+    ) -> "Ordered":
         """With `max_levels`, levels that do not occur get no input, and neighbours merge until the rest fit."""
-        positions = labels.positions_in(order)
-        if strays := [level for level, position in zip(labels.levels, positions, strict=True) if position < 0]:
+        ignore_case = not case_sensitive and len(set(map(fold_label, order))) == len(order)
+        positions = Vocabulary(order, ignore_case).positions(labels.levels)
+        if strays := [level for level, at in zip(labels.levels, positions, strict=True) if at == len(order)]:
             raise ValueError(f"Column {labels.name!r} holds {strays[:10]}, which its order {order} leaves out.")
-        counts = np.bincount(positions, weights=labels.counts(), minlength=len(order))
+        counts = np.bincount(positions, weights=labels.counts, minlength=len(order))
         cuts = np.arange(1, len(order))
         if max_levels is not None:
             used = np.flatnonzero(counts)
             cuts = used[_even_cuts(counts[used], max_levels)]
-        return cls(order, cuts.tolist(), int(np.searchsorted(counts.cumsum(), counts.sum() / 2)))
+        return cls(
+            order, cuts.tolist(), int(np.searchsorted(counts.cumsum(), counts.sum() / 2)), ignore_case=ignore_case
+        )
 
     def suffixes(self) -> list[str]:
         return [f">={self.levels[cut]}" for cut in self.cuts]
 
-    def encode(self, column: Column) -> np.ndarray:
-        labels = column.as_labels()
-        positions = np.append(labels.positions_in(self.levels), -1)
-        return (np.where(positions < 0, self.fill, positions)[:, None] >= self.cuts).take(labels.codes, axis=0)
+    def inputs(self, positions: np.ndarray) -> np.ndarray:
+        is_known = (positions >= 0) & (positions < len(self.levels))
+        return np.where(is_known, positions, self.fill)[:, None] >= self.cuts
 
     def decode(self, n_lit: np.ndarray) -> np.ndarray:
         return np.array([self.levels[cut] for cut in [0, *self.cuts]], dtype=object)[n_lit]
 
 
 @dataclass(frozen=True)
-class Binned:
+class Binned(NumberRule):
     """A thermometer over numbers: input i is on from `edges[i]` upward."""
 
     edges: list[float]
     medians: list[float]  # one for each bin
     fill: float
     unit: Unit
+    notation: Notation = PLAIN
 
     def __post_init__(self) -> None:
         if len(self.medians) != len(self.edges) + 1 or not _increases([-np.inf, *self.edges, np.inf]):
@@ -112,23 +203,24 @@ class Binned:
     @classmethod
     def fit(cls, numbers: Numbers, n_bins: int) -> "Binned":
         """Bins of about equally many rows. The column has at least one value."""
-        values = np.sort(numbers.present())
+        values = numbers.ordered
         distinct, starts, counts = np.unique(values, return_index=True, return_counts=True)
         cuts = _even_cuts(counts, n_bins)
         medians = [median(in_bin) for in_bin in np.split(values, starts[cuts])]
-        return cls(distinct[cuts].tolist(), medians, median(values), numbers.unit)
+        return cls(distinct[cuts].tolist(), medians, median(values), numbers.unit, numbers.notation)
 
     def suffixes(self) -> list[str]:
         return [f">={edge:.12g}" for edge in self.edges]
 
-    def encode(self, column: Column) -> np.ndarray:
-        return _filled(column, self.unit, self.fill)[:, None] >= self.edges
+    def inputs(self, values: Any, xp: Any) -> list[Any]:
+        values = xp.where(xp.isnan(values), self.fill, values)
+        return [values >= edge for edge in self.edges]
 
     def decode(self, n_lit: np.ndarray) -> np.ndarray:
         return np.array(self.medians)[n_lit]
 
 
-Rule = Scaled | OneHot | Ordered | Binned
+Rule = Continuous | Binned | Binary | OneHot | Ordered
 
 
 def median(values: np.ndarray) -> float:
@@ -151,15 +243,5 @@ def _even_cuts(counts: np.ndarray, n_groups: int) -> np.ndarray:
     return np.array(cuts[1:], dtype=np.intp)
 
 
-def _filled(column: Column, unit: Unit, fill: float) -> np.ndarray:
-    values = column.as_numbers().floats(unit)
-    return np.where(np.isnan(values), fill, values)
-
-
 def _increases(values: list) -> bool:
     return all(before < after for before, after in pairwise(values))
-
-
-def _check_levels(levels: list[Label]) -> None:
-    if not levels or len(set(levels)) < len(levels):
-        raise ValueError(f"There must be at least one level, and none twice: {levels}.")

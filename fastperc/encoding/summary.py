@@ -2,8 +2,12 @@
 
 from typing import NamedTuple
 
-from fastperc.encoding.planning import ColumnPlan
-from fastperc.encoding.rules import Binned, OneHot, Ordered, Scaled
+import numpy as np
+
+from fastperc.encoding.cells import Label
+from fastperc.encoding.cycles import DAY
+from fastperc.encoding.plans import ColumnPlan
+from fastperc.encoding.rules import Binary, Binned, Continuous, NumberRule, OneHot, Ordered
 
 
 class ColumnSummary(NamedTuple):
@@ -24,12 +28,31 @@ class Summary(list[ColumnSummary]):
 
 def summarize(name: str, plan: ColumnPlan) -> ColumnSummary:
     match plan.rule:
-        case Scaled(scale=scale):
+        case Continuous(scale=scale):
             encoding = "linear" if scale.knee is None else "log"
+        case Binary():
+            encoding = "binary"
         case OneHot(levels=levels):
             encoding = "binary" if len(levels) == 1 else "onehot"
         case Ordered() | Binned():
             encoding = "thermometer"
         case None:
             encoding = "flag" if plan.flagged else "drop"
-    return ColumnSummary(name, encoding, plan.n_inputs, plan.note + "; missing values flagged" * plan.flagged)
+    notes = [plan.note]
+    if isinstance(plan.rule, NumberRule):
+        notes += _how_it_is_read(plan.rule)
+    if plan.placeholders:
+        notes.append(", ".join(_spelled(value, plan) for value in plan.placeholders) + " taken as missing")
+    return ColumnSummary(name, encoding, plan.n_inputs, "; ".join(notes + ["missing values flagged"] * plan.flagged))
+
+
+def _how_it_is_read(rule: NumberRule) -> list[str]:
+    said = {"unit": rule.notation.symbol, "order": rule.notation.date_order}
+    return [f"{what} {value}" for what, value in said.items() if value]
+
+
+def _spelled(value: Label, plan: ColumnPlan) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    is_date = isinstance(plan.rule, NumberRule) and plan.rule.unit in ("dates", "zoned dates")
+    return str(np.datetime64(int(value // DAY), "D")) if is_date else f"{value:.12g}"

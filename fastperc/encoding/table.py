@@ -4,38 +4,36 @@ from collections.abc import Mapping
 from numbers import Integral
 from typing import Any, Literal, Self
 
-import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastperc.encoding.files import columns_from_file, rule_from_file, rule_to_file
-from fastperc.encoding.inputs import name_inputs, stack_inputs
-from fastperc.encoding.planning import ColumnPlan, Planner
-from fastperc.encoding.reading import read_table
-from fastperc.encoding.scale import check_range
+from fastperc.encoding.base import Encoder
+from fastperc.encoding.files import plan_from_file, plan_to_file
+from fastperc.encoding.planning import Planner
 from fastperc.encoding.summary import Summary, summarize
 from fastperc.runtime.fitting import all_or_nothing
 from fastperc.runtime.saved import Saved
 from fastperc.runtime.scikit import Interval, StrOptions, check_feature_names_in
 
 
-class TableEncoder(TransformerMixin, BaseEstimator):
+class TableEncoder(Encoder):
     """Turn the columns of a table into few float32 inputs of similar range, choosing an encoding for each.
 
-    Numbers and dates are scaled, by their logarithm if they have a heavy tail. Unordered categories are one-hot,
-    ordered ones a thermometer, and two values take one input. Missing values are filled and flagged. Constant and
-    identifier columns are dropped. `summary()` tells what happened.
+    Numbers and dates are scaled, by their logarithm if they have a heavy tail, and dates gain their cycles. Unordered
+    categories are one-hot, ordered ones a thermometer, and two values take one input. Missing values and placeholders
+    such as -999 are filled and flagged. Constant and identifier columns are dropped. `summary()` tells what happened.
 
     Parameters
     ----------
     overrides : dict, default=None
         From a column's name or position to "linear", "log", "onehot", "thermometer" or "drop", or to the list of its
-        levels, lowest first.
+        levels, lowest first. Or to a dict with any of "encoding" (one of those), "date_order" ("DMY", "MDY" or "YMD"),
+        "decimal" ("." or ","), "missing" (a list of values), "case_sensitive" (a bool) and "cycles" (a bool, or a
+        list of "year", "week" and "day").
     feature_range : (float, float), default=(0, 1)
         The range of every input on the training data.
     max_inputs : int, default=None
-        The most inputs in all. The widest columns merge categories until the total fits.
+        The most inputs in all. The widest columns merge categories or lose cycles until the total fits.
     min_frequency : int or "auto", default="auto"
         Unordered categories with fewer rows share one input. "auto" is 1% of the rows, and at most 10.
     max_categories : int, default=64
@@ -47,9 +45,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     ----------
     plans_ : list of ColumnPlan
         The fitted encoding of each column.
+    feature_range_ : (float, float)
+    record_encoder_ : callable
+        From one dict or 1-D row to its 1-D inputs, in microseconds. Immutable, picklable and safe among threads.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
-        Only when X is a frame.
+        Only when X is a frame or holds dicts.
     """
 
     _parameter_constraints = {
@@ -81,50 +82,27 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose and fit an encoding for each column of X. `y` is ignored."""
-        check_range(self.feature_range)
-        table = read_table(self, X, reset=True)
+        table = self._open(X)
         planner = Planner(self.min_frequency, self.max_categories, self.n_bins)
         self.plans_ = planner.plan_table(table, table.by_position(self.overrides, "overrides"), self.max_inputs)
         if not any(plan.n_inputs for plan in self.plans_):
             raise ValueError(f"No column of X gives an input (n_samples={table.n_rows}):\n{self.summary()}")
+        self._keep(self.plans_)
         return self
-
-    def transform(self, X: Any) -> np.ndarray:
-        """The inputs, as a C-ordered float32 array of (rows, inputs)."""
-        check_is_fitted(self)
-        table = read_table(self, X, reset=False)
-        widths = [plan.n_inputs for plan in self.plans_]
-        blocks = (block for i, plan in enumerate(self.plans_) if widths[i] for block in plan.encode(table.column(i)))
-        return stack_inputs(blocks, (table.n_rows, sum(widths)), self.feature_range)
 
     def summary(self) -> Summary:
         """For each column: its name, its encoding, how many inputs it costs, and a note."""
         check_is_fitted(self)
         return Summary(map(summarize, check_feature_names_in(self), self.plans_))
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Names such as `age`, `age=missing`, `colour=red` and `size>=medium`."""
-        check_is_fitted(self)
-        return name_inputs(self, input_features, [plan.suffixes() for plan in self.plans_])
-
     def _to_file(self) -> dict[str, Any]:
-        return {
-            "columns": [
-                {"rule": plan.rule and rule_to_file(plan.rule), "flagged": plan.flagged, "note": plan.note}
-                for plan in self.plans_
-            ]
-        }
+        return self._file_entries([plan_to_file(plan) for plan in self.plans_])
 
     def _from_file(self, saved: Saved) -> None:
-        columns = columns_from_file(saved, self.n_features_in_)
-        self.plans_ = [
-            ColumnPlan(entry["rule"] and rule_from_file(entry["rule"]), entry["flagged"], entry["note"])
-            for entry in columns
-        ]
+        self.plans_ = [plan_from_file(entry) for entry in self._open_file(saved)]
+        self._keep(self.plans_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
         tags.input_tags.categorical = True
-        tags.transformer_tags.preserves_dtype = ["float32"]
         return tags

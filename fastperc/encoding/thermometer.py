@@ -5,23 +5,21 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
+from fastperc.encoding.base import Encoder
 from fastperc.encoding.columns import Column, Labels
-from fastperc.encoding.files import columns_from_file, rule_from_file, rule_to_file
-from fastperc.encoding.inputs import name_inputs, stack_inputs
+from fastperc.encoding.files import rule_from_file, rule_to_file
 from fastperc.encoding.planning import thermometer_numbers
-from fastperc.encoding.reading import Table, read_order, read_table
+from fastperc.encoding.plans import ColumnPlan
+from fastperc.encoding.reading import Table, read_order
 from fastperc.encoding.rules import Binned, Ordered
-from fastperc.encoding.scale import check_range
 from fastperc.runtime.fitting import all_or_nothing
 from fastperc.runtime.saved import Saved
 from fastperc.runtime.scikit import Interval
 
 
-class ThermometerEncoder(TransformerMixin, BaseEstimator):
+class ThermometerEncoder(Encoder):
     """Encode k ordered levels in k - 1 float32 inputs, of which level i turns on the first i.
 
     The order of categories is given or comes from an ordered dtype; it is never guessed. Numbers are cut into bins of
@@ -41,9 +39,12 @@ class ThermometerEncoder(TransformerMixin, BaseEstimator):
     ----------
     rules_ : list of Ordered or Binned
         The levels or the bins of each column.
+    feature_range_ : (float, float)
+    record_encoder_ : callable
+        From one dict or 1-D row to its 1-D inputs, in microseconds. Immutable, picklable and safe among threads.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
-        Only when X is a frame.
+        Only when X is a frame or holds dicts.
     """
 
     _parameter_constraints = {
@@ -62,33 +63,21 @@ class ThermometerEncoder(TransformerMixin, BaseEstimator):
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the levels or the bins of each column of X. `y` is ignored."""
-        check_range(self.feature_range)
-        table = read_table(self, X, reset=True)
+        table = self._open(X)
         orders = self._orders(table)
         self.rules_ = [self._fit_column(table.column(i), orders.get(i)) for i in range(self.n_features_in_)]
+        self._keep([ColumnPlan(rule) for rule in self.rules_])
         return self
-
-    def transform(self, X: Any) -> np.ndarray:
-        """The codes, as a C-ordered float32 array of (rows, inputs)."""
-        check_is_fitted(self)
-        table = read_table(self, X, reset=False)
-        blocks = (rule.encode(table.column(position)) for position, rule in enumerate(self.rules_))
-        return stack_inputs(blocks, (table.n_rows, sum(self._widths())), self.feature_range)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The level, or the median of the bin, that the number of inputs nearer on than off stands for."""
         check_is_fitted(self)
-        lit = check_array(X, ensure_min_features=0) > np.mean(self.feature_range)
-        widths = self._widths()
+        lit = check_array(X, ensure_min_features=0) > np.mean(self.feature_range_)
+        widths = [len(rule.suffixes()) for rule in self.rules_]
         if lit.shape[1] != sum(widths):
             raise ValueError(f"X has {lit.shape[1]} inputs, but ThermometerEncoder makes {sum(widths)}.")
         blocks = np.split(lit, np.cumsum(widths)[:-1], axis=1)
         return np.column_stack([rule.decode(on.sum(axis=1)) for rule, on in zip(self.rules_, blocks, strict=True)])
-
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Names such as `size>=medium` and `age>=37`."""
-        check_is_fitted(self)
-        return name_inputs(self, input_features, [rule.suffixes() for rule in self.rules_])
 
     def _orders(self, table: Table) -> dict[int, Any]:
         if isinstance(self.categories, Mapping | None):
@@ -106,21 +95,12 @@ class ThermometerEncoder(TransformerMixin, BaseEstimator):
             raise ValueError(f"Column {column.name!r} holds only missing values.")
         return Binned.fit(thermometer_numbers(column), self.n_bins)
 
-    def _widths(self) -> list[int]:
-        return [len(rule.suffixes()) for rule in self.rules_]
-
     def _to_file(self) -> dict[str, Any]:
-        return {"columns": [rule_to_file(rule) for rule in self.rules_]}
+        return self._file_entries([rule_to_file(rule) for rule in self.rules_])
 
     def _from_file(self, saved: Saved) -> None:
-        columns = columns_from_file(saved, self.n_features_in_)
-        rules = [rule_from_file(entry) for entry in columns]
+        rules = [rule_from_file(entry) for entry in self._open_file(saved)]
         self.rules_ = [rule for rule in rules if isinstance(rule, Ordered | Binned)]
         if len(self.rules_) < len(rules):
             raise ValueError("the rules of a thermometer should be ordered or binned")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.transformer_tags.preserves_dtype = ["float32"]
-        return tags
+        self._keep([ColumnPlan(rule) for rule in self.rules_])

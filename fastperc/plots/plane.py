@@ -13,9 +13,10 @@ from sklearn.utils import check_X_y
 from fastperc import kernels
 from fastperc.linear.base import LinearClassifier
 from fastperc.linear.separability.solver import check_separability
-from fastperc.plots.canvas import INK, axes, class_colours, legend
+from fastperc.plots.canvas import INK, axes, class_colours, final_step, legend
 
 GRID = 300
+STRAIGHT = 1e-3  # of the range of the scores: less than can be seen, and more than float32 rounds away
 
 
 class _Scene:
@@ -77,12 +78,16 @@ class _Scene:
             self.ax.annotate("w", (across, up), ha="center", va="center", weight="bold", zorder=4),
         ]
 
+    def as_given(self, points: np.ndarray) -> Any:
+        """In the kind of table that the rows came in."""
+        if self.frame is None:
+            return points
+        columns = dict(zip(self.frame.columns, points.T, strict=True))
+        return nw.from_dict(columns, backend=self.frame.implementation).to_native()
+
     def regions(self, model: Any) -> None:
         across, up = np.meshgrid(*(np.linspace(*limits, GRID) for limits in (self.ax.get_xlim(), self.ax.get_ylim())))
-        grid: Any = np.column_stack([across.ravel(), up.ravel()])
-        if self.frame is not None:
-            columns = dict(zip(self.frame.columns, grid.T, strict=True))
-            grid = nw.from_dict(columns, backend=self.frame.implementation).to_native()
+        grid = self.as_given(np.column_stack([across.ravel(), up.ravel()]))
         numbers = np.searchsorted(self.classes, model.predict(grid)).reshape(GRID, GRID)
         shades = ListedColormap(self.colours)
         self.ax.pcolormesh(
@@ -90,23 +95,43 @@ class _Scene:
         )
 
 
+def _plane_of(model: Any, scene: _Scene) -> tuple[np.ndarray, float] | None:
+    """The coef and the intercept of a linear model in the columns as drawn, unless steps before it bend its line."""
+    if isinstance(model, LinearClassifier):
+        return model.coef_[0], model.intercept_[0]
+    # Within the rows' box only, since `TableEncoder` reins in what lies beyond.
+    shares = np.stack(np.meshgrid(*[np.linspace(0, 1, 15)] * 2), axis=-1).reshape(-1, 2)
+    low, spans = scene.points.min(axis=0), np.ptp(scene.points, axis=0)
+    scores = model.decision_function(scene.as_given(low + shares * spans))
+    design = np.column_stack([shares * (spans > 0), np.ones(len(shares))])
+    plane = np.linalg.lstsq(design, scores)[0]
+    if abs(design @ plane - scores).max() >= STRAIGHT * np.ptp(scores):
+        return None
+    coef = np.divide(plane[:2], spans, out=np.zeros(2), where=spans > 0)
+    return coef, plane[2] - coef @ low
+
+
 def decision_boundary(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     """The regions of any fitted classifier on two columns.
 
     A linear model of two classes also gets its hyperplane with the weight vector at right angles to it, and
-    `MaxMarginClassifier` its margin.
+    `MaxMarginClassifier` its margin. So does a pipeline that ends in one, unless its steps bend the line.
     """
-    scene = _Scene(X, y, ax, model.classes_)
+    scene, last = _Scene(X, y, ax, model.classes_), final_step(model)
     scene.regions(model)
-    if isinstance(model, LinearClassifier) and len(model.coef_) == 1 and model.coef_.any():
-        coef, intercept = model.coef_[0], model.intercept_[0]
-        scene.entries.append((scene.line(coef, intercept), "hyperplane"))
-        scene.arrow(coef, intercept)
-        if hasattr(model, "margin_"):
-            edges = [scene.line(coef, intercept + side, linestyle="--", linewidth=1) for side in (-1, 1)]
-            scene.entries.append((edges[0], f"margin {model.margin_:.3g}"))
+    is_one_plane = isinstance(last, LinearClassifier) and len(last.coef_) == 1 and last.coef_.any()
+    if is_one_plane and (plane := _plane_of(model, scene)):
+        _draw_plane(scene, *plane, last)
     legend(scene.ax, scene.entries)
     return scene.ax
+
+
+def _draw_plane(scene: _Scene, coef: np.ndarray, intercept: float, model: LinearClassifier) -> None:
+    scene.entries.append((scene.line(coef, intercept), "hyperplane"))
+    scene.arrow(coef, intercept)
+    if hasattr(model, "margin_"):
+        edges = [scene.line(coef, intercept + side, linestyle="--", linewidth=1) for side in (-1, 1)]
+        scene.entries.append((edges[0], f"margin {1 / np.linalg.norm(coef):.3g}"))
 
 
 def hulls(X: Any, y: Any, ax: Axes | None = None) -> Axes:

@@ -58,7 +58,7 @@ def _checked_csr(X: Any) -> Csr:
     return as_csr(summed)
 
 
-def check_column_order(estimator: Any, X: Any) -> None:
+def _check_column_order(estimator: Any, X: Any) -> None:
     """scikit-learn refuses reordered columns too, but does not say which."""
     if hasattr(estimator, "feature_names_in_") and nw.dependencies.is_into_dataframe(X):
         fitted, given = list(estimator.feature_names_in_), list(nw.from_native(X).columns)
@@ -83,7 +83,7 @@ def check_columns(estimator: Any, X: Any, names: list[Any] | None, *, reset: boo
     elif fitted is not None and names == fitted.tolist():
         return
     if not reset:
-        check_column_order(estimator, X)
+        _check_column_order(estimator, X)
     validate_data(estimator, X, reset=reset, skip_check_array=True)
 
 
@@ -135,7 +135,7 @@ def _convert(X: Any, estimator: Any, reset: bool) -> Any:
         X = X.copy()  # the check may rewrite it, and converting trusts its indices
         X.check_format()
     if estimator is not None and not reset:
-        check_column_order(estimator, X)
+        _check_column_order(estimator, X)
     if nw.dependencies.is_into_dataframe(X) and (text := text_columns(X)):
         raise ValueError(
             f"X has columns of text or dates, and a model takes only numbers: {text}. "

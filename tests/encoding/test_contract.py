@@ -8,12 +8,15 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
-from fastperc import LogScaler, TableEncoder, ThermometerEncoder
-from fastperc.encoding.rules import Binned, OneHot, Ordered, Scaled
-from fastperc.encoding.scale import Scale
+from fastperc import LogScaler, TableEncoder, ThermometerEncoder, load, save
+from fastperc.encoding.min_max import MinMax
+from fastperc.encoding.notation import PLAIN, Notation
+from fastperc.encoding.rules import Binary, Binned, Continuous, OneHot, Ordered
 
 ENCODERS = [LogScaler, TableEncoder, ThermometerEncoder]
 X = np.array([[1.0, 30, -2], [2, 10, 0], [4, 20, 7], [8, 50, 3]])
@@ -29,7 +32,6 @@ def test_scikit_learn_checks(estimator, check):
 @pytest.mark.parametrize(
     "check",
     [
-        estimator_checks.check_dataframe_column_names_consistency,
         estimator_checks.check_param_validation,
         estimator_checks.check_transformer_get_feature_names_out,
         estimator_checks.check_transformer_get_feature_names_out_pandas,
@@ -64,13 +66,58 @@ def test_set_output(make, library):
 
 @each_encoder
 @pytest.mark.parametrize("names", [["a", "b", "c"], [7, 3, 5], ["a", 3, ("b", 1)]])
-def test_moved_and_absent_columns_are_named(make, names):
+@pytest.mark.parametrize("rows", [slice(None), slice(1)])
+def test_columns_are_taken_by_name_and_absent_ones_are_named(make, names, rows):
     frame = pd.DataFrame(X, columns=names)
     encoder = make().fit(frame)
-    with pytest.raises(ValueError, match=f"Out of place: .*{names[1]}.*{names[0]}"):
-        encoder.transform(frame.iloc[:, [1, 0, 2]])
-    with pytest.raises(ValueError, match=f"missing:\n- {names[0]}"):
-        encoder.transform(frame.iloc[:, 1:])
+    expected = encoder.transform(frame)[rows]
+    moved = frame.iloc[rows, [1, 0, 2]].assign(extra="anything")
+    for form in moved, moved.to_dict("list"), moved.to_dict("records"), dict(moved.items()):
+        assert_array_equal(encoder.transform(form), expected)
+    for form in moved.iloc[:, 1:], moved.iloc[:, 1:].to_dict("records"):
+        with pytest.raises(ValueError, match=f"missing:\n- {names[1]}"):
+            encoder.transform(form)
+
+
+@each_encoder
+@pytest.mark.parametrize("library", [pd, pl])
+def test_headers_may_change_their_case_and_spacing(make, library):
+    encoder = make().fit(library.DataFrame({"net pay": X[:, 0], "a": X[:, 1], "A": X[:, 2]}))
+    later = {"A": X[:, 2], "a": X[:, 1], " Net  Pay": X[:, 0]}
+    assert_array_equal(encoder.transform(library.DataFrame(later)), make().fit_transform(X))
+    del later["a"]
+    with pytest.raises(ValueError, match="missing:\n- a"):
+        encoder.transform(library.DataFrame(later))
+
+
+@each_encoder
+def test_fits_on_dicts(make):
+    columns = {"a": [1, 2, 4], "b": [5.0, None, 7.0]}
+    expected = make().fit_transform(pd.DataFrame(columns))
+    assert_array_equal(make().fit_transform(columns), expected)
+    assert_array_equal(make().fit_transform([{"a": 1, "b": 5}, {"a": 2}, {"b": 7, "a": 4}]), expected)
+    with pytest.raises(ValueError, match="one length"):
+        make().fit({"a": [1, 2], "b": [1]})
+    with pytest.raises(ValueError, match="without column names"):
+        make().fit(X[:, :2]).transform({"a": 1, "b": 2})
+
+
+@each_encoder
+def test_numbered_columns_in_a_column_transformer(make):
+    def names_out(step):
+        both = ColumnTransformer([("step", step, [2, 0])], remainder="passthrough").set_output(transform="pandas")
+        return dict.fromkeys(name.split(">=")[0] for name in both.fit_transform(pd.DataFrame(X)))
+
+    assert list(names_out(make())) == list(names_out(StandardScaler()))
+
+
+@each_encoder
+def test_set_params_changes_nothing_until_the_next_fit(make, tmp_path):
+    encoder = make(feature_range=(-1, 1))
+    expected = encoder.fit_transform(X)
+    save(encoder.set_params(feature_range=(0, 9)), tmp_path / "encoder.npz")
+    for either in encoder, load(tmp_path / "encoder.npz"):
+        assert_array_equal(either.transform(X), expected)
 
 
 @each_encoder
@@ -93,7 +140,7 @@ def test_bad_range(make, feature_range):
 
 def is_plain(value):
     if dataclasses.is_dataclass(value):
-        return all(map(is_plain, vars(value).values()))
+        return all(map(is_plain, (getattr(value, field.name) for field in dataclasses.fields(value) if field.init)))
     if type(value) is list:
         return all(map(is_plain, value))
     return value is None or type(value) in (bool, int, float, str)
@@ -112,9 +159,13 @@ def test_fitted_state_is_plain_values():
 @pytest.mark.parametrize(
     ("kind", "fields"),
     [
-        (Scale, (1, 0)),
-        (Scale, (0, 1, 0)),
-        (Scaled, (Scale(0, 1), 2, "numbers")),
+        (MinMax, (1, 0)),
+        (MinMax, (0, 1, 0)),
+        (Continuous, (MinMax(0, 1), 2, "numbers")),
+        (Continuous, (MinMax(0, 1), 0, "numbers", PLAIN, [0.5, 9])),
+        (Continuous, (MinMax(0, 1), 0, "dates", PLAIN, None, ["moon"])),
+        (Notation, (";",)),
+        (Binary, (["a", "b", "c"],)),
         (OneHot, (["a", "a"], False)),
         (Ordered, (["a", "b"], [2], 0)),
         (Ordered, (["a", "b"], [1], 2)),

@@ -91,6 +91,7 @@ def test_every_form_of_a_column_gives_the_same_inputs(clean, other):
     assert expected[:, -1].tolist() == [0, 0, 1, 0]
     assert_array_equal(encoder.transform(other), expected)
     assert_array_equal(TableEncoder().fit_transform(other), expected)
+    assert_array_equal(np.vstack([encoder.transform(other[row : row + 1]) for row in range(4)]), expected)
 
 
 @pytest.mark.parametrize("cells", [NUMBERS, WORDS, TRUTHS, DATES, ZONED, DURATIONS])

@@ -3,6 +3,14 @@
 from typing import Any
 
 RULES = {"Scaled": "continuous", "OneHot": "onehot", "Ordered": "ordered", "Binned": "binned"}
+# What its rules did without saying so: they read text as it stood, and knew neither cycles nor wild values.
+NOTATION = {"decimal": None, "date_order": None, "symbol": "", "last_year": 2049}
+IMPLIED: dict[str, dict[str, Any]] = {
+    "continuous": NOTATION | {"extremes": None, "cycles": [], "flags_far": False},
+    "binned": NOTATION,
+    "onehot": {"ignore_case": False},
+    "ordered": {"ignore_case": False},
+}
 
 
 def _scale(record: dict[str, Any]) -> dict[str, Any]:
@@ -10,24 +18,31 @@ def _scale(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _rule(record: dict[str, Any]) -> dict[str, Any]:
-    rule = {"kind": RULES[record.pop("record")], **record}
+    kind = RULES[record.pop("record")]
+    rule = {"kind": kind, **record, **IMPLIED[kind]}
     return rule | _scale(rule.pop("scale")) if "scale" in rule else rule
 
 
-def _table(_: Any, attributes: dict[str, Any]) -> dict[str, Any]:
-    plans = attributes.pop("plans")
-    columns = [{"rule": p["rule"] and _rule(p["rule"]), "flagged": p["flagged"], "note": p["note"]} for p in plans]
-    return attributes | {"columns": columns}
+def _plan(record: dict[str, Any]) -> dict[str, Any]:
+    rule = record["rule"] and _rule(record["rule"])
+    return {"rule": rule, "flagged": record["flagged"], "note": record["note"], "placeholders": []}
 
 
-def _thermometer(_: Any, attributes: dict[str, Any]) -> dict[str, Any]:
-    columns = [_rule(record) for record in attributes.pop("rules")]
-    return attributes | {"columns": columns}
+def _entries(parameters: dict[str, Any], attributes: dict[str, Any], columns: list[Any]) -> dict[str, Any]:
+    return attributes | {"columns": columns, "feature_range": tuple(parameters["feature_range"])}
 
 
-def _log_scaler(_: Any, attributes: dict[str, Any]) -> dict[str, Any]:
+def _table(parameters: dict[str, Any], attributes: dict[str, Any]) -> dict[str, Any]:
+    return _entries(parameters, attributes, [_plan(record) for record in attributes.pop("plans")])
+
+
+def _thermometer(parameters: dict[str, Any], attributes: dict[str, Any]) -> dict[str, Any]:
+    return _entries(parameters, attributes, [_rule(record) for record in attributes.pop("rules")])
+
+
+def _log_scaler(parameters: dict[str, Any], attributes: dict[str, Any]) -> dict[str, Any]:
     pairs = zip(attributes.pop("scales"), attributes.pop("units"), strict=True)
-    return attributes | {"columns": [_scale(record) | {"unit": unit} for record, unit in pairs]}
+    return _entries(parameters, attributes, [_scale(record) | NOTATION | {"unit": unit} for record, unit in pairs])
 
 
 MIGRATIONS = {"TableEncoder": _table, "ThermometerEncoder": _thermometer, "LogScaler": _log_scaler}

@@ -1,0 +1,69 @@
+"""What the three encoders share. Fitting gives each column a plan, and all else follows from the plans."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from fastperc.encoding.inputs import check_range, stack_inputs
+from fastperc.encoding.names import name_inputs
+from fastperc.encoding.reading import Table, read_table, single_record
+from fastperc.encoding.records import RecordEncoder
+from fastperc.runtime.inputs import require_fit
+from fastperc.runtime.saved import Saved
+from fastperc.runtime.scikit import check_feature_names_in
+
+
+class Encoder(TransformerMixin, BaseEstimator):
+    feature_range: tuple[float, float]
+    n_features_in_: int
+    record_encoder_: RecordEncoder
+
+    def _open(self, X: Any) -> Table:
+        """The table to fit on."""
+        self.feature_range_ = check_range(self.feature_range)
+        return read_table(self, X, reset=True)
+
+    def _keep(self, plans: Sequence[Any], dtype: Any = np.float32) -> None:
+        names, by_name = tuple(check_feature_names_in(self).tolist()), hasattr(self, "feature_names_in_")
+        owner = type(self).__name__
+        self.record_encoder_ = RecordEncoder(owner, names, by_name, tuple(plans), self.feature_range_, dtype)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The inputs, as a C-ordered array of (rows, inputs). X may also be one dict, or a list of them."""
+        require_fit(self)
+        encoder = self.record_encoder_
+        if encoder.by_name and (record := single_record(X, encoder.names)) is not None:
+            return encoder(record)[None]
+        return self._encode(read_table(self, X, reset=False), X)
+
+    def _encode(self, table: Table, X: Any) -> np.ndarray:
+        plans: Sequence[Any] = self.record_encoder_.plans
+        widths = [plan.n_inputs for plan in plans]
+        blocks = (block for i, plan in enumerate(plans) if widths[i] for block in plan.encode(table.column(i)))
+        return stack_inputs(blocks, (table.n_rows, sum(widths)), self.feature_range_)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Names such as `age`, `age=missing`, `colour=red`, `size>=medium` and `day:sin(year)`."""
+        check_is_fitted(self)
+        return name_inputs(self, input_features, [plan.suffixes() for plan in self.record_encoder_.plans])
+
+    def _file_entries(self, columns: list[dict[str, Any]]) -> dict[str, Any]:
+        return {"columns": columns, "feature_range": self.feature_range_}
+
+    def _open_file(self, saved: Saved) -> list[dict[str, Any]]:
+        """The entry of each column."""
+        self.feature_range_ = check_range(saved.value("feature_range", tuple))
+        columns = saved.value("columns", list)
+        if len(columns) != self.n_features_in_:
+            raise ValueError(f"columns should have an entry for each of {self.n_features_in_} columns")
+        return columns
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags

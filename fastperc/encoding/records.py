@@ -1,0 +1,137 @@
+"""Encoding one record at a time, by the same rules as columns but with no array on the way."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import lru_cache
+from math import isinf, nan
+from operator import call
+from struct import Struct
+from typing import Any
+
+import numpy as np
+
+from fastperc.encoding import scalars
+from fastperc.encoding.cells import Label, Unit, changed_unit, has_infinity, numbers_among, to_label, to_seconds
+from fastperc.encoding.inputs import to_range
+from fastperc.encoding.names import find_columns, takes_no_records
+from fastperc.encoding.notation import PLAIN, Notation
+from fastperc.encoding.plans import ColumnPlan, LogPlan
+from fastperc.encoding.rules import CategoryRule, NumberRule
+from fastperc.encoding.vocabulary import Vocabulary
+
+CellEncoder = Callable[[Any], bytes]  # to the cell's inputs, as they lie in an array
+_REMEMBERED_BYTES = 1 << 18  # for each column of categories
+_REMEMBERED_TYPES = frozenset([str, int, float, bool, type(None)])  # whose equal values are one category
+
+
+@dataclass(frozen=True)
+class RecordEncoder:
+    """Turns one dict, or one 1-D row, into the 1-D inputs that the encoder's `transform` gives for it.
+
+    It can be pickled and shared among threads, and a later fit of the encoder leaves it as it is.
+    """
+
+    __slots__ = "__dict__", "_encoders"  # closures over the plans, which are no part of its state
+
+    owner: str  # the encoder's class, for messages
+    names: tuple[str, ...]
+    by_name: bool  # the names came with the training data
+    plans: tuple[ColumnPlan, ...] | tuple[LogPlan, ...]
+    feature_range: tuple[float, float]
+    dtype: Any = np.float32
+
+    def __post_init__(self) -> None:
+        self._encoders: list[CellEncoder]
+        object.__setattr__(self, "_encoders", list(map(_cell_encoder, self.names, self.plans)))
+
+    def __reduce__(self) -> Any:
+        return type(self), (self.owner, self.names, self.by_name, self.plans, self.feature_range, self.dtype)
+
+    def __call__(self, record: Any) -> np.ndarray:
+        packed = bytearray().join(map(call, self._encoders, self._cells(record)))
+        return to_range(np.frombuffer(packed, self.dtype), self.feature_range)
+
+    def _cells(self, record: Any) -> Sequence[Any]:
+        if type(record) is dict and self.by_name:
+            try:
+                return [record[name] for name in self.names]
+            except KeyError:
+                pass
+        if hasattr(record, "keys"):  # a row of a pandas frame is no Mapping
+            if not self.by_name:
+                raise takes_no_records(self.owner)
+            cells = [cell for _, cell in record.items()]
+            return [cells[position] for position in find_columns(self.names, list(record.keys()))]
+        cells = record.tolist() if isinstance(record, np.ndarray) and record.dtype.kind not in "mM" else record
+        if isinstance(cells, str | bytes) or not isinstance(cells, Sequence | np.ndarray):
+            raise TypeError(f"A record must be a dict or a 1-D row, not a {type(record).__name__}.")
+        if len(cells) != len(self.names):
+            raise ValueError(
+                f"X has {len(cells)} features, but {self.owner} is expecting {len(self.names)} features as input."
+            )
+        return cells
+
+
+def _cell_encoder(name: str, plan: ColumnPlan | LogPlan) -> CellEncoder:
+    if isinstance(plan, LogPlan):
+        read, share, pack = _number_reader(name, plan.unit, plan.notation, []), plan.scale.share, Struct("d").pack
+        return lambda cell: pack(share(read(cell), scalars))
+    if not plan.n_inputs:
+        return lambda cell: b""
+    if not isinstance(plan.rule, NumberRule):
+        return _category_encoder(name, plan, plan.rule)
+    read = _number_reader(name, plan.rule.unit, plan.rule.notation, plan.placeholders)
+    inputs, pack = plan.rule.inputs, Struct(f"{plan.n_inputs}f").pack
+    if plan.flagged:
+        return lambda cell: pack(*inputs(value := read(cell), scalars), value != value)
+    return lambda cell: pack(*inputs(read(cell), scalars))
+
+
+def _number_reader(name: str, unit: Unit, notation: Notation, placeholders: list[Label]) -> Callable[[Any], float]:
+    """From a cell to its number, or NaN if it is missing."""
+    gaps, gap_numbers = Vocabulary(placeholders, ignore_case=True), frozenset(numbers_among(placeholders))
+    plain_types = (float, int) if unit == "numbers" else ()
+
+    def read_label(label: Label | timedelta | None) -> float:
+        if isinstance(label, timedelta):
+            value, found = to_seconds(label), "durations"
+        elif label is None or (placeholders and gaps.position(label) != gaps.unknown):
+            return nan
+        else:
+            value, found = notation.read(label, name)
+        if found != unit and not isinf(value):
+            raise changed_unit(name, found, unit)
+        return value
+
+    def read(cell: Any) -> float:
+        value = float(cell) if type(cell) in plain_types else read_label(to_label(cell, name))
+        if value in gap_numbers:
+            return nan
+        if isinf(value):
+            raise has_infinity(name)
+        return value
+
+    return read
+
+
+def _category_encoder(name: str, plan: ColumnPlan, rule: CategoryRule | None) -> CellEncoder:
+    """Without a rule, a column gives just its flag."""
+    gaps = Vocabulary(plan.placeholders, ignore_case=True)
+
+    def encode(cell: Any) -> bytes:
+        label = to_label(cell, name)
+        # A column of dates or durations is one of numbers.
+        if isinstance(label, timedelta):
+            label = to_seconds(label)
+        elif label is not None and isinstance(cell, date | np.datetime64):
+            label = PLAIN.read(label, name)[0]
+        if gaps.position(label) != gaps.unknown:
+            label = None
+        if rule and isinstance(label, float) and isinf(label):
+            raise has_infinity(name)
+        inputs = rule.inputs(rule.vocabulary.positions([label]))[0] if rule else []
+        return np.concatenate([inputs, [label is None] * plan.flagged], dtype=np.float32).tobytes()
+
+    remembered = lru_cache(_REMEMBERED_BYTES // (4 * plan.n_inputs + 200))(encode)
+    return lambda cell: remembered(cell) if type(cell) in _REMEMBERED_TYPES else encode(cell)
