@@ -1,26 +1,136 @@
-"""Products of a block of rows with weights, in float64 whatever the dtype of the rows."""
+"""Sums over a block of rows for the linear solvers, in float64 whatever the dtype of the rows."""
 
 from typing import Any
 
 import numpy as np
+from numba import uintp
 
-from fastperc.kernels.jit import kernel
+from fastperc.kernels.jit import by_type, inlined, kernel, subroutine
+from fastperc.kernels.losses import BERNOULLI, SOFTMAX, loss_and_delta
 from fastperc.kernels.product import multiply
 from fastperc.kernels.rows import Csr, by_storage, centred_entry, entries, row_add, weight_of
-from fastperc.kernels.simd.memory import load, prefetch, store_padded
-from fastperc.kernels.simd.tile import vector_like, width
+from fastperc.kernels.scores import TILE_ROWS, Panel, Span, by_output_and_by_row, score_tile
+from fastperc.kernels.simd.memory import load, load_padded, prefetch, store, store_padded
+from fastperc.kernels.simd.tile import fma, lane_numbers, tile_like, vector_like, where_equal, where_less, width
+from fastperc.kernels.simd.transpose import transpose
 
 GRAM_STRIP = 8  # rows of a Gram matrix that start at one column; a multiple of every vector width
 
 
 @kernel
 def add_rows(X: Any, centre: np.ndarray, amounts: np.ndarray, sums: np.ndarray) -> None:
-    """`sums += amounts.T @ [X - centre, 1]`, for `amounts` (rows, outputs). The 1 goes to the last column of `sums`."""
+    """`sums += amounts @ [X - centre, 1]`. Rows whose amount is zero are not read."""
     for row in range(X.shape[0]):
-        for output in range(sums.shape[0]):
-            if amounts[row, output] != 0:
-                row_add(X, row, centre, amounts[row, output], sums[output])
-                sums[output, -1] += amounts[row, output]
+        if amounts[row] != 0:
+            row_add(X, row, centre, amounts[row], sums[:-1])
+            sums[-1] += amounts[row]
+
+
+def _dense_pull(X: np.ndarray, rows: Span, centre: np.ndarray, tile: Any, panel: None, gradient: np.ndarray) -> None:
+    deltas, like, weights = tile[0][0], tile_like(gradient, 1, 4), gradient[:-1]
+    for column in range(0, X.shape[1], width(like)):
+        sums, middle = load(weights, column, like), load(centre, column, like)
+        for row in range(rows.size):
+            sums = fma(load(X, (rows.start + row, column), like) - middle, deltas[uintp(row)], sums)
+        store(weights, column, sums)
+    gradient[-1] += deltas[: rows.size].sum()
+
+
+def _sparse_pull(X: Csr, rows: Span, centre: np.ndarray, tile: Any, panel: None, gradient: np.ndarray) -> None:
+    deltas = tile[0][0]
+    for row in range(rows.size):
+        row_add(X, rows.start + row, centre, deltas[uintp(row)], gradient)
+    gradient[-1] += deltas[: rows.size].sum()
+
+
+@inlined
+def _add_vectors(source: np.ndarray, row: int, factor: float, target: np.ndarray, place: int) -> None:
+    like = vector_like(target)
+    for output in range(0, target.shape[1], width(like)):
+        added = fma(load_padded(source, (row, output), like), factor, load_padded(target, (place, output), like))
+        store_padded(target, (place, output), added)
+
+
+def _dense_pulls(X: np.ndarray, rows: Span, centre: np.ndarray, tile: Any, panel: Panel, gradient: np.ndarray) -> None:
+    outputs, deltas = tile
+    transpose(outputs, len(outputs), rows.size, deltas)
+    columns = panel.columns[: X.shape[1], : rows.size]
+    multiply(columns, deltas, gradient[:-1], (0, len(outputs)), panel.reach, True)
+    for row in range(rows.size):
+        _add_vectors(deltas, row, 1.0, gradient, X.shape[1])
+
+
+def _sparse_pulls(X: Csr, rows: Span, centre: np.ndarray, tile: Any, panel: None, gradient: np.ndarray) -> None:
+    outputs, deltas = tile
+    transpose(outputs, len(outputs), rows.size, deltas)
+    for row in range(rows.size):
+        for entry in entries(X, rows.start + row):
+            _add_vectors(deltas, row, centred_entry(X, entry, centre), gradient, uintp(X.indices[entry]))
+        _add_vectors(deltas, row, 1.0, gradient, X.shape[1])
+
+
+_one_pull, _many_pulls = by_storage(_dense_pull, _sparse_pull), by_storage(_dense_pulls, _sparse_pulls)
+
+
+def _pull_one(X: Any, rows: Span, centre: np.ndarray, tile: Any, panel: Any, gradient: np.ndarray) -> None:
+    _one_pull(X, rows, centre, tile, panel, gradient)
+
+
+def _pull_many(X: Any, rows: Span, centre: np.ndarray, tile: Any, panel: Any, gradient: np.ndarray) -> None:
+    _many_pulls(X, rows, centre, tile, panel, gradient)
+
+
+# gradient += [X[rows] - centre, 1].T @ tile[0].T
+_pull = by_type(lambda X, rows, centre, tile, panel, gradient: _pull_one if gradient.ndim == 1 else _pull_many)
+
+
+@subroutine
+def label_loss(kind: int, outputs: np.ndarray, labels: np.ndarray, weight: np.ndarray, n_rows: int, work: Any) -> None:
+    """`loss_and_delta` for `outputs` (outputs, rows) and class numbers. Without labels, all targets are zero.
+
+    `work` is zeros (outputs + 1, padded rows), which are scratch, and (outputs,), where the losses add up.
+    """
+    like, n_outputs = vector_like(outputs), len(outputs)
+    targets, shares, losses = work[0][:n_outputs], work[0][n_outputs], work[1]
+    for row in range(labels.size):
+        targets[0, row] = labels[row]
+    for row in range(0, n_rows, width(like)):
+        share = load(weight, row, like) if weight.size else where_less(lane_numbers(like), n_rows - row, 1, 0)
+        store_padded(shares, row, share)
+        if labels.size and kind != SOFTMAX and kind != BERNOULLI:
+            label = load_padded(targets, (0, row), like)
+            for output in range(n_outputs):
+                store_padded(targets, (output, row), where_equal(label, output if n_outputs > 1 else 1, 1, -1))
+    loss_and_delta((kind, 0.0), outputs, targets, shares, n_rows, losses)
+
+
+@kernel
+def add_loss(
+    X: Any,
+    labels: np.ndarray,
+    weight: np.ndarray,
+    centre: np.ndarray,
+    weights: np.ndarray,
+    intercept: np.ndarray,
+    kind: int,
+    tile: np.ndarray,
+    panel: Panel | None,
+    work: tuple[np.ndarray, np.ndarray],
+    gradient: np.ndarray,
+) -> float:
+    """The weighted loss of the scores `(X - centre) @ weights + intercept`; its gradient is added to `gradient`.
+
+    That is (columns + 1,) for one output and else (columns + 1, padded outputs), with the intercept last. Dense rows
+    with many outputs need a float64 `panel` whose strip spans all columns. `work` is that of `label_loss`.
+    """
+    scores = by_output_and_by_row(tile, intercept.size)
+    for first in range(0, X.shape[0], TILE_ROWS):
+        last = min(first + TILE_ROWS, X.shape[0])
+        rows = Span(first, last, last - first)
+        score_tile(X, rows, centre, weights, intercept, scores, panel)
+        label_loss(kind, scores[0][: intercept.size], labels[first:last], weight[first:last], rows.size, work)
+        _pull(X, rows, centre, scores, panel, gradient)
+    return work[1].sum()
 
 
 def _dense_gram(X: np.ndarray, centre: np.ndarray, weight: np.ndarray, extra: np.ndarray, tile: Any, gram: Any) -> None:

@@ -1,56 +1,103 @@
-"""Gradient descent that sets its own step from the latest gradients: the adaptive Barzilai-Borwein method."""
+"""A quasi-Newton descent: L-BFGS on top of a metric that is measured anew whenever that has become worth its cost."""
 
-from collections import deque
 from collections.abc import Iterator
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
-from fastperc.linear.design import Design, Loss
+from fastperc.kernels.losses import BERNOULLI, SOFTMAX, SQUARED
+from fastperc.kernels.quasi_newton import inner, remove_known, restore_known
+from fastperc.linear.curvature import Metric, diagonal_metric, passes_per_metric, sampled_metric
+from fastperc.linear.design import Design
+from fastperc.runtime.progress import Progress
+
+FLATTENING = 0.1  # on the way down most rows come to lie where their loss is flat, and the penalty counts for more
 
 
 class Point(NamedTuple):
     planes: np.ndarray
-    loss: float  # the mean over the rows, with the penalty
-    slope: np.ndarray  # on rescaled columns
-
-    @property
-    def steepness(self) -> float:
-        return np.abs(self.slope).max()
+    loss: float  # summed over the rows, with the penalty
+    promise: float  # the share of that loss which the next step is expected to remove
 
 
-def descend(design: Design, loss: Loss, n_outputs: int, alpha: float) -> Iterator[Point]:
+class _Memory:
+    """The latest moves, and how each changed the slope."""
+
+    def __init__(self, size: int) -> None:
+        n_pairs = 10 if size < 5000 else 5
+        self.moves, self.changes = np.empty((2, n_pairs, size))
+        self.bends, self.order = np.empty(n_pairs), np.empty(0, np.intp)
+
+    def add(self, move: np.ndarray, change: np.ndarray) -> None:
+        bend = inner(move.ravel(), change.ravel())
+        if bend > 0:
+            pair = (self.order[0] + 1) % len(self.bends) if self.order.size else 0
+            self.moves[pair], self.changes[pair], self.bends[pair] = move.ravel(), change.ravel(), bend
+            self.order = np.append(pair, self.order[: len(self.bends) - 1])
+
+    def step(self, slope: np.ndarray, metric: Metric) -> np.ndarray:
+        """The inverse Hessian, as far as it is known, times `slope`."""
+        if not self.order.size:
+            return metric(slope[None])[0]
+        pairs, shares, newest = (self.moves, self.changes, self.bends, self.order), self.bends.copy(), self.order[0]
+        slopes = np.array([slope, self.changes[newest].reshape(slope.shape)])
+        remove_known(*pairs, slopes[0].ravel(), shares)
+        step, probe = metric(slopes)
+        step *= self.bends[newest] / inner(self.changes[newest], probe.ravel())
+        restore_known(*pairs, step.ravel(), shares)
+        return step
+
+
+def descend(design: Design, loss: int, n_outputs: int, alpha: float) -> Iterator[Point]:
     """From zeros, step by step toward the planes that minimise the summed `loss` plus `alpha / 2 * |weights|**2`.
 
     It goes on for as long as the caller wants, or until rounding leaves no way down.
     """
-    total = design.squares[-1]
-    decay, scale = design.penalty(alpha), design.step_scale(alpha) * np.sqrt(total)
 
-    def at(planes: np.ndarray) -> Point:
-        value, gradient = design.loss_and_gradient(planes, loss)
-        return Point(
-            planes, (value + np.sum(decay * planes**2) / 2) / total, (gradient + decay * planes) * scale / total
-        )
+    def at(planes: np.ndarray) -> tuple[float, np.ndarray]:
+        value, slope = design.loss_and_gradient(planes, loss)
+        slope[:-1] += alpha * planes[:-1]
+        return value + alpha / 2 * inner(planes[:-1].ravel(), planes[:-1].ravel()), slope
 
-    here, step = at(np.zeros((n_outputs, scale.size))), 1.0
-    recent_losses, short_steps = deque([here.loss], maxlen=100), deque[float](maxlen=9)
-    yield here
-    while step > 1e-15:
-        there = at(here.planes - step * here.slope * scale)
-        # Long steps pay even where they climb for a while, but never above all recent losses.
-        if not there.loss <= max(recent_losses) * (1 + 1e-13):
-            step /= 4
-            continue
-        change = here.slope - there.slope
-        bend = np.sum(here.slope * change)
-        if bend > 0:
-            # Two estimates of the inverse curvature. Where they disagree, steep directions need damping first.
-            long, short = step * np.sum(here.slope**2) / bend, step * bend / np.sum(change**2)
-            short_steps.append(short)
-            step = min(short_steps) if short < 0.8 * long else long
-        else:
-            step = min(2 * step, 1e12)
-        here = there
-        recent_losses.append(here.loss)
-        yield here
+    planes = np.zeros((design.squares.size, n_outputs))
+    value, slope = at(planes)
+    negligible = 1e-9 * value  # without a penalty, the loss of separable classes falls for ever
+    bend = {SOFTMAX: 1 / n_outputs, BERNOULLI: 1 / 4}.get(loss, 1)  # of every row's loss, at zero
+    memory, metric = _Memory(planes.size), diagonal_metric(design, alpha, bend)
+    patience = passes_per_metric(design, 1 if loss == SQUARED else n_outputs)
+    n_passes = 0
+    for n_steps in count():
+        if n_passes >= patience:
+            metric, n_passes = sampled_metric(design, planes, alpha, loss), 0
+            patience = np.inf if loss == SQUARED else 1.2 * patience
+        elif n_steps == 1:
+            metric = diagonal_metric(design, alpha, bend * FLATTENING)
+        step = memory.step(slope, metric)
+        fall = inner(step.ravel(), slope.ravel())
+        yield Point(planes, value, abs(fall) / 2 / (value + negligible))
+        while True:
+            if not fall > 1e-15 * value:
+                return
+            n_passes += 1
+            moved = planes - step
+            new_value, new_slope = at(moved)
+            if new_value <= value - 1e-4 * fall:
+                break
+            shrink = max(0.1, fall / (2 * (new_value - value + fall)))  # to the bottom of a parabola
+            step, fall = step * shrink, fall * shrink
+        memory.add(step, slope - new_slope)
+        planes, value, slope = moved, new_value, new_slope
+
+
+def minimise(
+    design: Design, loss: int, n_outputs: int, alpha: float, tol: float, max_iter: int, progress: Progress
+) -> tuple[Point, int]:
+    """Descend to a point that promises less than `tol`, and not just by chance. Returns it and the count of steps."""
+    earlier = np.inf
+    for n_steps, point in enumerate(descend(design, loss, n_outputs, alpha)):
+        progress.advance(min(n_steps, 1), point.loss / design.total_weight)
+        if n_steps == max_iter or (point.promise <= tol and earlier <= 100 * tol):
+            break
+        earlier = point.promise
+    return point, n_steps

@@ -1,22 +1,22 @@
-"""X with a column of ones, as the solvers see it: centred without a copy, and known by its products.
+"""X as the solvers see it: `Z = [(X - mean) * scale, 1]`, never formed, and known by its products.
 
-Planes are (outputs, columns + 1) arrays with the intercept last.
+Planes are (columns + 1, outputs) arrays, or vectors for one output, with the intercept last.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic
 
 import numpy as np
 
-from fastperc.kernels.linear import add_rows
-from fastperc.kernels.rows import Block
-from fastperc.linear.base import block_scores
+from fastperc.kernels.linear import add_loss, add_rows
+from fastperc.kernels.rows import Block, Csr
+from fastperc.kernels.scores import TILE_ROWS, new_panel, new_tile
+from fastperc.kernels.simd.memory import aligned_zeros, padded
+from fastperc.linear.base import UNCENTRED, block_scores, kernel_weights
 from fastperc.runtime.moments import Moments
 from fastperc.runtime.rows import Partition, SomeRows
 
-# (scores, y) -> each row's loss and its derivative, both (rows, outputs) or the first (rows, 1)
-Loss = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+NO_LABELS = np.empty(0, np.int32)
 
 
 def inverse_root(squares: np.ndarray) -> np.ndarray:
@@ -25,80 +25,117 @@ def inverse_root(squares: np.ndarray) -> np.ndarray:
 
 
 def split(planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.ascontiguousarray(planes[:, :-1]), np.ascontiguousarray(planes[:, -1])
+    """The weights and the intercepts of (outputs, columns + 1)."""
+    return np.asfortranarray(planes[:, :-1]), np.ascontiguousarray(planes[:, -1])
 
 
 def uncentred(planes: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`coef_` and `intercept_` for X as it was given."""
+    """`split`, for X as it was before `centre` was subtracted."""
     coef, intercept = split(planes)
-    return coef, intercept - coef @ centre
+    return coef, intercept - np.einsum("ij,j", coef, centre)
 
 
-def _block_pull(block: Block, centre: np.ndarray, amounts: np.ndarray) -> np.ndarray:
-    sums = np.zeros((amounts.shape[1], block.X.shape[1] + 1))
-    add_rows(block.X, centre, np.ascontiguousarray(amounts), sums)
+def _block_pull(block: Block, centre: np.ndarray) -> np.ndarray:
+    sums = np.zeros(block.X.shape[1] + 1)
+    add_rows(block.X, centre, block.y, sums)
     return sums
 
 
-def _block_loss(block: Block, centre: np.ndarray, coef: np.ndarray, intercept: np.ndarray, loss: Loss) -> Any:
-    losses, slopes = loss(block_scores(block, coef, intercept, centre), block.y)
-    if block.weight.size:
-        losses, slopes = losses * block.weight[:, None], slopes * block.weight[:, None]
-    return losses.sum(), _block_pull(block, centre, slopes)
+def _block_loss(
+    block: Block, centre: np.ndarray, coef: np.ndarray, intercept: np.ndarray, loss: int, labelled: bool
+) -> Any:
+    (n_rows, n_columns), n_outputs = block.X.shape, len(coef)
+    by_product = n_outputs > 1 and type(block.X) is not Csr
+    panel = new_panel(n_columns, n_outputs, np.float64, n_columns) if by_product else None
+    if n_outputs == 1:
+        gradient = np.zeros(n_columns + 1)
+    else:
+        gradient = aligned_zeros((n_columns + 1, padded(n_outputs, np.float64)), np.float64)
+    rows = block.X, block.y if labelled else NO_LABELS, block.weight, centre
+    scratch = new_tile(n_rows, n_outputs), panel, (np.zeros((n_outputs + 1, TILE_ROWS + 8)), np.zeros(n_outputs))
+    return add_loss(*rows, kernel_weights(coef), intercept, loss, *scratch, gradient), gradient
 
 
 @dataclass(frozen=True)
 class Design(Generic[SomeRows]):
+    """Kernels centre only the entries that are stored. So they subtract `centre`, which is the mean in the columns
+    that store all, and the intercept takes care of `shift`, the rest of it. CSR then takes the steps of dense data."""
+
     rows: SomeRows
-    centre: np.ndarray
-    squares: np.ndarray  # (columns + 1,) the weighted sum of squares of each centred column
-    shift: np.ndarray | None = None  # see `around_mean`
+    mean: np.ndarray
+    scale: np.ndarray  # 0 for a constant column
+    centre: np.ndarray  # empty for zeros
+    shift: np.ndarray  # empty for zeros
+    squares: np.ndarray  # (columns + 1,) the weighted sum of squares of each column of Z
 
     @classmethod
-    def of(cls, rows: SomeRows, moments: Moments) -> "Design[SomeRows]":
-        """CSR is centred only in columns without zeros, since kernels centre only the entries that are stored."""
+    def of(cls, rows: SomeRows, moments: Moments, scale: np.ndarray | float = 1.0) -> "Design[SomeRows]":
         mean, variance = moments.mean_and_variance()
-        centre = np.where(moments.density < 1, 0, mean) if rows.is_sparse else mean
-        return cls(rows, centre, moments.total_weight * np.append(variance + (mean - centre) ** 2, 1))
+        scale = scale * (variance > 0)
+        centre, shift = mean, UNCENTRED
+        if rows.is_sparse:
+            full = moments.density == 1
+            centre, shift = (mean * full, mean * ~full) if full.any() else (UNCENTRED, mean)
+        return cls(rows, mean, scale, centre, shift, moments.total_weight * np.append(variance * scale**2, 1))
 
-    @classmethod
-    def around_mean(cls, rows: SomeRows, moments: Moments) -> "Design[SomeRows]":
-        """Like `of`, but `loss_and_gradient` centres every column, by way of the intercept where kernels cannot.
+    @property
+    def total_weight(self) -> float:
+        return self.squares[-1]
 
-        The intercept then has no part in the weights, and CSR takes the same steps as dense data.
-        """
-        (mean, variance), centre = moments.mean_and_variance(), cls.of(rows, moments).centre
-        return cls(rows, centre, moments.total_weight * np.append(variance, 1), mean - centre)
+    @property
+    def mean_length(self) -> float:
+        """The mean squared length of a row of Z, without its 1."""
+        return self.squares[:-1].sum() / self.total_weight
 
-    def uncentred(self, planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return uncentred(planes, self.centre if self.shift is None else self.centre + self.shift)
+    def on(self, rows: Any) -> "Design":
+        """The same columns of other rows. `squares` stays that of these."""
+        return replace(self, rows=rows)
 
-    def penalty(self, alpha: float) -> np.ndarray:
-        """`alpha` for each weight, and 0 for the intercept."""
-        return np.append(np.full(self.centre.size, alpha), 0)
+    def _unscaled(self, planes: np.ndarray, offset: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        planes = planes.reshape(len(planes), -1)
+        weights = planes[:-1] * self.scale[:, None]
+        return weights.T, planes[-1] - (np.einsum("j,jk", offset, weights) if offset.size else 0)
 
-    def step_scale(self, alpha: float) -> np.ndarray:
-        """Factors that give the columns equal curvature, for iterative solvers."""
-        curvature = np.where(self.squares > 0, self.squares + self.penalty(alpha), 0)
-        # With more columns than rows, the penalty alone chooses among exact fits. If it is too slight to be felt,
-        # steps must treat all columns alike: they then stay among the rows' combinations, where its choice lies.
-        if 0 < alpha < 1e-5 * curvature[:-1].max() and self.rows.n_active() <= np.count_nonzero(curvature):
-            curvature[:-1] = np.where(curvature[:-1] > 0, curvature[:-1].max(), 0)
-        return inverse_root(curvature)
+    def hyperplanes(self, planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`coef_` and `intercept_` for X as it was given."""
+        return self._unscaled(planes, self.mean)
 
-    def loss_and_gradient(self, planes: np.ndarray, loss: Loss) -> tuple[float, np.ndarray]:
-        """Both summed over the weighted rows, in one pass."""
-        arguments = self.centre, *(split(planes) if self.shift is None else uncentred(planes, self.shift)), loss
-        value, gradient = self.rows.sum(_block_loss, *arguments, effort=2 * len(planes), result_size=planes.size)
-        if self.shift is not None:
-            gradient[:, :-1] -= gradient[:, -1:] * self.shift
-        return value, gradient
+    def around_centre(self, planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same for `X - centre`."""
+        return self._unscaled(planes, self.shift)
+
+    def rescaled(self, sums: np.ndarray) -> np.ndarray:
+        """From sums of the rows of `[X - centre, 1]` to those of Z, in place."""
+        columns = sums[:-1].T
+        if self.shift.size:
+            columns -= np.multiply.outer(self.shift, sums[-1]).T
+        columns *= self.scale
+        return sums
+
+    def loss_and_gradient(self, planes: np.ndarray, loss: int, labelled: bool = True) -> tuple[float, np.ndarray]:
+        """Both summed over the weighted rows, in one pass. Unless `labelled`, the targets are zeros."""
+        n_outputs = planes.shape[1]
+        effort = 2 + n_outputs / 4 if self.rows.is_sparse else 0.4 + n_outputs * (0.04 + 1 / len(planes))
+        arguments = self.centre, *self.around_centre(planes), loss, labelled
+        value, sums = self.rows.sum(_block_loss, *arguments, effort=effort, result_size=planes.size)
+        return value, self.rescaled(np.ascontiguousarray(sums.reshape(len(planes), -1)[:, :n_outputs]))
 
     def scores(self: "Design[Partition]", plane: np.ndarray) -> np.ndarray:
-        """Of every row, for one plane."""
-        return self.rows.stack(block_scores, *split(plane[None]), self.centre)[:, 0]
+        """`Z @ plane`, for one output."""
+        return self.rows.stack(block_scores, *self.around_centre(plane), self.centre, effort=0.5)[:, 0]
 
     def pull(self: "Design[Partition]", amounts: np.ndarray) -> np.ndarray:
-        """The sum of the rows, each times its amount."""
-        rows = self.rows.with_targets(amounts[:, None], self.rows.weight)
-        return rows.sum(lambda block: _block_pull(block, self.centre, block.y), result_size=self.squares.size)[0]
+        """`amounts @ Z`."""
+        rows = self.rows.with_targets(amounts, self.rows.weight)
+        return self.rescaled(rows.sum(_block_pull, self.centre, effort=0.5, result_size=self.squares.size))
+
+
+def rows_of_design(partition: Partition, picks: Any, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """Some rows of Z, dense."""
+    taken = partition.take(picks)
+    taken = taken.toarray() if partition.is_sparse else taken
+    taken -= mean
+    Z = np.empty((len(taken), mean.size + 1))
+    np.multiply(taken, scale, out=Z[:, :-1])
+    Z[:, -1] = 1
+    return Z

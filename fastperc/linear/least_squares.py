@@ -1,40 +1,68 @@
 """The least-squares hyperplane."""
 
+import warnings
 from typing import Any, Self
 
-from fastperc.linear.base import LinearClassifier
-from fastperc.linear.normal_equations import least_squares
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from fastperc.kernels.losses import SQUARED
+from fastperc.linear.descent import minimise
+from fastperc.linear.design import Design
+from fastperc.linear.normal_equations import solve_directly
+from fastperc.linear.penalty import PENALTY, PenalisedClassifier, Problem
 from fastperc.runtime.fitting import all_or_nothing
 from fastperc.runtime.inputs import training_rows
 from fastperc.runtime.parameters import CLASS_WEIGHT, N_JOBS, NON_NEGATIVE
+from fastperc.runtime.progress import Progress
 from fastperc.runtime.targets import encode_labels, n_outputs_for
 
+MAX_STEPS = 20_000
 
-class LeastSquaresClassifier(LinearClassifier):
+
+class LeastSquaresClassifier(PenalisedClassifier):
     """Regression on targets of +1 and -1, one class against the rest: the solution of `RidgeClassifier`.
 
     Parameters
     ----------
-    alpha : float
-        The penalty on the squared weights, in the units of X. The intercept is free.
+    alpha : float or "auto"
+        The penalty on the squared weights, in the units of X. The intercept is free. "auto" is a penalty that depends
+        on the units of neither the columns nor the sample weights, and weights wild rows down.
+    tol : float
+        Where both rows and columns are too many for a closed form: the share of the objective that may be left to gain.
     class_weight : dict, "balanced" or None
     n_jobs : int or None
 
     Attributes
     ----------
     coef_, intercept_, classes_
+    alpha_, scale_
+        The penalty was `alpha_` on the weights of the columns `X * scale_`.
     """
 
-    _parameter_constraints = {"alpha": NON_NEGATIVE, "class_weight": CLASS_WEIGHT, "n_jobs": N_JOBS}
+    _parameter_constraints = {"alpha": PENALTY, "tol": NON_NEGATIVE, "class_weight": CLASS_WEIGHT, "n_jobs": N_JOBS}
 
-    def __init__(self, alpha: float = 1.0, *, class_weight: Any = None, n_jobs: int | None = -1) -> None:
+    def __init__(
+        self, alpha: float | str = "auto", *, tol: float = 1e-6, class_weight: Any = None, n_jobs: int | None = -1
+    ) -> None:
         self.alpha = alpha
+        self.tol = tol
         self.class_weight = class_weight
         self.n_jobs = n_jobs
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Sum the moments of X in one pass, and solve."""
+        """Sum the products of the columns, or of the rows if those are fewer, and solve."""
         rows, self.classes_ = encode_labels(training_rows(self, X, y, sample_weight), self.class_weight)
-        self.coef_, self.intercept_ = least_squares(rows, n_outputs_for(self.classes_), self.alpha)
+        problem, n_outputs = Problem.of(rows, self.alpha == "auto", power=2), n_outputs_for(self.classes_)
+        self.alpha_ = problem.penalty(self.alpha, "squared")
+        planes = solve_directly(problem.design, n_outputs, self.alpha_)
+        self._keep(problem, self._descend(problem.design, n_outputs) if planes is None else planes)
         return self
+
+    def _descend(self, design: Design, n_outputs: int) -> np.ndarray:
+        silent = Progress(False, MAX_STEPS, "loss")
+        point, n_steps = minimise(design, SQUARED, n_outputs, self.alpha_, self.tol, MAX_STEPS, silent)
+        if n_steps == MAX_STEPS:
+            warnings.warn("Least squares did not converge: raise alpha or tol.", ConvergenceWarning, stacklevel=4)
+        return point.planes

@@ -1,21 +1,19 @@
-"""Solving penalised least squares, for the least-squares models and for each Newton step of the widest margin."""
-
-import warnings
+"""Penalised least squares in closed form."""
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, cg
-from sklearn.exceptions import ConvergenceWarning
+from scipy.linalg import lapack
 
 from fastperc.kernels.linear import add_gram
 from fastperc.kernels.rows import Block
 from fastperc.kernels.simd.memory import aligned_zeros, row_stride
-from fastperc.linear.design import Design, inverse_root, uncentred
+from fastperc.linear.design import Design, inverse_root, rows_of_design
 from fastperc.runtime.checks import refuse_values
-from fastperc.runtime.moments import measure
 from fastperc.runtime.rows import Partition, Rows
 from fastperc.runtime.threads import interruptibly
 
-DIRECT_COLUMNS = 1500  # beyond this, the columns x columns matrix is never formed
+MOST_DENSE = 1500  # the largest matrix of products that is formed
+MOST_SPARSE = 300  # of CSR rows, which become dense for it
+MOST_ENTRIES = 1 << 24  # of the rows that are copied for it
 
 
 def targets_of(y: np.ndarray, n_outputs: int) -> np.ndarray:
@@ -23,11 +21,6 @@ def targets_of(y: np.ndarray, n_outputs: int) -> np.ndarray:
     if y.ndim == 2:
         return y
     return np.where(y[:, None] == (np.arange(n_outputs) if n_outputs > 1 else 1), 1.0, -1.0)
-
-
-def squared_loss(scores: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    residual = scores - targets_of(y, scores.shape[1])
-    return residual**2 / 2, residual
 
 
 def block_gram(block: Block, centre: np.ndarray, n_outputs: int) -> np.ndarray:
@@ -44,22 +37,28 @@ def block_gram(block: Block, centre: np.ndarray, n_outputs: int) -> np.ndarray:
     return gram[:, :size]
 
 
-def gram_of(rows: Rows, centre: np.ndarray, n_outputs: int = 0) -> np.ndarray:
+def gram_of(rows: Rows, centre: np.ndarray, n_outputs: int = 0, share: float = 1) -> np.ndarray:
     size = rows.n_columns + 1 + n_outputs
-    return rows.sum(block_gram, centre, n_outputs, effort=1 + size / 20, result_size=size * size)
+    return rows.sum(block_gram, centre, n_outputs, effort=share * (1 + size / 20), result_size=size * size)
 
 
 def _eigenpairs(upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return interruptibly(np.linalg.eigh, upper, "U", n_operations=len(upper) ** 3)
 
 
-def _solve_symmetric(upper: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Solve for a semidefinite matrix, given by its upper triangle. Directions lost in rounding get no weight."""
-    scale = inverse_root(upper.diagonal())
-    values, vectors = _eigenpairs(upper * scale * scale[:, None])
+def _solve_symmetric(upper: np.ndarray, right: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """Solve for a semidefinite matrix, given by its upper triangle.
+
+    Directions that are lost in rounding, once rows and columns are multiplied by `scale`, get no weight.
+    """
+    upper, right = upper * scale * scale[:, None], right * scale[:, None]
+    # To LAPACK, the transpose is in its own order.
+    factor, failed = lapack.dpotrf(upper.T, lower=True) if len(upper) <= MOST_DENSE else (upper, True)
+    if not failed and factor.diagonal().min() ** 2 > 1e-9 * upper.diagonal().max():
+        return lapack.dpotrs(factor, right, lower=True)[0] * scale[:, None]
+    values, vectors = _eigenpairs(upper)
     kept = values > 1e-14 * values[-1]
-    basis = vectors[:, kept] * scale[:, None]
-    return basis / values[kept] @ (basis.T @ right)
+    return vectors[:, kept] / values[kept] @ (vectors[:, kept].T @ right) * scale[:, None]
 
 
 def _scatter(gram: np.ndarray, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
@@ -76,7 +75,8 @@ def solve_gram(gram: np.ndarray, n_columns: int, alpha: float) -> np.ndarray:
     """The ridge planes, with a free intercept, from the sum of `block_gram`."""
     means, scatter = _scatter(gram, n_columns)
     columns, targets = slice(n_columns), slice(n_columns, None)
-    coef = _solve_symmetric(scatter[columns, columns] + alpha * np.eye(n_columns), scatter[columns, targets])
+    upper = scatter[columns, columns] + alpha * np.eye(n_columns)
+    coef = _solve_symmetric(upper, scatter[columns, targets], inverse_root(upper.diagonal()))
     return np.vstack([coef, means[targets] - means[columns] @ coef]).T
 
 
@@ -93,46 +93,37 @@ def cross_validate(gram: np.ndarray, n_columns: int, n_rows: int, alphas: np.nda
     return np.where(spare > 0, np.maximum(residual, 0) / np.maximum(spare, 1e-9) ** 2, np.inf)
 
 
-def solve_iteratively(design: Design, alpha: float, right: np.ndarray, rtol: float) -> tuple[np.ndarray, bool]:
-    """Solve `(gram + penalty) @ plane = right` by conjugate gradients, and tell whether `rtol` was reached."""
-    decay, scale = design.penalty(alpha), design.step_scale(alpha)
-
-    def product(scaled: np.ndarray) -> np.ndarray:
-        _, pulled = design.loss_and_gradient((scaled * scale)[None], lambda scores, _: (scores, scores))
-        return (pulled[0] + decay * scaled * scale) * scale
-
-    solution, failed = cg(
-        LinearOperator((scale.size,) * 2, product, dtype=float), right * scale, rtol=rtol, maxiter=5000
-    )
-    return solution * scale, not failed
+def _by_columns(design: Design, n_outputs: int, alpha: float) -> np.ndarray:
+    factors = np.append(design.scale, np.ones(1 + n_outputs))
+    gram = gram_of(design.rows, design.centre, n_outputs) * factors * factors[:, None]
+    planes = solve_gram(gram, design.scale.size, alpha).T
+    if design.shift.size:
+        planes[-1] += design.shift * design.scale @ planes[:-1]
+    return planes
 
 
-def _leading_mean(partition: Partition) -> np.ndarray | None:
-    """Any point among the rows will do as a centre: `solve_gram` corrects for the rest of the offset."""
-    active = partition.active()
-    leading = active[:256] if active.size else np.arange(min(256, partition.n_active()))
-    if not leading.size:
-        return None
-    rows = partition.take(leading)
-    return rows[0] + (rows - rows[0]).mean(axis=0)
+def _by_rows(design: Design[Partition], n_outputs: int, alpha: float) -> np.ndarray:
+    """The weights are a combination of the rows, whose amounts are solved for."""
+    rows = design.rows
+    active = np.flatnonzero(rows.weights())
+    weight, targets = rows.weights()[active], targets_of(rows.y[active], n_outputs)
+    root, mean_target = np.sqrt(weight / weight.max())[:, None], np.average(targets, axis=0, weights=weight)
+    Z = rows_of_design(rows, active, design.mean, design.scale)
+    Z[:, -1] = 0
+    Z *= root
+    products = Z @ Z.T
+    # Centred rows sum to zero. Lending that direction some curvature changes no weight, and keeps the matrix regular.
+    products += root * root.T * (products.diagonal().mean() / np.sum(root**2))
+    products += alpha / weight.max() * np.eye(active.size)
+    planes = Z.T @ _solve_symmetric(products, (targets - mean_target) * root, np.ones(active.size))
+    planes[-1] = mean_target
+    return planes
 
 
-def least_squares(rows: Rows, n_outputs: int, alpha: float) -> tuple[np.ndarray, np.ndarray]:
-    """`coef_` and `intercept_` that minimise the squared error plus `alpha` times the squared weights."""
-    if rows.n_columns > DIRECT_COLUMNS or rows.n_columns >= rows.n_active():
-        design = Design.around_mean(rows, measure(rows))
-        _, gradients = design.loss_and_gradient(np.zeros((n_outputs, rows.n_columns + 1)), squared_loss)
-        planes, solved = zip(
-            *(solve_iteratively(design, alpha, -gradient, 1e-12) for gradient in gradients), strict=True
-        )
-        if not all(solved):
-            warnings.warn("Least squares did not reach full precision: raise alpha.", ConvergenceWarning, stacklevel=4)
-        return design.uncentred(np.array(planes))
-    if rows.is_sparse:
-        centre = Design.of(rows, measure(rows)).centre
-    else:
-        with np.errstate(invalid="ignore"):  # the pass names any NaN or infinity
-            centre = np.nan_to_num(
-                next(mean for mean in rows.each(_leading_mean) if mean is not None), posinf=0, neginf=0
-            )
-    return uncentred(solve_gram(gram_of(rows, centre, n_outputs), rows.n_columns, alpha), centre)
+def solve_directly(design: Design, n_outputs: int, alpha: float) -> np.ndarray | None:
+    """The planes of least squared error plus `alpha` times the squared weights, if a closed form is quick."""
+    rows = design.rows
+    n_rows, most = rows.n_active(), MOST_SPARSE if rows.is_sparse else MOST_DENSE
+    if isinstance(rows, Partition) and n_rows <= min(rows.n_columns, most) and n_rows * rows.n_columns <= MOST_ENTRIES:
+        return _by_rows(design, n_outputs, alpha)
+    return _by_columns(design, n_outputs, alpha) if rows.n_columns <= min(n_rows, MOST_DENSE) else None

@@ -1,37 +1,139 @@
+"""The kernels of the linear solvers, through the design that calls them."""
+
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+from fastperc.kernels import margin, quasi_newton, rounded_hinge
+from fastperc.kernels.losses import LOSSES
 from fastperc.linear.design import Design
-from fastperc.linear.normal_equations import gram_of, squared_loss
+from fastperc.linear.margin.coordinates import geometry_of
+from fastperc.linear.normal_equations import gram_of
+from fastperc.linear.stream import Stream
+from fastperc.reference import linear as plain
+from fastperc.reference import margin as plain_margin
+from fastperc.reference import rounded_hinge as plain_hinge
+from fastperc.reference import stream as plain_stream
+from fastperc.reference.quasi_newton import inverse_hessian
 from fastperc.runtime.checks import check_features
-from fastperc.runtime.moments import measure
+from fastperc.runtime.moments import ROUNDING, measure
 from fastperc.runtime.rows import Partition
 from tests.kernels.guards import Guards
 
+N_ROWS = 139
+FORMS = {
+    "float32": (np.asarray, np.float32),
+    "float64": (np.asarray, np.float64),
+    "csr": (sparse.csr_array, np.float64),
+}
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array], ids=["dense", "csr"])
+
+@pytest.fixture(params=FORMS.values(), ids=FORMS)
+def problem(request):
+    """Makes X, and a design of it with weights and labels."""
+    storage, dtype = request.param
+
+    def make(n_columns, n_classes=2):
+        rng = np.random.default_rng(0)
+        X = (rng.normal(size=(N_ROWS, n_columns)) * (rng.random((N_ROWS, n_columns)) < 0.5)).astype(dtype)
+        X[:, 0] += 1e4
+        y, weight = rng.integers(n_classes, size=N_ROWS, dtype=np.int32), rng.integers(3, size=N_ROWS) / 3
+        rows = Partition(check_features(storage(Guards().around(X))), y, weight)
+        return X.astype(np.float64), Design.of(rows, measure(rows), rng.uniform(0.5, 2, n_columns))
+
+    return make
+
+
 @pytest.mark.parametrize("n_columns", [1, 7, 8, 21, 70])
-def test_moments_and_products_match_numpy(dtype, storage, n_columns):
-    rng = np.random.default_rng(0)
-    X = (rng.normal(size=(139, n_columns)) * (rng.random((139, n_columns)) < 0.5)).astype(dtype)
-    X[:, 0] += 1e4
-    y, weight, planes = rng.normal(size=(139, 5)), rng.integers(3, size=139) / 3, rng.normal(size=(5, n_columns + 1))
-    rows = Partition(check_features(storage(Guards().around(X))), y, weight)
+def test_moments_sums_and_products(problem, n_columns):
+    X, design = problem(n_columns)
+    rows, amounts = design.rows, np.arange(N_ROWS) % 3 - 1.0
+    assert_allclose(design.mean, np.average(X, axis=0, weights=rows.weight), rtol=1e-10)
+    Z = (X - design.mean) * design.scale
+    assert_allclose(design.squares[:-1], rows.weight @ Z**2)
 
-    moments = measure(rows)
-    mean = np.average(X, axis=0, weights=weight)
-    assert_allclose(
-        moments.mean_and_variance(), (mean, np.average((X - mean) ** 2, axis=0, weights=weight)), rtol=1e-10
+    sums, gram = np.zeros(n_columns + 1), np.zeros((n_columns + 2,) * 2)
+    plain.add_rows(Z, 0, amounts, sums)
+    assert_allclose(design.pull(amounts), sums, atol=1e-9)
+    assert_allclose(design.scores(sums), Z @ sums[:-1] + sums[-1], atol=1e-9)
+    plain.add_gram(X, design.centre, rows.weight, np.c_[np.ones(N_ROWS), 2 * rows.y - 1], gram)
+    assert_allclose(np.triu(gram_of(rows, design.centre, 1)), np.triu(gram), atol=1e-9)
+
+
+@pytest.mark.parametrize("n_columns", [1, 8, 21, 70])
+@pytest.mark.parametrize(
+    ("loss", "n_outputs"),
+    [("bernoulli", 1), ("squared", 1), ("squared_hinge", 1), ("squared", 5), ("softmax", 3), ("softmax", 83)],
+)
+def test_loss_and_gradient(problem, n_columns, loss, n_outputs):
+    X, design = problem(n_columns, max(n_outputs, 2))
+    planes = np.random.default_rng(1).normal(size=(n_columns + 1, n_outputs))
+    expected = np.zeros_like(planes)
+    value = plain.add_loss(
+        (X - design.mean) * design.scale, design.rows.y, design.rows.weight, 0, planes, loss, expected
     )
-    assert moments.density[0] == 1
+    found, gradient = design.loss_and_gradient(planes, LOSSES[loss])
+    assert_allclose(found, value, rtol=1e-10)
+    assert_allclose(gradient, expected, atol=1e-9)
 
-    design = Design.of(rows, moments)
-    Z = np.c_[X - design.centre, np.ones(139)]
-    residual = Z @ planes.T - y
-    loss, gradient = design.loss_and_gradient(planes, squared_loss)
-    assert_allclose(loss, weight @ (residual**2).sum(axis=1) / 2)
-    assert_allclose(gradient, residual.T * weight @ Z, atol=1e-9)
-    assert_allclose(np.triu(gram_of(rows, design.centre, 5)), np.triu(np.c_[Z, y].T * weight @ np.c_[Z, y]), atol=1e-9)
+
+@pytest.mark.parametrize("n_columns", [1, 21])
+def test_coordinate_ascent(problem, n_columns):
+    X, design = problem(n_columns)
+    Z, geometry, signs = (X - design.mean) * design.scale, geometry_of(design), 2.0 * design.rows.y - 1
+    assert_allclose(geometry.lengths, plain_margin.row_lengths(X, design.mean, design.scale**2), atol=1e-10)
+    dual = margin.Dual(signs, design.rows.weight, np.zeros(N_ROWS), np.zeros(n_columns), np.zeros(3))
+    multipliers, intercept, order = np.zeros(N_ROWS), 0.0, np.arange(N_ROWS)
+    for seed in range(3):
+        assert margin.ascend(design.rows.X, geometry, dual, order, seed, 0.0, 1) == N_ROWS
+        intercept = plain_margin.sweep(Z, signs, dual.caps, multipliers, intercept, geometry.stiffness, order)
+    assert sorted(order) == list(range(N_ROWS)) != list(order)
+    assert_allclose([*dual.multipliers, dual.sums[margin.INTERCEPT]], [*multipliers, intercept], atol=1e-8)
+    assert_allclose(margin.review(dual, Z[:, 0].copy(), order)[:2], plain_margin.review(*dual[:3], Z[:, 0]))
+
+
+@pytest.mark.parametrize(
+    ("loss", "n_outputs", "alpha"), [("bernoulli", 1, 0.5), ("softmax", 11, 0.0), ("squared", 3, "auto")]
+)
+def test_stream(problem, loss, n_outputs, alpha):
+    X, design = problem(7, max(n_outputs, 2))
+    rows, stream = design.rows, Stream.empty(7)
+    coef, intercept = np.zeros((n_outputs, 7), order="F"), np.zeros(n_outputs)
+    expected = stream.table.copy(), coef.T.copy(), intercept.copy()
+    stream.learn(rows, LOSSES[loss], alpha, coef, intercept)
+    settings = loss, 0.1 if alpha == "auto" else alpha, alpha == "auto", ROUNDING[rows.dtype.itemsize]
+    for row in np.flatnonzero(rows.weight):
+        plain_stream.learn_row(X[row], rows.y[row], rows.weight[row], settings, *expected)
+    for found, wanted in zip((stream.table, coef.T, intercept), expected, strict=True):
+        assert_allclose(found, wanted, rtol=1e-6, atol=1e-8)
+
+
+@pytest.mark.parametrize("size", [3, 32, 45])
+def test_two_loops_apply_the_inverse_hessian(size):
+    rng, order, shares = np.random.default_rng(0), np.array([1, 0, 3]), np.zeros(4)
+    moves, start, slope = rng.normal(size=(4, size)), rng.uniform(1, 2, size), rng.normal(size=size)
+    changes = moves * rng.uniform(1, 3, (4, size))
+    pairs, step = (moves, changes, (moves * changes).sum(axis=1), order), Guards().around(slope)
+    quasi_newton.remove_known(*pairs, step, shares)
+    step *= start
+    quasi_newton.restore_known(*pairs, step, shares)
+    assert_allclose(step, inverse_hessian(np.diag(start), moves[order[::-1]], changes[order[::-1]]) @ slope)
+
+
+@pytest.mark.parametrize("n_rows", [1, 16, 43])
+@pytest.mark.parametrize("cap", [0.5, np.inf])
+def test_rounded_hinge(n_rows, cap):
+    rng, guards = np.random.default_rng(0), Guards()
+    parts = rng.choice([-1.0, 1], n_rows), np.full(n_rows, cap), rng.uniform(1, 2, n_rows), rng.normal(size=n_rows)
+    hinges, scores = rounded_hinge.Hinges(*map(guards.around, parts)), guards.around(rng.normal(size=n_rows))
+    forces, changes, curved = guards.around(np.ones(n_rows)), guards.around(scores), np.empty(n_rows, np.intp)
+    n_curved = rounded_hinge.update_forces(hinges, forces, changes, curved)
+    expected = plain_hinge.update_forces(hinges.signs, hinges.caps, hinges.raw, np.ones(n_rows))
+    assert_array_equal(changes, expected[0])
+    assert_array_equal(curved[:n_curved], expected[1])
+
+    length = rounded_hinge.search_line(hinges, forces, scores, 2.0, 0.1)
+    assert abs(plain_hinge.slope_along(parts, scores, 2.0, 0.1, length)) <= 0.02
+    assert_allclose(hinges.raw, parts[3] - length * parts[2] * parts[0] * scores)
+    assert guards.intact()

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import sparse
-from sklearn.datasets import load_breast_cancer, load_iris, load_wine
+from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.svm import SVC
@@ -52,7 +52,10 @@ def test_no_hard_margin_is_a_clear_error():
 @pytest.mark.parametrize(("X", "y"), [linear_problem(400, 7, dtype="float64"), PROBLEMS["text"]], ids=["dense", "text"])
 def test_soft_margin_is_the_optimum_of_svc(X, y, C):
     weight = 1 + np.arange(len(y)) % 3
-    model, peer = MaxMarginClassifier(C).fit(X, y, weight), SVC(C=C, kernel="linear", tol=1e-6).fit(X, y, weight)
+    model, peer = (
+        MaxMarginClassifier(C, tol=1e-8).fit(X, y, weight),
+        SVC(C=C, kernel="linear", tol=1e-6).fit(X, y, weight),
+    )
     assert hinge_objective(model, X, y, C * weight) <= hinge_objective(peer, X, y, C * weight) * (1 + 1e-7)
     assert_allclose(model.decision_function(X), peer.decision_function(X), atol=2e-3)
     assert len(np.setxor1d(model.support_, peer.support_)) <= 2
@@ -60,8 +63,8 @@ def test_soft_margin_is_the_optimum_of_svc(X, y, C):
 
 def test_many_classes_are_each_against_the_rest():
     X, y = PROBLEMS["wine"]
-    model = MaxMarginClassifier().fit(X, y)
-    assert_array_equal(model.margin_, [MaxMarginClassifier().fit(X, y == label).margin_ for label in range(3)])
+    model = MaxMarginClassifier(1).fit(X, y)
+    assert_allclose(model.margin_, [MaxMarginClassifier(1).fit(X, y == label).margin_ for label in range(3)], 1e-12)
 
 
 @pytest.mark.parametrize("model", [MaxMarginClassifier(max_iter=2), GradientDescentClassifier(max_iter=2)])
@@ -75,18 +78,23 @@ def test_running_out_of_steps_warns(model):
 def test_squared_loss_reaches_ridge(X, y, alpha):
     weight, dense = 1 + np.arange(len(y)) % 3, X.toarray() if sparse.issparse(X) else X
     peer = RidgeClassifier(alpha, solver="svd", class_weight={0: 2}).fit(dense, y, weight)
-    model = LeastSquaresClassifier(alpha, class_weight={0: 2}).fit(X, y, weight)
+    model = LeastSquaresClassifier(alpha, tol=0, class_weight={0: 2}).fit(X, y, weight)
     assert_allclose(model.coef_.squeeze(), peer.coef_.squeeze(), atol=1e-7)
     assert_allclose(model.intercept_, peer.intercept_, atol=1e-7)
-    descent = GradientDescentClassifier("squared", alpha=alpha, class_weight={0: 2}).fit(X, y, weight)
+    descent = GradientDescentClassifier("squared", alpha=alpha, tol=1e-14, class_weight={0: 2}).fit(X, y, weight)
     assert_allclose(descent.decision_function(X), peer.decision_function(dense), atol=1e-4)
     assert not hasattr(descent, "predict_proba")
 
 
 @each_problem
 def test_logistic_loss_reaches_logistic_regression(X, y):
-    peer = LogisticRegression(C=0.5, solver="newton-cg", tol=1e-8, max_iter=1000).fit(X, y)
-    assert_allclose(GradientDescentClassifier(alpha=2).fit(X, y).predict_proba(X), peer.predict_proba(X), atol=1e-4)
+    # Under the peer's default penalty, halving all weights is doubling alpha.
+    peer = LogisticRegression(solver="newton-cg", tol=1e-8, max_iter=1000).fit(X, y, np.full(len(y), 0.5))
+    for model, error in (
+        (GradientDescentClassifier(alpha=2, tol=1e-12), 1e-4),
+        (GradientDescentClassifier(alpha=2), 3e-3),
+    ):
+        assert_allclose(model.fit(X, y).predict_proba(X), peer.predict_proba(X), atol=error)
 
 
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
@@ -97,7 +105,7 @@ def test_least_squares_with_collinear_constant_and_distant_columns(storage):
     assert_allclose(LeastSquaresClassifier(0).fit(awkward, y).decision_function(awkward), expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("model", [LeastSquaresClassifier(), GradientDescentClassifier("squared")])
+@pytest.mark.parametrize("model", [LeastSquaresClassifier(1), GradientDescentClassifier("squared", alpha=1, tol=0)])
 @pytest.mark.parametrize("n_columns", [1000, 2000])
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
 def test_wide_data_that_dwarfs_the_penalty_gets_ridges_weights(model, n_columns, storage):
@@ -114,5 +122,25 @@ def test_wide_data_that_dwarfs_the_penalty_gets_ridges_weights(model, n_columns,
 
 def test_tiny_weights_are_a_tiny_c():
     X, y = linear_problem(2000, 5, dtype="float64")
-    weighted = MaxMarginClassifier().fit(X, y, np.full(2000, 1e-6))
+    weighted = MaxMarginClassifier(1).fit(X, y, np.full(2000, 1e-6))
     assert_allclose(weighted.coef_, MaxMarginClassifier(1e-6).fit(X, y).coef_, rtol=1e-2)
+
+
+@pytest.mark.parametrize("spread", [0, 3], ids=["even", "uneven"])
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_the_margin_of_wide_data_is_within_its_default_tolerance(storage, spread):
+    """Coordinate ascent solves the first. Columns of very uneven size leave it to Newton's method."""
+    X, y = text_problem(300, 250, 12, "float64")
+    X = storage(X.toarray() * np.logspace(0, spread, 250) + np.eye(1, 250) * 1e3)
+    best = hinge_objective(MaxMarginClassifier(1, tol=1e-8).fit(X, y), X, y)
+    assert best * (1 - 1e-8) <= hinge_objective(MaxMarginClassifier(1).fit(X, y), X, y) <= best * (1 + 1e-4)
+
+
+def test_the_descent_takes_few_steps_on_unscaled_data():
+    X, y = load_digits(return_X_y=True)
+    assert GradientDescentClassifier(alpha=1).fit(X * np.logspace(-1, 1, 64), y).n_iter_ < 80
+
+
+def test_no_penalty_on_separable_classes_ends():
+    X, y = PROBLEMS["wine"]
+    assert GradientDescentClassifier(alpha=0).fit(X, y).score(X, y) == 1

@@ -1,3 +1,5 @@
+from concurrent.futures.process import BrokenProcessPool
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,7 +11,7 @@ from sklearn import datasets
 from benchmarks.datasets import CLASSIFICATION, read_numbers
 from benchmarks.peers.linear import linprog_verdict
 from fastperc import check_separability
-from fastperc.linear import separability
+from fastperc.linear.separability import solver
 from tests.datasets import needs_data
 
 SQUARE = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]])
@@ -106,7 +108,7 @@ def test_more_columns_than_rows(storage):
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_ROUNDS", 1), ("MAX_WORKING_ROWS", 10)])
 def test_a_solver_that_runs_out_is_undecided(monkeypatch, limit, value):
-    monkeypatch.setattr(separability, limit, value)
+    monkeypatch.setattr(solver, limit, value)
     result = check_separability(*datasets.load_breast_cancer(return_X_y=True))
     assert result.separable is None
     assert str(result).startswith("Undecided")
@@ -119,7 +121,7 @@ def test_a_wrong_answer_of_the_solver_is_never_returned(monkeypatch, distance):
     def wrong(points):
         return np.ones(len(points)), np.ones(points.shape[1]), distance
 
-    monkeypatch.setattr(separability, "_nearest_point", wrong)
+    monkeypatch.setattr(solver, "_nearest_point", wrong)
     assert check_separability(SQUARE, [1, 0, 0, 0]).separable is None
 
 
@@ -131,3 +133,12 @@ def test_bad_input_is_named():
     ]:
         with pytest.raises(ValueError, match=cause):
             check_separability(X, y)
+
+
+def test_a_dead_worker_is_no_verdict(monkeypatch):
+    def die(*_, n_operations):
+        raise BrokenProcessPool("the worker was killed")
+
+    monkeypatch.setattr(solver, "interruptibly", die)
+    with pytest.raises(BrokenProcessPool):
+        check_separability(SQUARE, [0, 1, 1, 0])

@@ -12,10 +12,10 @@ import numpy as np
 from scipy.linalg import lstsq, qr
 from scipy.optimize import nnls
 
+from fastperc.kernels.losses import SQUARED_HINGE
 from fastperc.linear.base import block_scores
 from fastperc.linear.descent import descend
 from fastperc.linear.design import Design, inverse_root, split, uncentred
-from fastperc.linear.normal_equations import targets_of
 from fastperc.linear.separability.proof import Separability, hyperplane_proof, overlap_proof, used_columns
 from fastperc.runtime.checks import check_features, local_rows
 from fastperc.runtime.moments import Moments, measure
@@ -53,37 +53,30 @@ def decide_if_cheap(rows: Partition, positive: int, moments: Moments, work_done:
 
 def decide(rows: Partition, positive: int, moments: Moments) -> Separability:
     """The verdict on the label `positive` against the others, among the rows of positive weight."""
-    rows = rows.with_targets((rows.y == positive).astype(np.int8), rows.weight)
-    signs = 2 * rows.y - 1
+    rows = rows.with_targets((rows.y == positive).astype(np.int32), rows.weight)
+    signs = 2 * rows.y.astype(np.int8) - 1
     if rows.weight.size:
         signs[rows.weight == 0] = 0
-    design = Design.of(rows, moments)
+    design = Design.of(rows, moments, moments.unit_scale(np.dtype(float)))
+    centre = design.centre if design.centre.size else np.zeros(rows.n_columns)
     n_taken = min(2 * rows.n_columns + 32, 500)
     if rows.n_columns < WIDE:
         members = (np.flatnonzero(signs == side) for side in (1, -1))
         working = np.concatenate([of_class[:: 1 + of_class.size // n_taken] for of_class in members])
     else:
-        proof, working = _try_plane(rows, signs, _rough_plane(design), design.centre, n_taken)
+        proof, working = _try_plane(rows, signs, _rough_plane(design), centre, n_taken)
         if proof is not None:
             return proof
-    return _refine(rows, signs, working, n_taken, design.centre, np.sqrt(design.squares[:-1] / design.squares[-1]))
-
-
-def _squared_hinge(scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    signs = targets_of(labels, 1)
-    shortfall = np.maximum(1 - signs * scores, 0)
-    return shortfall**2 / 2, -signs * shortfall
+    mean, variance = moments.mean_and_variance()
+    return _refine(rows, signs, working, n_taken, centre, np.sqrt(variance + (mean - centre) ** 2))
 
 
 def _rough_plane(design: Design) -> np.ndarray:
     """A short descent. Once the summed loss is under that of one row on the plane, all are on their side."""
-    points = islice(descend(design, _squared_hinge, 1, alpha=0), 400)
-    best = next(points)
-    for point in points:
-        best = min(best, point, key=lambda either: either.loss)
-        if best.loss * design.squares[-1] < 0.5 or point.steepness < 1e-9:
+    for point in islice(descend(design, SQUARED_HINGE, 1, alpha=0), 200):
+        if point.loss < 0.5 * design.rows.mean_weight() or point.promise < 1e-9:
             break
-    return best.planes[0]
+    return np.append(*design.around_centre(point.planes))
 
 
 def _try_plane(
@@ -104,13 +97,19 @@ def _try_plane(
     return hyperplane_proof(rows, signs, coef, intercept), worst
 
 
-def _nearest_point(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-    """Weights on `points` for their hull's point nearest the origin, its direction, and about its distance."""
+def _nearest_point(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, float] | None:
+    """Weights on `points` for their hull's point nearest the origin, its direction, and about its distance.
+
+    None if the solver runs out of steps.
+    """
     lengths = np.linalg.norm(points, axis=1)
     points = points / lengths[:, None]  # a row says the same at any length, and outliers would drown the others
     compact = qr(points.T, mode="r")[0][: len(points)] if points.shape[1] > len(points) else points.T
     system = np.vstack([compact, np.ones(len(points))])
-    weights, distance = nnls(system, np.eye(1, len(system), len(system) - 1)[0], maxiter=30 * len(points))
+    try:
+        weights, distance = nnls(system, np.eye(1, len(system), len(system) - 1)[0], maxiter=30 * len(points))
+    except RuntimeError:
+        return None
     weights[weights < 1e-13] = 0
     direction = weights @ points
     if 1e-14 < distance < 1e-4:  # so short a sum is mostly rounding; the plane through its rows is not
@@ -130,12 +129,10 @@ def _refine(
         columns, points = used_columns(taken)
         scale = inverse_root(spread[columns] ** 2)
         lifted = np.column_stack([(points - centre[columns]) * scale, np.ones(len(points))]) * signs[working, None]
-        try:
-            weights, direction, distance = interruptibly(
-                _nearest_point, lifted, n_operations=3 * lifted.size * min(lifted.shape)
-            )
-        except RuntimeError:
+        nearest = interruptibly(_nearest_point, lifted, n_operations=3 * lifted.size * min(lifted.shape))
+        if nearest is None:
             break
+        weights, direction, distance = nearest
         resting = weights > 0
         support = working[resting]
         if distance < 1e-7 and (proof := overlap_proof(rows, signs, support, weights[resting])) is not None:

@@ -1,0 +1,74 @@
+"""What the descent remembers of the rows so far, to go on with the next."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastperc.kernels.stream import COUNT, GRADIENTS, MEAN, SQUARES, VARIANCE, learn_rows
+from fastperc.linear.penalty import Problem
+from fastperc.runtime.checks import refuse_values
+from fastperc.runtime.moments import ROUNDING, measure
+from fastperc.runtime.rows import Partition
+from fastperc.runtime.saved import Saved
+
+AUTO_ALPHA = 0.1  # lighter than in `fit`, since short steps hold the weights back too
+
+
+@dataclass
+class Stream:
+    """`table` is that of `kernels.stream`. Before a stream starts, it may hold only the columns `kept`."""
+
+    table: np.ndarray
+    kept: Any = None
+
+    @classmethod
+    def empty(cls, n_columns: int) -> "Stream":
+        return cls(np.zeros((n_columns + 1, 4)))
+
+    @classmethod
+    def after(cls, problem: Problem, n_rows: int) -> "Stream":
+        """The fitted weights are an optimum already, so a new row's step is only about as long as its share."""
+        moments = problem.moments
+        mean_weight, density = moments.total_weight / n_rows, np.append(moments.density, 1)
+        weight, mean, squares = moments.table[:, :-1]
+        table = np.empty((density.size, 4))
+        table[:, COUNT] = density * n_rows
+        table[:-1, MEAN], table[:-1, VARIANCE] = mean, squares / np.where(weight > 0, weight, 1)
+        table[-1, MEAN], table[-1, SQUARES] = mean_weight, table[:, COUNT].sum()
+        table[:, GRADIENTS] = (0.2 * table[:, COUNT] * mean_weight) ** 2
+        return cls(table, None if isinstance(problem.kept, slice) else problem.kept)
+
+    def _whole_table(self, n_columns: int) -> np.ndarray:
+        table = np.zeros((n_columns + 1, 4))
+        table[slice(None) if self.kept is None else np.append(self.kept, n_columns)] = self.table
+        return table
+
+    def learn(self, rows: Partition, loss: int, alpha: Any, coef: np.ndarray, intercept: np.ndarray) -> None:
+        """Change `coef`, which is in Fortran order, and `intercept`. Bad rows change nothing."""
+        if self.kept is not None or not self.table.flags.writeable:
+            self.table, self.kept = self._whole_table(rows.n_columns), None
+        n_outputs, rescaled = len(coef), alpha == "auto"
+        settings = loss, AUTO_ALPHA if rescaled else float(alpha), rescaled, ROUNDING[rows.dtype.itemsize]
+        work = np.zeros((3 * n_outputs + 1, 8))
+        units = np.empty((min(rows.n_columns, rows.n_entries), 2))
+        spans = list(rows.spans(0, rows.n_rows, 20 + 2 * n_outputs))
+        if len(spans) > 1:
+            measure(rows)
+        for span in spans:
+            block = rows.block(*span)
+            if not learn_rows(*block, *settings, self.table, coef.T, intercept, work, units):
+                refuse_values(block.X)
+
+    def to_file(self) -> dict[str, Any]:
+        return {"stream.table": self.table} | ({} if self.kept is None else {"stream.columns": self.kept})
+
+    @classmethod
+    def from_file(cls, saved: Saved, n_columns: int) -> "Stream":
+        if "stream.table" not in saved:
+            return cls(np.zeros((1, 4)), np.empty(0, np.intp))
+        kept = saved.array("stream.columns", (None,), np.int64) if "stream.columns" in saved else None
+        if kept is not None and not ((kept >= 0) & (kept < n_columns)).all():
+            raise ValueError("stream.columns should be columns of X")
+        table = saved.array("stream.table", (1 + (n_columns if kept is None else kept.size), 4))
+        return cls(np.ascontiguousarray(table), kept)

@@ -1,0 +1,58 @@
+"""Stochastic gradient descent for a stream of rows, whose columns' units are learnt on the way."""
+
+import numpy as np
+
+from fastperc.reference.linear import label_loss
+
+PRIOR, FEWEST, SETTLED, FORGETTING, FAR = 16.0, 4, 32, 8, 8.0
+
+
+def _units(table: np.ndarray, full: np.ndarray, rounding: float) -> tuple[np.ndarray, np.ndarray]:
+    count, mean, variance, _ = table.T
+    trusted = (count >= FEWEST) & (variance > (rounding * mean) ** 2)
+    return mean * full, np.where(full, variance * trusted, variance + mean**2)
+
+
+def learn_row(
+    x: np.ndarray,
+    label: int,
+    share: float,
+    settings: tuple,
+    table: np.ndarray,
+    weights: np.ndarray,
+    intercept: np.ndarray,
+) -> None:
+    """One step, in place, for a row of positive weight. `settings` is (loss name, alpha, rescaled, rounding)."""
+    loss_name, alpha, rescaled, rounding = settings
+    columns, whole = np.flatnonzero(x), table[-1]
+    x, mine, own_weights = x[columns], table[columns], weights[columns]
+    count, mean, recent, gradients = mine.T
+    whole[0] += 1
+    whole[1] += (share - whole[1]) / whole[0]
+
+    count += 1
+    centre, before = _units(mine, count == whole[0], rounding)
+    reach = np.where((count > FEWEST) & (before > 0), FAR * np.sqrt(before), np.inf)
+    offset = x.clip(centre - reach, centre + reach) - mean
+    news = np.where(count <= FEWEST, 1 / count, FORGETTING / (count + SETTLED))
+    mean += news * offset
+    recent[:] = (1 - news) * (recent + news * offset**2)
+    centre, variance = _units(mine, count == whole[0], rounding)
+    precision = np.divide(1, variance, out=np.zeros(x.size), where=variance > 0)
+    outgrown = (count <= SETTLED) & (gradients > 0) & (variance > 2 * before)
+    own_weights *= np.where(outgrown, np.sqrt(before * precision), 1)[:, None]
+    intercept -= centre @ (own_weights - weights[columns])
+    weights[columns] = own_weights
+
+    lengths = (x - centre) ** 2 * precision
+    damping = FAR**2 / lengths.max(initial=FAR**2)
+    whole[2] += (1 + lengths.sum()) * damping
+    delta = share * damping * label_loss(loss_name, (x @ own_weights + intercept)[None], np.array([label]))[1][0]
+    whole[3] += delta @ delta
+    gradients += delta @ delta * lengths
+    rate = (0.3 if loss_name == "squared" else 2.5) * np.sqrt(whole[0] / whole[2])
+    step = rate / np.sqrt(gradients + PRIOR * whole[1] ** 2) * (precision > 0)
+    own_weights -= np.outer(step * precision * (x - centre), delta)
+    own_weights *= (count / (count + step * alpha * (whole[1] if rescaled else precision)))[:, None]
+    intercept -= rate / np.sqrt(whole[3] + PRIOR * whole[1] ** 2) * delta + centre @ (own_weights - weights[columns])
+    weights[columns], table[columns] = own_weights, mine

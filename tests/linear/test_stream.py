@@ -1,0 +1,81 @@
+"""`GradientDescentClassifier.partial_fit`."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.datasets import load_digits
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import log_loss
+
+import fastperc
+from benchmarks.workloads import linear_problem, word_problem
+from fastperc import GradientDescentClassifier
+
+X, y = linear_problem(3000, 6, 3, "float64")
+PROBLEMS = {"planes": (X, y), "digits": load_digits(return_X_y=True), "words": word_problem(3000, 9000, 2, "float64")}
+
+
+def streamed(X, y, batch=500, **parameters):
+    model = GradientDescentClassifier(**parameters)
+    for start in range(0, len(y), batch):
+        model.partial_fit(X[start : start + batch], y[start : start + batch], np.unique(y))
+    return model
+
+
+@pytest.mark.parametrize("loss", ["logistic", "squared"])
+@pytest.mark.parametrize(("X", "y"), PROBLEMS.values(), ids=PROBLEMS)
+def test_one_pass_comes_close_to_fit(X, y, loss):
+    held = np.arange(len(y)) % 4 == 0
+    stream, whole = streamed(X[~held], y[~held], loss=loss), GradientDescentClassifier(loss).fit(X[~held], y[~held])
+    assert stream.score(X[held], y[held]) > whole.score(X[held], y[held]) - 0.05
+    if loss == "logistic":
+        ours, best = (log_loss(y[held], model.predict_proba(X[held])) for model in (stream, whole))
+        assert ours < best + 0.2
+
+
+def test_batches_units_offsets_and_storage_change_nothing():
+    expected, other = streamed(X[:300], y[:300]).predict_proba(X), (X + 1e6) * np.logspace(-9, 9, 6)
+    assert_array_equal(streamed(X[:300], y[:300], batch=1).predict_proba(X), expected)
+    assert_allclose(streamed(sparse.csr_array(other[:300]), y[:300]).predict_proba(other), expected, atol=1e-5)
+    weighted = GradientDescentClassifier().partial_fit(X[:300], y[:300], [0, 1, 2], np.full(300, 1e-6))
+    assert_allclose(weighted.predict_proba(X), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("row", [0, 2, 20, 100, 2990])
+def test_a_wild_row_costs_little(row):
+    wild = X.copy()
+    wild[row] = -9999
+    assert streamed(wild, y).score(X, y) > streamed(X, y).score(X, y) - 0.02
+
+
+@pytest.mark.parametrize(("X", "y"), PROBLEMS.values(), ids=PROBLEMS)
+def test_it_goes_on_from_a_fit_and_from_a_file(X, y, tmp_path):
+    model = GradientDescentClassifier().fit(X[:1200], y[:1200])
+    before = model.score(X[1500:], y[1500:])
+    for batch in np.s_[1200:1203], np.s_[1203:1500]:
+        fastperc.save(model, tmp_path / "model.npz")
+        loaded = fastperc.load(tmp_path / "model.npz").partial_fit(X[batch], y[batch])
+        assert_array_equal(model.partial_fit(X[batch], y[batch]).coef_, loaded.coef_)
+        assert model.score(X[1500:], y[1500:]) > before - 0.01
+
+
+def test_a_bad_batch_changes_nothing():
+    model, spoiled = GradientDescentClassifier(), X[:9].copy()
+    spoiled[-1, 0] = np.nan
+    for arguments, cause in [((X, y), "classes"), ((spoiled, y[:9], [0, 1, 2]), "NaN")]:
+        with pytest.raises(ValueError, match=cause):
+            model.partial_fit(*arguments)
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+    before = pickle.dumps(model.partial_fit(X, y, [0, 1, 2]))
+    for arguments, cause in [((spoiled, y[:9]), "NaN"), ((X, y + 1), "outside"), ((X, y, [0, 1]), "other classes")]:
+        with pytest.raises(ValueError, match=cause):
+            model.partial_fit(*arguments)
+    assert pickle.dumps(model) == before
+    with pytest.raises(ValueError, match="alpha"):
+        model.set_params(alpha=-1.0).partial_fit(X, y)
+    with pytest.raises(ValueError, match="another loss"):
+        model.set_params(alpha=1.0, loss="squared").partial_fit(X, y)
