@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from numba import types
+from numba.extending import intrinsic
 
 from fastperc.kernels.jit import by_type
 from fastperc.kernels.rows import Csr
@@ -57,3 +58,9 @@ def expecting(**kinds: Kind) -> Any:
         return lambda *_: None
 
     return by_type(check)
+
+
+@intrinsic
+def read_only(typing: Any, array: Any) -> Any:
+    """The array as the estimators pass input, so that a callee is not compiled a second time."""
+    return array.copy(readonly=True)(array), lambda context, builder, signature, arguments: arguments[0]

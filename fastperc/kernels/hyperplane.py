@@ -10,7 +10,7 @@ from fastperc.kernels.jit import inlined, kernel
 from fastperc.kernels.perceptron import Learner, apply_rule, move, score
 from fastperc.kernels.rows import Block, check_row, check_rows
 
-_UNWEIGHTED = np.empty(0)
+_UNWEIGHTED, _NO_COLUMNS = np.empty(0), np.empty(0, np.intp)
 
 _expect_row = expecting(X=ROWS, row=INTEGER, weights=VECTOR)
 _expect_update = expecting(X=ROWS, row=INTEGER, weights=changed(VECTOR), amount=NUMBER)
@@ -22,7 +22,7 @@ def _textbook(X: Any, weights: np.ndarray) -> Any:
     if not 0 <= X.shape[1] == weights.size - 1 or (weights.size > 1 and weights.strides[0] != weights.itemsize):
         raise ValueError("weights must be contiguous, with an entry for each column and one for the threshold")
     unused: Any = None
-    return Learner(weights, unused, weights[:0], unused, unused, unused, unused, 1)
+    return Learner(weights, unused, weights[:0], unused, _NO_COLUMNS, unused, unused, 1)
 
 
 @kernel

@@ -7,16 +7,26 @@ from numba import uintp
 
 from fastperc.kernels.jit import kernel
 from fastperc.kernels.rows import Csr, by_storage, entries, weight_of
-from fastperc.kernels.simd.memory import load, prefetch, store
-from fastperc.kernels.simd.tile import fma, maximum, vector_like, where_equal, width
+from fastperc.kernels.simd.memory import load, load_padded, prefetch, store, store_padded
+from fastperc.kernels.simd.tile import (
+    VECTOR_BYTES,
+    fma,
+    lane_numbers,
+    maximum,
+    tile_like,
+    vector_like,
+    where_equal,
+    where_less,
+    width,
+)
 
 ROWS_AT_ONCE = 8
-COUNT, LINEAR, SQUARE, BELOW, ABOVE, ORIGIN = range(6)  # the rows of `sums`
+COUNT, LINEAR, SQUARE, ABSOLUTE, BELOW, ABOVE = range(6)  # the rows of `sums`
+N_SUMS = 8  # rows, which fill a cache line
+VECTORS_OF_SUMS = 8 * N_SUMS // VECTOR_BYTES
 NEARLY_FULL = 0.9  # with at least this share of non-zero entries, a column's zeros are values like any other
 BULK = 0.85  # the least share of a column that is not wild
 FEWEST_CELLS = 7  # that can show where a bulk ends
-FAR_OUT = 4.4  # in standard deviations: cells that are up to 5% of a column and make all its variance are farther
-LOPSIDED = 4  # the same for up to 15% on one side: how many times farther they are than the other extreme
 
 
 def _dense_moments(X: np.ndarray, weight: np.ndarray, origin: np.ndarray, sums: np.ndarray) -> float:
@@ -27,21 +37,23 @@ def _dense_moments(X: np.ndarray, weight: np.ndarray, origin: np.ndarray, sums: 
         for column in range(0, X.shape[1], width(like)):
             start = load(origin, column, like)
             count, linear = load(sums, (COUNT, column), like), load(sums, (LINEAR, column), like)
-            square = load(sums, (SQUARE, column), like)
+            square, absolute = load(sums, (SQUARE, column), like), load(sums, (ABSOLUTE, column), like)
             below, above = load(sums, (BELOW, column), like), load(sums, (ABOVE, column), like)
             for row in range(first, last):
                 prefetch(X, (row + ROWS_AT_ONCE, column))
                 x = load(X, (row, column), like)
                 share = where_equal(x, 0.0, 0.0, weight_of(weight, row))
-                offset = x - start
+                offset, opposite = x - start, start - x
                 count += share
                 linear += share * offset
                 square = fma(share * offset, offset, square)
+                absolute = fma(share, maximum(offset, opposite), absolute)
                 if weight_of(weight, row):
-                    below, above = maximum(below, start - x), maximum(above, offset)
+                    below, above = maximum(below, opposite), maximum(above, offset)
             store(sums, (COUNT, column), count)
             store(sums, (LINEAR, column), linear)
             store(sums, (SQUARE, column), square)
+            store(sums, (ABSOLUTE, column), absolute)
             store(sums, (BELOW, column), below)
             store(sums, (ABOVE, column), above)
         for row in range(first, last):
@@ -50,25 +62,23 @@ def _dense_moments(X: np.ndarray, weight: np.ndarray, origin: np.ndarray, sums: 
 
 
 def _sparse_moments(X: Csr, weight: np.ndarray, origin: np.ndarray, sums: np.ndarray) -> float:
-    for index in range(origin.size):  # beside its sums, so that an entry costs one cache miss
-        sums[ORIGIN, index] = origin[index]
+    by_column, like = sums.T, tile_like(sums, 1, VECTORS_OF_SUMS)  # a column's sums are one load and one store
+    which = lane_numbers(like)
     total_weight = 0.0
     for row in range(X.shape[0]):
         total_weight += weight_of(weight, row)
         for entry in entries(X, row):
             coming = X.indices[min(entry + uintp(32), uintp(X.indices.size - 1))]
-            prefetch(sums, (COUNT, coming))
-            prefetch(sums, (ORIGIN, coming))
+            prefetch(by_column, (coming, 0))
+            prefetch(origin, coming)
             column = uintp(X.indices[entry])
-            share = weight_of(weight, row) if X.data[entry] != 0 else 0.0
-            offset = X.data[entry] - sums[ORIGIN, column]
-            sums[COUNT, column] += share
-            sums[LINEAR, column] += share * offset
-            sums[SQUARE, column] += share * offset * offset
-            if share:
-                below, above = sums[BELOW, column], sums[ABOVE, column]
-                sums[BELOW, column] = -offset if -offset > below else below
-                sums[ABOVE, column] = offset if offset > above else above
+            share, offset = weight_of(weight, row), X.data[entry] - origin[column]
+            if X.data[entry] != 0 and (share or offset - offset):  # NaN must reach the sums at any weight
+                terms = where_equal(which, ABSOLUTE, abs(offset), where_equal(which, BELOW, -offset, offset))
+                terms = where_equal(which, COUNT, 1, where_equal(which, SQUARE, offset * offset, terms))
+                line = load_padded(by_column, (column, 0), like)
+                line = where_less(which, BELOW, fma(terms, share, line), maximum(line, terms))
+                store_padded(by_column, (column, 0), line)
     return total_weight
 
 
@@ -77,17 +87,18 @@ _moments = by_storage(_dense_moments, _sparse_moments)
 
 @kernel
 def column_moments(X: Any, weight: np.ndarray, origin: np.ndarray, sums: np.ndarray) -> bool:
-    """Fill `sums`, zeros of shape (6, columns + 1), and return whether they are finite.
+    """Fill `sums`, zeros of shape (N_SUMS, columns + 1), and return whether they are finite.
 
-    Three rows get the weighted sums of 1, `x - origin` and its square over a column's non-zero entries. The count
-    after the last column is the total weight, added in the same order, so a column without zeros equals it exactly.
-    Two rows get how far the column, zeros included, reaches below and above the origin. The last row is scratch.
+    Four rows get the weighted sums of 1, `x - origin`, its square and its size over a column's non-zero entries. The
+    count after the last column is the total weight, added in the same order, so a column without zeros equals it
+    exactly. Two rows get how far the column, zeros included, reaches below and above the origin. The rest is scratch.
+    For CSR, `sums` is in Fortran order.
     """
     total_weight = sums[COUNT, origin.size] = _moments(X, weight, origin, sums)
     finite = True
     for column in range(origin.size):
         finite &= sums[SQUARE, column] < np.inf
-        if sums[COUNT, column] < total_weight:
+        if origin[column] and sums[COUNT, column] < total_weight:
             side = BELOW if origin[column] > 0 else ABOVE
             sums[side, column] = max(sums[side, column], abs(origin[column]))
     return finite
@@ -97,7 +108,7 @@ def column_moments(X: Any, weight: np.ndarray, origin: np.ndarray, sums: np.ndar
 def merge_moments(origin: np.ndarray, sums: np.ndarray, table: np.ndarray, suspect: np.ndarray) -> int:
     """Take what `column_moments` summed into `table` (3, columns + 1): counts, means, and squares around the means.
 
-    Marks in `suspect` (columns,) where the extremes of these rows leave room for wild cells, and counts the marks.
+    Marks in `suspect` (columns,) where the sums of these rows leave room for wild cells, and counts the marks.
     """
     n_suspects, total_weight = 0, sums[COUNT, origin.size]
     for column in range(origin.size):
@@ -112,7 +123,12 @@ def merge_moments(origin: np.ndarray, sums: np.ndarray, table: np.ndarray, suspe
 
             below, above = sums[BELOW, column] + offset, sums[ABOVE, column] - offset
             far, near = max(below, above), min(below, above)
-            stands_out = far * far * count > FAR_OUT * FAR_OUT * squares or far > LOPSIDED * near
+            stands_out = (
+                far * far * count > 36 * squares  # a few cells, six standard deviations out
+                or far > 4 * near  # more of them, on one side
+                or sums[ABSOLUTE, column] / count * sums[ABSOLUTE, column] < 0.3 * sums[SQUARE, column]  # or on both
+                or (offset * offset * count > 5 * squares and abs(offset) > 0.9 * far)  # with the origin among them
+            )
             # Among many zeros, entries are measured from zero, and matter only if they outweigh the usual size.
             suspect[column] = stands_out and (count >= NEARLY_FULL * total_weight or squares > count * mean * mean)
             n_suspects += suspect[column]

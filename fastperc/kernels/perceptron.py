@@ -10,56 +10,44 @@ import numpy as np
 from numba import types, uintp
 
 from fastperc.kernels.jit import by_type, inlined, kernel
-from fastperc.kernels.rows import Block, Csr, by_storage, centred_entry, entries, prefetch_entries, row_dot, weight_of
+from fastperc.kernels.rows import Block, Csr, by_storage, entries, prefetch_entries, row_dot, weight_of
 from fastperc.kernels.sampling import fill_picks
 from fastperc.kernels.simd.memory import load, load_padded, prefetch, store, store_padded
-from fastperc.kernels.simd.tile import GROUP, fma, row_sums, tile_like, vector_like, widened, width
+from fastperc.kernels.simd.tile import GROUP, Tile, fma, row_sums, tile_like, vector_like, widened, width
 
 
 class Learner(NamedTuple):
     """What the rule changes, and how it reads rows: as `(x - centre) * scale`. All widths are padded.
 
     The weights are kept in the units of X, so scoring a row needs no scale and an update needs it twice. For CSR, a
-    joint model's weights and lag are in Fortran order. The textbook rule has None from `lag` on, an empty centre
-    and no padding.
+    joint model's weights and lag are in Fortran order. The textbook rule has no padding, an empty centre, and None
+    for its lag, scale and scratch.
     """
 
     weights: np.ndarray
     lag: np.ndarray  # float64, the sum of clock * update: the mean of all past weights is weights - lag / clock
-    centre: np.ndarray  # may be empty for CSR
+    centre: np.ndarray
     scale: np.ndarray
-    gappy: np.ndarray  # for CSR, the centred columns that some rows do not store
-    staged: np.ndarray  # (GROUP, width) scratch: the next picks of a joint model, centred; for CSR see `mark_gaps`
+    centred: np.ndarray  # for CSR, the columns whose centre is not 0
+    staged: np.ndarray  # (GROUP, width) scratch: the next dense picks of a joint model, centred
     scores: np.ndarray  # scratch for a joint model: (classes, GROUP), or for CSR (1, classes) padded
     positive: int  # the label that a two-class model calls positive
 
 
-@inlined
-def mark_gaps(X: Csr, row: int, gappy: np.ndarray, centre: np.ndarray, staged: np.ndarray) -> None:
-    """For each gappy column, stage the centred value if the row does not store it, and else 0."""
-    if gappy.size:
-        for column in gappy:
-            staged[0, column] = -centre[column]
-        for entry in entries(X, row):
-            staged[0, uintp(X.indices[entry])] = 0
-
-
-def _stored_score(X: np.ndarray, row: int, learner: Learner, weights: np.ndarray, coming: int) -> float:
+def _dense_score(X: np.ndarray, row: int, learner: Learner, weights: np.ndarray, coming: int) -> float:
     return row_dot(X, row, learner.centre, weights, coming)
 
 
-def _gappy_score(X: Csr, row: int, learner: Learner, weights: np.ndarray, coming: int) -> float:
-    product = row_dot(X, row, learner.centre, weights, coming)
-    mark_gaps(X, row, learner.gappy, learner.centre, learner.staged)
-    for column in learner.gappy:
-        product += learner.staged[0, column] * weights[column]
+def _sparse_score(X: Csr, row: int, learner: Learner, weights: np.ndarray, coming: int) -> float:
+    # Centring apart from the entries loses no more digits than an offset has already cost X.
+    product = row_dot(X, row, learner.centre[:0], weights, coming)
+    for column in learner.centred:
+        product -= learner.centre[uintp(column)] * weights[uintp(column)]
     return product
 
 
-@by_type
-def score(X: Any, row: Any, learner: Any, weights: Any, coming: Any) -> Any:
-    """The row's dot product with a vector of weights, without the threshold, while the row `coming` is fetched."""
-    return _stored_score if isinstance(X, types.Array) or learner[4] == types.none else _gappy_score
+# The row's dot product with a vector of weights, without the threshold, while the row `coming` is fetched.
+score = by_storage(_dense_score, _sparse_score)
 
 
 def _dense_move(X: Any, row: int, learner: Learner, weights: Any, lag: Any, amount: float, when: Any) -> None:
@@ -80,17 +68,17 @@ def _dense_move(X: Any, row: int, learner: Learner, weights: Any, lag: Any, amou
 def _sparse_move(X: Csr, row: int, learner: Learner, weights: Any, lag: Any, amount: float, when: Any) -> None:
     clock, _ = when
     for entry in entries(X, row):
-        column, step = uintp(X.indices[entry]), centred_entry(X, entry, learner.centre)
+        column, step = uintp(X.indices[entry]), X.data[entry]
         if lag is not None:
             step = step * learner.scale[column] * learner.scale[column]
             lag[column] += amount * clock * step
         weights[column] += amount * step
     weights[-1] += amount
     if lag is not None:
-        for gap in learner.gappy:  # as marked when the row was scored
-            gap_step = learner.staged[0, gap] * learner.scale[gap] * learner.scale[gap]
-            weights[gap] += amount * gap_step
-            lag[gap] += amount * clock * gap_step
+        for centred in learner.centred:
+            offset = learner.centre[centred] * learner.scale[centred] * learner.scale[centred]
+            weights[centred] -= amount * offset
+            lag[centred] -= amount * clock * offset
         lag[-1] += amount * clock
 
 
@@ -138,28 +126,33 @@ def _correct(block: Block, row: int, learner: Learner, scores: np.ndarray, clock
     return winner
 
 
+@inlined
+def _score_classes(X: Csr, row: int, learner: Learner, first: int, like: Tile) -> None:
+    """Score a vector of classes from `first` on. Past the last class it reads the next column, or padding."""
+    by_column, sums = learner.weights.T, like
+    for entry in entries(X, row):
+        sums = fma(load_padded(by_column, (uintp(X.indices[entry]), first), like), X.data[entry], sums)
+    for centred in learner.centred:
+        sums = fma(load_padded(by_column, (centred, first), like), -learner.centre[centred], sums)
+    store_padded(learner.scores, (0, first), sums)
+
+
 def _learn_joint_sparse(block: Block, picks: np.ndarray, learner: Learner, clock: int) -> int:
     # The classes of a column lie side by side, so an entry is scored for a whole vector of them by one load.
-    X, by_column, scores = block.X, learner.weights.T, learner.scores[0]
-    like, n_classes = vector_like(scores), by_column.shape[1]
+    X, scores, n_classes = block.X, learner.scores[0], learner.weights.shape[0]
+    one, two = vector_like(scores), tile_like(scores, 1, 2)
     n_updates = 0
     for position in range(picks.size):
         row, coming = picks[position], _pick(picks, position + 4)
         _prefetch_place(X, _pick(picks, position + 8))
         prefetch(block.y, coming)
         prefetch_entries(X, coming)
-        for entry in entries(X, _pick(picks, position + 1)):
-            prefetch(by_column, (uintp(X.indices[entry]), 0))
-            prefetch(by_column, (uintp(X.indices[entry]), n_classes - 1))
-        mark_gaps(X, row, learner.gappy, learner.centre, learner.staged)
-        for first in range(0, n_classes, width(like)):
-            sums = like
-            for entry in entries(X, row):
-                weights = load_padded(by_column, (uintp(X.indices[entry]), first), like)  # padding columns follow
-                sums = fma(weights, centred_entry(X, entry, learner.centre), sums)
-            for gap in learner.gappy:
-                sums = fma(load_padded(by_column, (gap, first), like), learner.staged[0, gap], sums)
-            store_padded(scores, first, sums)
+        first = 0
+        while n_classes - first > width(one):
+            _score_classes(X, row, learner, first, two)
+            first += width(two)
+        if first < n_classes:
+            _score_classes(X, row, learner, first, one)
         n_updates += _correct(block, row, learner, scores, clock + position, row) != block.y[row]
     return n_updates
 

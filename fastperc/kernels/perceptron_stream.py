@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
+from fastperc.kernels.arguments import read_only
+from fastperc.kernels.csr import columns_ascend
 from fastperc.kernels.jit import by_type, inlined, kernel
 from fastperc.kernels.moments import BULK, FEWEST_CELLS
-from fastperc.kernels.perceptron import Learner, learn_epochs, mark_gaps, score
-from fastperc.kernels.perceptron_units import SETTLED, Units, rescale_column
+from fastperc.kernels.perceptron import Learner, learn_epochs, score
+from fastperc.kernels.perceptron_units import SETTLED, Units, rescale
 from fastperc.kernels.rows import Csr, by_storage, entries, weight_of
 from fastperc.kernels.simd.memory import load, store
 from fastperc.kernels.simd.tile import fma, maximum, smallest, total, vector_like, where_equal, width
@@ -20,6 +22,7 @@ WILD = 30  # a cell this many standard deviations out is wild,
 NEW_NORMAL = 10  # unless its column has lately had this many more such cells than a bulk leaves room for
 CALM_RUN = 6  # this many tiny steps from cell to cell show that an early wild one has set the scale
 DOUBT = 16  # the lead in rows of the last weights over the average, at which the average starts afresh
+DECLINED = -1  # in place of a count of updates: nothing was changed
 
 WILD_TALLY, LAST_CELL, CALM_STEPS = range(3)  # the rows of `Stream.watch`
 CLOCK, EPOCHS, LEAD, SPENT_LABEL, UPDATES = range(5)  # the columns of `Stream.counts`
@@ -30,8 +33,8 @@ class Stream(NamedTuple):
 
     watch: np.ndarray  # (3, columns)
     counts: np.ndarray  # (machines, 5)
-    centred: np.ndarray  # for CSR: the centred columns in order, then room for all others, and last their count
-    staged: np.ndarray  # see `Learner`
+    centred: np.ndarray  # (columns + 1,) the centred columns in order, and last their count; for dense rows, all
+    staged: np.ndarray  # see `Learner`; for CSR, (1, width) scratch
     scores: Any  # see `Learner`; None unless the model is joint
     row_weight: float  # of a usual row
     standardize: bool
@@ -92,12 +95,16 @@ def _take_dense_row(X: np.ndarray, row: int, units: Units, stream: Stream, weigh
 
 
 def _take_sparse_row(X: Csr, row: int, units: Units, stream: Stream, weight: float) -> float:
-    factor, centred = 1.0, stream.centred[: stream.centred[-1]]
-    for entry in entries(X, row):
-        factor = min(factor, _take_cell(units, stream, np.intp(X.indices[entry]), np.float64(X.data[entry]), weight))
-    mark_gaps(X, row, centred, units.centre, stream.staged)
+    factor, centred, is_missing = 1.0, stream.centred[: stream.centred[-1]], stream.staged[0]
     for column in centred:
-        if stream.staged[0, column]:
+        is_missing[column] = 1
+    for entry in entries(X, row):
+        column = np.intp(X.indices[entry])
+        factor = min(factor, _take_cell(units, stream, column, np.float64(X.data[entry]), weight))
+        if units.centre[column]:
+            is_missing[column] = 0
+    for column in centred:
+        if is_missing[column]:
             factor = min(factor, _take_cell(units, stream, column, np.float64(0), weight))
     return factor
 
@@ -105,31 +112,25 @@ def _take_sparse_row(X: Csr, row: int, units: Units, stream: Stream, weight: flo
 _take_row = by_storage(_take_dense_row, _take_sparse_row)
 
 
-@inlined
-def _rescale(units: Units, stream: Stream, column: int) -> None:
-    rescale_column(units, column, units.moments[0, column] > SETTLED * stream.row_weight)
+def _rescale_dense(X: np.ndarray, units: Any, stream: Stream) -> None:
+    rescale(units, stream.centred[:-1], units[0][0], stream.row_weight)
 
 
-def _rescale_dense(X: np.ndarray, units: Units, stream: Stream) -> None:
-    for column in range(X.shape[1]):
-        _rescale(units, stream, column)
-
-
-def _rescale_sparse(X: Csr, units: Units, stream: Stream) -> None:
-    centred, n_centred = stream.centred, 0
+def _rescale_sparse(X: Csr, units: Any, stream: Stream) -> None:
+    (moments, _, centre, _, _, _), centred, is_listed = units, stream.centred, stream.staged[0]
+    stored = X.indices[X.indptr[0] : X.indptr[-1]]
+    rescale(units, centred[: centred[-1]], moments[0], stream.row_weight)
+    rescale(units, stored, moments[0], stream.row_weight)
+    n_centred = 0
     for column in centred[: centred[-1]]:
-        _rescale(units, stream, column)
-        centred[n_centred] = column
-        n_centred += units.centre[column] != 0
-    for entry in range(X.indptr[0], X.indptr[-1]):
-        column = np.intp(X.indices[entry])
-        if not units.centre[column]:
-            _rescale(units, stream, column)
-            if units.centre[column]:
-                place, n_centred = n_centred, n_centred + 1
-                while place and centred[place - 1] > column:
-                    centred[place], place = centred[place - 1], place - 1
-                centred[place] = column
+        centred[n_centred], is_listed[column] = column, centre[column] != 0
+        n_centred += centre[column] != 0
+    for new in stored:
+        if centre[new] and not is_listed[new]:
+            place, n_centred, is_listed[new] = n_centred, n_centred + 1, 1
+            while place and centred[place - 1] > new:
+                centred[place], place = centred[place - 1], place - 1
+            centred[place] = new
     centred[-1] = n_centred
 
 
@@ -205,43 +206,42 @@ def _forget(lag: np.ndarray) -> None:
                 lag[output, column] = 0
 
 
-def _one_plane(units: Units, stream: Stream, centre: np.ndarray, gappy: np.ndarray, machine: int) -> Any:
-    positive, staged = machine if len(units.weights) > 1 else 1, stream.staged
-    return units.weights[machine], units.lag[machine], centre, units.scale, gappy, staged, staged, positive
+def _one_plane(units: Units, stream: Stream, machine: int) -> Any:
+    centred, unused = stream.centred[: stream.centred[-1]], stream.staged
+    positive = machine if len(units.weights) > 1 else 1
+    return units.weights[machine], units.lag[machine], units.centre, units.scale, centred, unused, unused, positive
 
 
-def _all_planes(units: Units, stream: Stream, centre: np.ndarray, gappy: np.ndarray, machine: int) -> Any:
-    return units.weights, units.lag, centre, units.scale, gappy, stream.staged, stream.scores, np.intp(0)
+def _all_planes(units: Units, stream: Stream, machine: int) -> Any:
+    centred = stream.centred[: stream.centred[-1]]
+    return units.weights, units.lag, units.centre, units.scale, centred, stream.staged, stream.scores, np.intp(0)
 
 
-_learner = by_type(lambda units, stream, *_: _one_plane if stream[4] == types.none else _all_planes)
-_is_dense = by_storage(lambda X: True, lambda X: False)
+_learner = by_type(lambda units, stream, _: _one_plane if stream[4] == types.none else _all_planes)
 
 
 @kernel
 def learn_batch(X: Any, y: np.ndarray, weight: np.ndarray, active: np.ndarray, held: Any, scratch: Any) -> int:
-    """Show each machine each row once, and count the updates. Returns -1, and changes nothing, if X is not finite.
+    """Show each machine each row once, and count the updates. Returns `DECLINED` if X is not finite.
 
     `held` is the fields of `Units` and `Stream` as two plain tuples. `active` is as for `learn_epochs`. `scratch` is
     an int64 and a float64 vector, with at least an entry for each row.
     """
     units, stream, (picks, damped) = Units(*held[0]), Stream(*held[1]), scratch
     if not _sum_of_squares(X, units) < np.inf:
-        return -1
+        return DECLINED
     for row in range(X.shape[0]):
         damped[row] = share = weight_of(weight, row)
         if share:
             damped[row] *= _take_row(X, row, units, stream, share)
             units.moments[0, -1] += share
     if stream.standardize:
-        _rescale_touched(X, units, stream)
+        _rescale_touched(X, held[0], stream)
 
     block, picks = (X, y, damped), picks[: active.size or X.shape[0]]
-    gappy = stream.centred[: stream.centred[-1]]
-    centre = units.centre[: units.centre.size if _is_dense(X) or gappy.size else 0]
     n_updates = 0
     for machine in range(len(stream.counts)):
-        learner, counts = _learner(units, stream, centre, gappy, machine), stream.counts[machine]
+        learner, counts = _learner(units, stream, machine), stream.counts[machine]
         if stream.forgets and doubt_average(block, active, learner, counts):
             _forget(units.lag[machine : machine + len(units.lag) // len(stream.counts)])
             counts[CLOCK] = counts[LEAD] = 0
@@ -251,3 +251,28 @@ def learn_batch(X: Any, y: np.ndarray, weight: np.ndarray, active: np.ndarray, h
         counts[EPOCHS] += 1
         n_updates += counts[UPDATES]
     return n_updates
+
+
+@inlined
+def _learn_row(X: Any, label: int, held: Any, scratch: Any) -> int:
+    y, picks, damped = scratch
+    y[0] = label
+    return learn_batch(X, y, damped[:0], picks[:0], held, (picks, damped))
+
+
+@kernel
+def learn_dense_row(X: np.ndarray, label: int, held: Any, scratch: Any) -> int:
+    """`learn_batch` for one row as the user gave it: preparing it in Python would take longer than learning it.
+
+    `scratch` is three arrays of one int32, int64 and float64.
+    """
+    return _learn_row(read_only(X), label, held, scratch)
+
+
+@kernel
+def learn_sparse_row(data: Any, indices: Any, indptr: Any, label: int, held: Any, scratch: Any) -> int:
+    """The same for the unchecked arrays of a CSR row. It declines columns that are out of order or repeated."""
+    X = Csr(read_only(data), read_only(indices), read_only(indptr), (1, held[0][0].shape[1] - 1))
+    if not columns_ascend(X.indices, X.indptr, X.shape[0], X.shape[1], X.data.size):
+        return DECLINED
+    return _learn_row(X, label, held, scratch)

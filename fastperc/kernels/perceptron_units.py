@@ -3,8 +3,9 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import uintp
 
-from fastperc.kernels.jit import inlined, kernel
+from fastperc.kernels.jit import kernel
 from fastperc.kernels.moments import NEARLY_FULL
 
 SETTLED = 100  # non-zero entries after which a column's scale is more than a first guess
@@ -22,44 +23,36 @@ class Units(NamedTuple):
     lag: np.ndarray  # (outputs, width)
 
 
-@inlined
-def rescale_column(units: Units, column: int, settled: bool) -> None:
-    """Set a column's centre and scale from its moments, and adapt its weights and lag.
+@kernel
+def rescale(units: Any, columns: np.ndarray, counts: np.ndarray, row_weight: float) -> None:
+    """Set the centre and scale of `columns` from their moments, and adapt their weights and lag.
 
     A column that is seldom zero is standardised. Any other is divided by the root mean square of its non-zero
-    entries. If it is `settled`, its part in every score stays as it is, so that new rows do not undo what was
-    learned; if not, its weight on rescaled rows does.
+    entries. Where `counts` show it settled, its part in every score stays as it is, so that new rows do not undo what
+    was learned; elsewhere its weight on rescaled rows does. `units` is the fields of `Units`, as a plain tuple.
     """
     moments, rounding, centre, scale, weights, lag = units
-    count, mean = moments[0, column], moments[1, column]
-    if not count:
-        return
-    square, density = moments[2, column] / count, count / moments[0, -1]
-    if density >= NEARLY_FULL:
-        mean, square = density * mean, density * (square + (1 - density) * mean * mean)
-    else:
-        mean, square = 0.0, square + mean * mean
-    least_square = max(1e-60 if scale.itemsize == 4 else 1e-300, rounding * mean * rounding * mean)
-    old_centre, old_scale = np.float64(centre[column]), np.float64(scale[column])
-    centre[column] = mean
-    scale[column] = 1 / np.sqrt(square) if square > least_square else 0.0
-    settled &= not 0 < scale[column] * LEAP < old_scale
-    if settled and centre[column] != old_centre:
-        for output in range(len(weights)):
-            weights[output, -1] += weights[output, column] * (centre[column] - old_centre)
-            lag[output, -1] += lag[output, column] * (centre[column] - old_centre)
-    elif not settled and old_scale and scale[column] != old_scale:
-        ratio = scale[column] / old_scale
-        for output in range(len(weights)):
-            weights[output, column] *= ratio
-            lag[output, column] *= ratio
-
-
-@kernel
-def rescale(units: Any, settled: np.ndarray) -> None:
-    """`rescale_column` for all columns. `units` comes as a plain tuple, and `settled` is boolean (columns,)."""
-    for column in range(settled.size):
-        rescale_column(Units(*units), column, settled[column])
+    least_square = 1e-60 if scale.itemsize == 4 else 1e-300
+    for position in range(columns.size):
+        column = uintp(columns[position])
+        count, mean = moments[0, column], moments[1, column]
+        square, density = moments[2, column] / count if count else 0.0, count / moments[0, -1]
+        if density >= NEARLY_FULL:
+            mean, square = density * mean, density * (square + (1 - density) * mean * mean)
+        else:
+            mean, square = 0.0, square + mean * mean
+        old_centre, old_scale = np.float64(centre[column]), np.float64(scale[column])
+        centre[column] = mean
+        scale[column] = 1 / np.sqrt(square) if square > least_square + rounding * mean * rounding * mean else 0.0
+        shift, ratio = centre[column] - old_centre, scale[column] / old_scale if old_scale else 1.0
+        if counts[column] >= SETTLED * row_weight and not 0 < ratio * LEAP < 1:
+            for output in range(weights.shape[0] if shift else 0):
+                weights[output, -1] += weights[output, column] * shift
+                lag[output, -1] += lag[output, column] * shift
+        elif ratio != 1:
+            for output in range(weights.shape[0]):
+                weights[output, column] *= ratio
+                lag[output, column] *= ratio
 
 
 @kernel
@@ -73,17 +66,19 @@ def export(
     """
     (wanted, centred), shares = columns, intercept  # until the thresholds take their place
     for output in range(shares.size):
-        clock = clocks[min(output, clocks.size - 1)]
+        clock = clocks[output % clocks.size]
         shares[output] = 1 / clock if clock else 0.0
-    finite = True
-    for column in wanted:
-        for output in range(shares.size if 0 <= column < len(coef) else 0):
+    probe = 0.0
+    for position in range(wanted.size):
+        column = wanted[position]
+        for output in range(shares.size if 0 <= column < coef.shape[0] else 0):
             value = coef[column, output] = weights[output, column] - shares[output] * lag[output, column]
-            finite &= value - value == 0
+            probe += value * 0
     for output in range(shares.size):
         threshold = weights[output, -1] - shares[output] * lag[output, -1]
-        for column in centred:
+        for position in range(centred.size):
+            column = centred[position]
             threshold -= (weights[output, column] - shares[output] * lag[output, column]) * centre[column]
         intercept[output] = threshold
-        finite &= threshold - threshold == 0
-    return finite
+        probe += threshold * 0
+    return probe == 0

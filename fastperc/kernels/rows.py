@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types, uintp
 
-from fastperc.kernels.jit import by_type, inlined, kernel
+from fastperc.kernels.jit import by_type, inlined
 from fastperc.kernels.simd.memory import CACHE_LINE, load, prefetch, store
-from fastperc.kernels.simd.tile import GROUP, fma, height, lane, row_sums, tile_like, total, vector_like, width
+from fastperc.kernels.simd.tile import fma, total, vector_like, width
 
 
 class Csr(NamedTuple):
@@ -63,20 +63,34 @@ def _dense_dot(X: np.ndarray, row: int, centre: np.ndarray, weights: np.ndarray,
 
 @inlined
 def prefetch_entries(X: Csr, row: int) -> None:
+    """Four cache lines at a time: a loop whose length varies from row to row is mispredicted."""
     step = CACHE_LINE // max(X.data.itemsize, X.indices.itemsize)
-    ahead, stop = np.intp(X.indptr[uintp(row)]), X.indptr[uintp(row + 1)] + step - 1
-    while ahead < stop:  # a `range` would divide by the step
-        prefetch(X.data, ahead)
-        prefetch(X.indices, ahead)
-        ahead += step
+    ahead, last = np.intp(X.indptr[uintp(row)]), np.intp(X.indptr[uintp(row + 1)]) - 1
+    while ahead <= last:  # a `range` would divide by the step
+        for line in range(4):
+            prefetch(X.data, min(ahead + line * step, last))
+            prefetch(X.indices, min(ahead + line * step, last))
+        ahead += 4 * step
+    prefetch(X.data, last)
+    prefetch(X.indices, last)
+
+
+@inlined
+def _term(X: Csr, entry: int, centre: np.ndarray, weights: np.ndarray) -> float:
+    return centred_entry(X, uintp(entry), centre) * weights[uintp(X.indices[uintp(entry)])]
 
 
 def _sparse_dot(X: Csr, row: int, centre: np.ndarray, weights: np.ndarray, coming: int) -> float:
     if coming < X.shape[0]:
         prefetch_entries(X, coming)
+    entry, stop = np.intp(X.indptr[uintp(row)]), np.intp(X.indptr[uintp(row + 1)])
     score = weights.dtype.type(0)
-    for entry in entries(X, row):
-        score += centred_entry(X, entry, centre) * weights[uintp(X.indices[entry])]
+    while entry + 4 <= stop:  # summed in fours, so that few additions wait for each other
+        first = _term(X, entry, centre, weights) + _term(X, entry + 1, centre, weights)
+        score += first + (_term(X, entry + 2, centre, weights) + _term(X, entry + 3, centre, weights))
+        entry += 4
+    for extra in range(3 if stop > X.indptr[uintp(row)] else 0):
+        score += _term(X, min(entry + extra, stop - 1), centre, weights) * (entry + extra < stop)
     return score
 
 
@@ -97,27 +111,6 @@ def _sparse_add(X: Csr, row: int, centre: np.ndarray, amount: float, weights: np
 
 
 row_add = by_storage(_dense_add, _sparse_add)  # weights += amount * (x - centre)
-
-
-def _dense_dots(X: np.ndarray, row: int, centre: np.ndarray, weights: np.ndarray, scores: np.ndarray) -> None:
-    like, group = vector_like(weights), tile_like(weights, GROUP, 1)
-    for first in range(0, weights.shape[0], height(group)):
-        sums = group
-        for column in range(0, X.shape[1], width(like)):
-            x = load(X, (row, column), like) - load(centre, column, like)
-            sums = fma(x, load(weights, (first, column), group), sums)
-        dots = row_sums(sums)
-        for member in range(min(height(group), weights.shape[0] - first)):
-            scores[first + member] = lane(dots, member)
-
-
-def _sparse_dots(X: Csr, row: int, centre: np.ndarray, weights: np.ndarray, scores: np.ndarray) -> None:
-    for output in range(weights.shape[0]):
-        scores[output] = row_dot(X, row, centre, weights[output], X.shape[0])
-
-
-# scores[k] = (x - centre) @ weights[k] for every k.
-row_dots = by_storage(_dense_dots, _sparse_dots)
 
 
 def _dense_check(X: np.ndarray, row: int) -> None:
@@ -155,29 +148,3 @@ def check_rows(X: Any, picks: np.ndarray) -> None:
     # Rows in order are read several times faster than at random.
     for position in range(min(picks.size, X.shape[0])):
         check_row(X, picks[position] if picks.size < X.shape[0] else position)
-
-
-@kernel
-def has_duplicates(X: Csr, last_row: np.ndarray) -> bool:
-    """Whether a row stores a column twice; raises for an index out of range. `last_row` is zeros (columns,)."""
-    if X.indptr.size != X.shape[0] + 1 or X.indptr[0] != 0 or X.indptr[-1] > min(X.data.size, X.indices.size):
-        raise ValueError("the CSR matrix has an indptr out of range")
-    # Loops that ignore the rows vectorise. Columns ascend in every row if they only ever fall between rows.
-    highest, n_falls = uintp(0), 0
-    for entry in range(X.indptr[-1]):
-        highest = max(highest, uintp(np.intp(X.indices[entry])))
-    for entry in range(X.indptr[-1] - 1):
-        n_falls += X.indices[entry + 1] <= X.indices[entry]
-    if X.indptr[-1] and highest >= uintp(X.shape[1]):
-        raise ValueError("the CSR matrix has a column index out of range")
-    for row in range(X.shape[0]):
-        start, stop = X.indptr[row], X.indptr[row + 1]
-        if not start <= stop <= X.indptr[-1]:
-            raise ValueError("the CSR matrix has an indptr out of range")
-        n_falls -= 0 < start < stop and X.indices[start] <= X.indices[start - 1]
-    for row in range(X.shape[0] if n_falls else 0):
-        for entry in entries(X, row):
-            if last_row[uintp(X.indices[entry])] == row + 1:
-                return True
-            last_row[uintp(X.indices[entry])] = row + 1
-    return False

@@ -31,6 +31,15 @@ def update(X: Any, row: int, weights: np.ndarray, amount: float) -> None:
     weights[-1] += amount
 
 
+def learn_picks(X: Any, positive: np.ndarray, picks: np.ndarray, weights: np.ndarray) -> int:
+    n_updates = 0
+    for row in picks:
+        if classify(X, row, weights) != positive[row]:
+            update(X, row, weights, 1.0 if positive[row] else -1.0)
+            n_updates += 1
+    return n_updates
+
+
 def rescaled(X: np.ndarray) -> np.ndarray:
     """Standardise columns that are seldom zero; divide the others by the root mean square of their non-zero entries."""
     counts = np.count_nonzero(X, axis=0)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastperc.kernels.moments import ABOVE, BELOW, column_moments, merge_moments
+from fastperc.kernels.moments import ABOVE, BELOW, N_SUMS, column_moments, merge_moments
 from fastperc.kernels.rows import Block, Csr
 from fastperc.kernels.simd.memory import aligned_zeros
 from fastperc.runtime.checks import refuse_values
@@ -92,9 +92,9 @@ def _heaviest_row(partition: Partition) -> np.ndarray | None:
 
 
 def _block_sums(block: Block, origin: np.ndarray) -> _Sums:
-    # A CSR entry touches one column of the sums, which F order keeps together.
+    # A CSR entry touches one column of the sums, which F order puts in one cache line.
     size = origin.size + 1
-    sums = aligned_zeros((size, 6), np.float64).T if type(block.X) is Csr else np.zeros((6, size))
+    sums = aligned_zeros((size, N_SUMS), np.float64).T if type(block.X) is Csr else np.zeros((N_SUMS, size))
     if not column_moments(block.X, block.weight, origin, sums):
         refuse_values(block.X)
     return _Sums(sums)
@@ -104,7 +104,7 @@ def survey(rows: Rows, earlier: Moments | None = None) -> Survey:
     """One pass over `rows`. The moments cover `earlier` rows too. Raises where X holds NaN or infinity."""
     # Sums are taken from a point among the rows, so that offsets cost no precision.
     origin = next(row for row in rows.each(_heaviest_row) if row is not None)
-    sums = rows.sum(_block_sums, origin, result_size=6 * origin.size).table
+    sums = rows.sum(_block_sums, origin, result_size=N_SUMS * origin.size).table
     table = earlier.table.copy() if earlier else np.zeros((3, origin.size + 1))
     moments = Moments(table, max(ROUNDING[rows.dtype.itemsize], earlier.rounding if earlier else 0))
     suspect = np.zeros(origin.size, bool)

@@ -54,18 +54,24 @@ def _sample(partition: Partition, share: float, columns: np.ndarray) -> tuple[np
 
 
 def _in_order(values: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Both (columns, rows), sorted by value."""
+    """Both (columns, rows), sorted by value. Values of no weight become the least."""
+    values = np.where(weight > 0, values, -np.inf)
+    if weight.dtype == bool:  # equal weights need not be carried along, which takes five times as long
+        values.sort(axis=1)
+        return values, values > -np.inf
     order = values.argsort(axis=1) + np.arange(0, values.size, values.shape[1])[:, None]
     return values.take(order), weight.take(order)
 
 
 def _judge(cells: np.ndarray, weight: np.ndarray, found: Survey, zero_counts: np.ndarray) -> tuple[Fences, np.ndarray]:
     """Fences from a sample (columns, rows) of the suspects, and which of them have a gap."""
-    each = np.arange(len(cells))
-    cells, weight = _in_order(cells, weight * (zero_counts[:, None] | (cells != 0)))
+    each, counted = np.arange(len(cells)), zero_counts[:, None] | (cells != 0)
+    counted[:, 0] |= ~counted.any(axis=1)
+    cells, weight = _in_order(cells, counted if weight.min() == weight.max() else weight * counted)
     below = weight.cumsum(axis=1)
     median = cells[each, (below >= below[:, -1:] / 2).argmax(axis=1)]
-    distance, weight = _in_order(abs(cells - median[:, None]) * (weight > 0), weight)
+    distance, weight = _in_order(abs(cells - median[:, None]), weight)
+    distance = np.maximum(distance, 0)
     within, size = weight.cumsum(axis=1), abs(median[:, None])
     # Beside zeros, or a bulk of one value, a cell is judged by that value's size: a rare 2 among ones is not wild.
     by_size = ~zero_counts[:, None] | (distance <= GAP * found.moments.rounding * size)
@@ -73,7 +79,7 @@ def _judge(cells: np.ndarray, weight: np.ndarray, found: Survey, zero_counts: np
     beyond = np.column_stack([distance[:, 1:], abs(found.extremes - median).max(axis=0)])
     gap = (within >= BULK * within[:, -1:]) & (beyond > GAP * edge)
     last = each, gap.argmax(axis=1)
-    square = (weight * distance**2).cumsum(axis=1)[last] / np.maximum(within[last], 1e-300)
+    square = (weight * distance**2).sum(axis=1, where=distance <= distance[last][:, None]) / within[last].clip(1e-300)
     spread = np.sqrt(square + by_size[last] * median**2)
     return Fences(found.suspects, median, spread, GAP * edge[last], zero_counts), gap[last]
 

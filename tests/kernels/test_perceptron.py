@@ -5,7 +5,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from fastperc import Perceptron, kernels, reference
+from fastperc.kernels.hyperplane import learn_picks
 from fastperc.kernels.sampling import SELECTIONS
+from fastperc.reference import perceptron as twin
 from tests.kernels.guards import Guards
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -42,7 +44,7 @@ def test_single_steps_match_the_reference(dtype, storage):
 
 @each_dtype
 @each_storage
-@pytest.mark.parametrize("n_classes", [2, 3, 10])
+@pytest.mark.parametrize("n_classes", [2, 3, 10, 35])
 def test_training_replays_the_reference_exactly(dtype, storage, n_classes):
     for n_columns in WIDTHS:
         X, y = whole_numbers(203, n_columns, n_classes, dtype)
@@ -107,5 +109,62 @@ def test_public_steps_refuse_what_would_leave_their_arrays():
         with pytest.raises(ValueError, match=cause):
             kernels.update(*arguments, 1.0)
     assert not weights.any()
-    with pytest.raises((TypeError, numba.TypingError), match="float32 or float64"):
-        kernels.dot(X.astype(np.int8), 0, weights)
+
+
+@each_dtype
+@each_storage
+def test_a_run_of_picks_matches_the_reference_and_the_estimator(dtype, storage):
+    for n_columns in WIDTHS:
+        X, y = whole_numbers(50, n_columns, 2, dtype)
+        guards, picks, expected = Guards(), np.empty(50, np.int64), np.zeros(n_columns + 1, dtype)
+        X, weights = storage(guards.around(X)), guards.around(expected)
+        kernels.pick_rows(3, 0, 0, 50, kernels.RANDOM, picks)
+        for some in picks[:0], picks[:7], picks[7:]:
+            assert learn_picks(for_kernels(X), y == 1, some, weights) == twin.learn_picks(X, y == 1, some, expected)
+        model = Perceptron(max_iter=1, init="zeros", standardize=False, keep="last", random_state=3).fit(X, y)
+        assert_array_equal(weights, expected)
+        assert_array_equal(weights, np.append(model.coef_, model.intercept_))
+        assert guards.intact()
+
+
+def test_a_run_of_picks_is_checked_before_it_starts():
+    X, positive, picks, weights = np.ones((3, 4)), np.ones(3, bool), np.array([0, 2]), np.zeros(5)
+    csr = for_kernels(sparse.csr_array(X))
+    broken = csr._replace(indices=np.append(csr.indices[:-1], np.int32(4)))
+    for arguments, cause in [
+        ((X, positive, picks + 1, weights), "picks"),
+        ((X, positive, -picks, weights), "picks"),
+        ((X, positive[:2], picks, weights), "positive"),
+        ((X, positive, picks, weights[:4]), "weights"),
+        ((broken, positive, picks, weights), "column index"),
+        ((broken, positive, picks.repeat(9), weights), "column index"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            learn_picks(*arguments)
+    assert not weights.any()
+
+
+def test_arguments_of_the_wrong_type_are_named():
+    X, weights, picks = np.ones((3, 4)), np.zeros(5), np.zeros(2, np.int64)
+    csr = for_kernels(sparse.csr_array(X))
+    for kernel, arguments, name in [
+        (kernels.dot, (X[None], 0, weights), "X"),
+        (kernels.dot, (X[0], 0, weights), "X"),
+        (kernels.dot, (X.astype(np.int8), 0, weights), "X"),
+        (kernels.dot, (csr._replace(indices=csr.data), 0, weights), "X"),
+        (kernels.dot, (X, 2.5, weights), "row"),
+        (kernels.classify, (X, 2.5, weights), "row"),
+        (kernels.classify, (X, 0, weights[None]), "weights"),
+        (kernels.update, (X, 0, np.broadcast_to(weights, 5), 1.0), "weights"),
+        (kernels.update, (X, 0, weights, 1j), "amount"),
+        (learn_picks, (X, np.array([1, -1, 1]), picks, weights), "positive"),
+        (learn_picks, (X, np.ones(3, bool), picks / 2, weights), "picks"),
+        (kernels.random_row, (0, 0, 2.5), "n_rows"),
+        (kernels.pick_rows, (0, 0, 0, 5, kernels.RANDOM, picks / 2), "picks"),
+    ]:
+        with pytest.raises(TypeError, match=f"^{name} must be"):
+            kernel(*arguments)
+    # Once compiled for an integer, a kernel must not round a float to fit.
+    assert kernels.dot(X, 2, weights) == 0
+    with pytest.raises(TypeError, match="row must be an integer"):
+        kernels.dot(X, 2.5, weights)

@@ -181,3 +181,37 @@ def test_what_a_stream_has_given_out_stays_as_it_was():
     assert_array_equal(twin.decision_function(X), expected)
     assert_array_equal(coef, twin.coef_)
     assert_array_equal(streamed(X[50:], y[50:], 1, twin).coef_, model.coef_)
+
+
+def test_one_row_in_any_form_is_learned_alike_or_refused():
+    def after(row, label):
+        start = sparse.csr_array(X[:50]) if sparse.issparse(row) else X[:50]
+        return Perceptron(random_state=0).partial_fit(start, y[:50], [0, 1]).partial_fit(row, label).coef_
+
+    def csr(values, columns):
+        row = sparse.csr_array((1, 5))
+        row.data, row.indices, row.indptr = np.array(values), np.array(columns, "i"), np.array([0, len(values)], "i")
+        return row
+
+    row = np.array([[1.0, 0, 2, 0, 0]])
+    for label in 0, 1:
+        expected = after(row, np.array([label]))
+        for form in (
+            row.tolist(),
+            row.astype(int),
+            row.repeat(2, axis=1)[:, ::2],
+            csr([2.0, 1], [2, 0]),
+            csr([1.0, 1, 1], [0, 2, 2]),
+        ):
+            assert_allclose(after(form, [label]), expected)
+    for bad, label, cause in [
+        (csr([1.0], [5]), [0], "out of range"),
+        (csr([1.0], [-1]), [0], "out of range"),
+        (csr([np.inf], [0]), [0], "infinity"),
+        (row * 1e200, [0], "too large"),
+        (row[0], [0], "2D"),
+        (row, [0, 1], "Inconsistent"),
+        (row, np.array(0), "Inconsistent"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            after(bad, label)

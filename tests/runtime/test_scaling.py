@@ -45,19 +45,20 @@ def test_heavy_tails_are_not_wild(name):
         (2000, 700, 0, -999),
         (2000, 700, 0, 0),
         (2000, 20, 1, 1e9),
-        (2000, 20, 0, [1e9, -1e9] * 50),
+        (2000, 10, 0, [1e9, -1e9] * 100),
         (2000, 50, 2, -9999),
         (40_000, 39_999, 1, 1e12),
     ],
 )
-def test_wild_cells_pull_like_ordinary_ones(storage, n_rows, step, column, value):
-    X = table(n_rows)
-    clean = np.delete(X, np.s_[::step], axis=0)
-    X[::step, column] = value
+@pytest.mark.parametrize("first", [0, 3])
+def test_wild_cells_pull_like_ordinary_ones(storage, n_rows, step, column, value, first):
+    X, wild = table(n_rows), np.arange(first, n_rows + first, step) % n_rows
+    clean = np.delete(X, wild, axis=0)
+    X[wild, column] = value
     for power in 1, 2:
         rows, moments = tame(rows_of(storage(X)), power)
-        assert_array_equal(np.flatnonzero(rows.weight < 1), np.arange(0, n_rows, step))
-        pull = rows.weight[::step] ** (1 / power) * abs(X[::step, column] - clean[:, column].mean())
+        assert_array_equal(np.flatnonzero(rows.weight < 1), np.sort(wild))
+        pull = rows.weight[wild] ** (1 / power) * abs(X[wild, column] - clean[:, column].mean())
         assert 0.3 < pull.min() / clean[:, column].std() <= pull.max() / clean[:, column].std() < 3
         assert_allclose(moments.mean_and_variance(), (clean.mean(axis=0), clean.var(axis=0)), rtol=0.15, atol=1e-4)
 

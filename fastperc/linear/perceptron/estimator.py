@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from fastperc.kernels.perceptron_stream import DECLINED
 from fastperc.kernels.sampling import SELECTIONS
 from fastperc.linear.base import LinearClassifier
 from fastperc.linear.perceptron.run import Outcome, Run, Settings
@@ -195,9 +196,10 @@ class Perceptron(LinearClassifier):
             check_parameters(self)  # which takes much longer than learning a row
         if classes is not None and np.asarray(classes).tolist() != self.classes_.tolist():
             check_same_classes(check_classes(classes), self.classes_)
-        if stream is not None and sample_weight is None and self.class_weight is None:
-            n_updates = stream.learn_one(self, X, y)
-            if n_updates is not None:
+        is_plain = sample_weight is None and self.class_weight is None and "feature_names_in_" not in self.__dict__
+        if stream is not None and is_plain:
+            n_updates = stream.learn_row(X, y)
+            if n_updates != DECLINED:
                 return self._report_batch(stream, n_updates, 1)
 
         rows = self._labelled(training_rows(self, X, y, sample_weight, reset=False), self.classes_)

@@ -51,7 +51,7 @@ class Run:
 
     def __post_init__(self) -> None:
         self.positive = self.state.positive(self.machine)
-        self.learner = self.state.learner(self.machine, self.prepared)
+        self.learner = self.state.learner(self.machine, self.rows.is_sparse)
 
     def errors(self, planes: Planes) -> float:
         """The weight of the training rows that `predict` would get wrong."""
@@ -60,9 +60,14 @@ class Run:
     def separates(self, planes: Planes) -> bool:
         rows = self.rows
         if isinstance(rows, Partition):  # a wrong row usually turns up among the first few
-            for n_first in 64, rows.n_rows // 8:
-                if _block_errors(rows.block(0, min(n_first, rows.n_rows, rows.block_rows())), planes, self.positive):
+            start, last = 0, min(rows.n_rows, rows.block_rows(len(planes[1])))
+            while start < last:
+                stop = min(last, 64 + 4 * start)
+                if _block_errors(rows.block(start, stop), planes, self.positive):
                     return False
+                start = stop
+            if last == rows.n_rows:
+                return True
         return not self.errors(planes)
 
     def prove(self, n_epochs: int) -> bool | None:

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from fastperc.kernels.perceptron import Learner
 from fastperc.kernels.perceptron_stream import CLOCK, EPOCHS, LEAD, SPENT_LABEL, UPDATES
-from fastperc.kernels.perceptron_units import SETTLED, Units, export, rescale
+from fastperc.kernels.perceptron_units import Units, export, rescale
 from fastperc.kernels.simd.memory import aligned_zeros, padded
 from fastperc.kernels.simd.tile import GROUP
 from fastperc.runtime.moments import Moments, measure
@@ -43,6 +43,14 @@ def _some_labels(partition: Partition) -> bytes:
 def checksum_of(prepared: Prepared) -> int:
     """Tells the same rows from others, by samples of their labels and moments."""
     return zlib.crc32(b"".join([_some(prepared.moments.table), *prepared.rows.each(_some_labels)]))
+
+
+def exported(weights: np.ndarray, lag: np.ndarray, centre: np.ndarray, clocks: Any, columns: Any, coef: Any) -> Planes:
+    """See `export`."""
+    intercept = np.empty(len(weights))
+    if not export(weights, lag, centre, clocks, columns, coef, intercept):
+        raise ValueError("The weights overflowed: use standardize=True, or smaller X and sample weights.")
+    return coef.T, intercept
 
 
 def _zeros(shape: tuple[int, ...], dtype: DTypeLike, fortran: bool) -> np.ndarray:
@@ -97,8 +105,7 @@ class PerceptronState:
         """Scaled for these rows, with weights drawn from about `(-spread, spread)` updates."""
         rows, moments = prepared
         state = cls.blank(seed, shape, moments, rows.dtype, standardize, rows.is_sparse)
-        state.row_weight = float(rows.mean_weight())
-        state._rescale(np.zeros(moments.n_columns, bool))
+        state._rescale(moments, rows.mean_weight())
         if spread:
             # Few bits each, so that sums with whole numbers stay exact.
             seen, step = state.seen(), rows.dtype.type(spread * state.row_weight / 8)
@@ -119,28 +126,25 @@ class PerceptronState:
     def units(self) -> Units:
         return Units(self.moments.table, self.moments.rounding, self.centre, self.scale, self.weights, self.lag)
 
-    def _rescale(self, settled: np.ndarray) -> None:
+    def _rescale(self, moments: Moments, row_weight: float) -> None:
+        """Take the scaling from other moments."""
+        earlier, self.moments = self.moments, moments
         if self.standardize:
-            rescale(tuple(self.units()), settled)
-
-    def _settled(self) -> np.ndarray:
-        return self.moments.table[0, :-1] >= SETTLED * self.row_weight
+            rescale(tuple(self.units()), self.seen(), earlier.table[0], self.row_weight)
+        self.row_weight = float(row_weight)
 
     def take_in(self, moments: Moments) -> None:
         """Let the scaling follow further rows."""
-        settled = self._settled()
-        self.moments += moments
-        self._rescale(settled)
+        self._rescale(self.moments + moments, self.row_weight)
 
     def turn_to(self, prepared: Prepared) -> None:
         """Get ready for other rows, with the scaling of these and a new average."""
-        size_before, settled = self._size(), self._settled()
+        size_before = self._size()
         table = prepared.moments.table.copy()
         absent = table[0] == 0
         share = prepared.moments.total_weight / self.moments.total_weight
         table[:, absent] = self.moments.table[:, absent] * [[share], [1], [share]]
-        self.moments, self.row_weight = Moments(table, prepared.moments.rounding), float(prepared.rows.mean_weight())
-        self._rescale(settled)
+        self._rescale(Moments(table, prepared.moments.rounding), prepared.rows.mean_weight())
         if self._size() > 2 * size_before > 0:  # in other units, updates might be too small to move the weights
             self.weights *= size_before / self._size()
         for machine in range(len(self.counts)):
@@ -180,33 +184,20 @@ class PerceptronState:
         staged = aligned_zeros((1 if sparse else GROUP, self.centre.size), dtype)
         return staged, np.empty((1, padded(n_outputs, dtype)) if sparse else (n_outputs, GROUP), dtype)
 
-    def learner(self, machine: int, prepared: Prepared) -> Learner:
+    def learner(self, machine: int, sparse: bool) -> Learner:
         """Views of one machine's weights, for the kernels."""
-        centre, gappy, sparse = self.centre, NO_ROWS, prepared.rows.is_sparse
-        if sparse:
-            centred, counts = self.centred(), prepared.moments.table[0]
-            centre, gappy = centre if centred.size else centre[:0], centred[counts[centred] < counts[-1]]
-        unused = self.weights, self.weights  # of the right type
-        staged, scores = self.scratch(sparse) if self.joint or gappy.size else unused
+        scaling = self.centre, self.scale, self.centred() if sparse else NO_ROWS
         if self.joint:
-            return Learner(self.weights, self.lag, centre, self.scale, gappy, staged, scores, 0)
-        weights, lag = self.weights[machine], self.lag[machine]
-        return Learner(weights, lag, centre, self.scale, gappy, staged, scores, self.positive(machine))
-
-    def export(self, averaged: bool, machine: int | None, columns: tuple, coef: np.ndarray) -> Planes:
-        """The planes of one machine or of all, with `coef` (columns, outputs) written for `columns`: see `export`."""
-        outputs = slice(None) if machine is None else self._outputs(machine)
-        clocks, intercept = self.counts[slice(None) if machine is None else outputs, CLOCK], np.empty(coef.shape[1])
-        if not export(
-            self.weights[outputs], self.lag[outputs], self.centre, clocks * averaged, columns, coef, intercept
-        ):
-            raise ValueError("The weights overflowed: use standardize=True, or smaller X and sample weights.")
-        return coef.T, intercept
+            return Learner(self.weights, self.lag, *scaling, *self.scratch(sparse), 0)
+        unused = self.weights, self.weights  # of the right type
+        return Learner(self.weights[machine], self.lag[machine], *scaling, *unused, self.positive(machine))
 
     def planes(self, averaged: bool, machine: int | None = None) -> Planes:
         """`coef_` and `intercept_`, of one machine or of all."""
-        coef = np.zeros((self.moments.n_columns, len(self.weights) if machine is None or self.joint else 1))
-        return self.export(averaged, machine, (self.seen(), self.centred()), coef)
+        outputs = slice(None) if machine is None else self._outputs(machine)
+        weights, clocks = self.weights[outputs], self.counts[outputs, CLOCK] * averaged
+        coef = np.zeros((self.moments.n_columns, len(weights)))
+        return exported(weights, self.lag[outputs], self.centre, clocks, (self.seen(), self.centred()), coef)
 
     def to_file(self) -> dict[str, Any]:
         n_columns = self.moments.n_columns

@@ -9,14 +9,23 @@ from scipy import sparse
 
 from fastperc.kernels.moments import FEWEST_CELLS
 from fastperc.kernels.perceptron import Learner
-from fastperc.kernels.perceptron_stream import DOUBT, LEAD, Stream, doubt_average, learn_batch
-from fastperc.kernels.rows import Csr
+from fastperc.kernels.perceptron_stream import (
+    CLOCK,
+    DECLINED,
+    DOUBT,
+    LEAD,
+    Stream,
+    doubt_average,
+    learn_batch,
+    learn_dense_row,
+    learn_sparse_row,
+)
 from fastperc.kernels.sampling import RANDOM
 from fastperc.linear.perceptron.epochs import run_epochs
-from fastperc.linear.perceptron.state import PerceptronState, Planes, Prepared
-from fastperc.runtime.checks import open_features, refuse_values
+from fastperc.linear.perceptron.state import PerceptronState, Planes, Prepared, exported
+from fastperc.runtime.checks import refuse_values
 from fastperc.runtime.picks import CALL_WORK, picked_blocks
-from fastperc.runtime.rows import NO_ROWS, NO_WEIGHT, Partition, Rows, for_kernels
+from fastperc.runtime.rows import Partition, Rows
 
 _CSR_TYPES = sparse.csr_array, sparse.csr_matrix
 
@@ -31,17 +40,17 @@ class OpenStream:
         self.state, self.is_sparse, self.settings = state, is_sparse, settings
         self.n_machines, self.averaged = len(state.counts), keep != "last"
         state.checksum = 0
-        centred = np.zeros(state.moments.n_columns + 1 if is_sparse else 1, np.intp)
-        if is_sparse:
-            columns = state.centred()
-            centred[: columns.size], centred[-1] = columns, columns.size
+        columns = state.centred() if is_sparse else np.arange(state.moments.n_columns)
+        centred = np.zeros(state.moments.n_columns + 1, np.intp)
+        centred[: columns.size], centred[-1] = columns, columns.size
         staged, scores = state.scratch(is_sparse)
         arrays = state.watch, state.counts, centred, staged, scores if state.joint else None
         self.stream = Stream(*arrays, state.row_weight, bool(state.standardize), keep == "auto", state.seed, selection)
         self._held = tuple(state.units()), tuple(self.stream)
-        self._scratch = np.empty(1, np.intp), np.empty(1)
-        self._labels = dict(zip(classes.tolist(), np.arange(len(classes), dtype=np.int32)[:, None], strict=True))
-        self._coef = NO_WEIGHT
+        self._row_scratch = np.empty(1, np.int32), np.empty(1, np.intp), np.empty(1)
+        self._row_shape, self._dtype = (1, state.moments.n_columns), state.weights.dtype
+        self._numbers = {label: number for number, label in enumerate(classes.tolist())}
+        self._coef = np.empty(0)
 
     @staticmethod
     def suits(rows: Rows, state: PerceptronState) -> TypeGuard[Partition]:
@@ -50,42 +59,46 @@ class OpenStream:
             return False
         return rows.n_rows < FEWEST_CELLS or rows.n_active() <= 2 * state.moments.total_weight / state.row_weight
 
-    def _learn(self, X: Any, y: np.ndarray, weight: np.ndarray, active: np.ndarray, scratch: tuple) -> int:
-        n_updates = learn_batch(X, y, weight, active, self._held, scratch)
-        if n_updates < 0:
-            refuse_values(X)
-        return n_updates
-
     def learn(self, rows: Partition) -> int:
         """Learn from rows that suit, and count the updates."""
-        scratch = np.empty(rows.n_rows, np.intp), np.empty(rows.n_rows)
-        return self._learn(*rows.block(0, rows.n_rows), rows.active(), scratch)
+        block, scratch = rows.block(0, rows.n_rows), (np.empty(rows.n_rows, np.intp), np.empty(rows.n_rows))
+        n_updates = learn_batch(*block, rows.active(), self._held, scratch)
+        if n_updates == DECLINED:
+            refuse_values(block.X)
+        return n_updates
 
-    def learn_one(self, estimator: Any, X: Any, y: Any) -> int | None:
-        """The short way for one row like those before, with a known label. Returns None for any other batch."""
+    def learn_row(self, X: Any, y: Any) -> int:
+        """The short way for one sound row like those before, with a known label. Any other batch is `DECLINED`."""
         try:
             (label,) = y.tolist() if type(y) is np.ndarray and y.size == 1 else y if type(y) is list else []
-            number = self._labels[label]
+            number = self._numbers[label]
         except (ValueError, KeyError, TypeError):
-            return None
-        if not (type(X) in _CSR_TYPES if self.is_sparse else type(X) is np.ndarray):
-            return None
-        X = open_features(X, estimator)
-        if X.shape[0] != 1:
-            return None
-        return self._learn(X if type(X) is Csr else for_kernels(X), number, NO_WEIGHT, NO_ROWS, self._scratch)
+            return DECLINED
+        if self.is_sparse:
+            if type(X) in _CSR_TYPES and X.shape == self._row_shape and X.data.dtype == self._dtype:
+                data, indices, indptr = X.data, X.indices, X.indptr
+                if data.flags.carray and indices.flags.carray and indptr.flags.carray:
+                    return learn_sparse_row(data, indices, indptr, number, self._held, self._row_scratch)
+        elif type(X) is np.ndarray and X.shape == self._row_shape and X.dtype == self._dtype and X.flags.carray:
+            return learn_dense_row(X, number, self._held, self._row_scratch)
+        return DECLINED
+
+    def _exported(self, columns: np.ndarray, coef: np.ndarray) -> Planes:
+        state, centred = self.state, self.stream.centred
+        clocks = state.counts[:, CLOCK].copy() if self.averaged else np.zeros(1, np.int64)
+        return exported(state.weights, state.lag, state.centre, clocks, (columns, centred[: centred[-1]]), coef)
 
     def planes(self) -> Planes:
-        return self.state.planes(self.averaged)
+        columns = self.state.seen() if self.is_sparse else self.stream.centred[:-1]
+        return self._exported(columns, np.zeros((self._row_shape[1], len(self.state.weights))))
 
     def planes_for(self, X: Any) -> Planes | None:
         """Planes that are right only in the columns that X stores; None unless those are few."""
-        n_columns, centred = self.state.moments.n_columns, self.stream.centred
-        if not (self.is_sparse and type(X) in _CSR_TYPES and X.indices.size < n_columns):
+        if not (self.is_sparse and type(X) in _CSR_TYPES and X.indices.size < self._row_shape[1]):
             return None
         if not self._coef.size:
-            self._coef = np.zeros((n_columns, len(self.state.weights)))
-        return self.state.export(self.averaged, None, (X.indices.astype(np.intp), centred[: centred[-1]]), self._coef)
+            self._coef = np.zeros((self._row_shape[1], len(self.state.weights)))
+        return self._exported(X.indices.astype(np.intp), self._coef)
 
 
 def _doubted(partition: Partition, learner: Learner, counts: np.ndarray) -> np.ndarray:
@@ -100,7 +113,7 @@ def learn_large_batch(stream: OpenStream, prepared: Prepared, n_shards: int) -> 
     """Learn from rows that the scaling has taken in, wherever they lie, and count the updates."""
     state, n_updates = stream.state, 0
     for machine, counts in enumerate(state.counts):
-        learner = state.learner(machine, prepared)
+        learner = state.learner(machine, stream.is_sparse)
         if stream.stream.forgets and counts.any():
             counts[:] = max(prepared.rows.each(_doubted, learner, counts), key=itemgetter(LEAD))
             if counts[LEAD] >= DOUBT:
