@@ -25,7 +25,7 @@ FIGURES = DOCS / "performance.json"  # what the page was made from, so that a pa
 ON_PUBLIC_DATA = [network.small_regressions, network.small_classifications, network.proben1]
 ON_ONE_CORE = [network.fashion_mnist, network.layer_sizes, network.avx2]
 SECTIONS = [*ON_PUBLIC_DATA, *ON_ONE_CORE, scaling.startup, scaling.threads, scaling.memory_maps, scaling.cluster]
-BUDGET, QUICK_BUDGET = 0.12, 0.03  # seconds for each side of a row
+BUDGET, QUICK_BUDGET = 0.1, 0.03  # seconds for each side of a row
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "JAX_PLATFORMS": "cpu"}
 AVX2 = {
     "NUMBA_CPU_NAME": "haswell",

@@ -20,9 +20,10 @@ def reads(n_passes):
 
 @cache
 def _multiply_add_time(dtype):
-    """Of BLAS on large square matrices."""
-    square = np.ones((1024, 1024), dtype)
-    return warm_race(lambda: square @ square)[0] / 1024**3
+    """Of BLAS on square matrices, at the better of two sizes. A slow spell here would make rows look level."""
+    small, large = (np.ones((size, size), dtype) for size in (384, 1024))
+    taken = warm_race(lambda: small @ small, lambda: large @ large)
+    return min(taken[0] / small.size**1.5, taken[1] / large.size**1.5)
 
 
 def epochs(n_epochs, hidden):

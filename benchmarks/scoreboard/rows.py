@@ -339,7 +339,12 @@ def _prototypes():
             few, "fit", [table("pendigits", n_seeds=5), clusters(2_000, 8, "float64", 5)], k_means(10), checks.INERTIA
         ),
         *cross(
-            some, "fit", [table("letter", n_seeds=5), clusters(200_000, 32, n_seeds=2)], k_means(26), checks.INERTIA
+            some,
+            "fit",
+            [table("letter", n_seeds=5)],
+            k_means(26),
+            checks.INERTIA,
+            slow=[clusters(200_000, 32, n_seeds=2)],
         ),
         *cross(some, "partial_fit", [BLOBS.by(1), BLOBS_32.by(1000)], k_means(26)[:1], checks.INERTIA),
         *predictions(few, "predict", [BLOBS, BLOBS_32, WIDE_10]),

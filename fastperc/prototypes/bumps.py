@@ -92,9 +92,9 @@ def pack_layers(
     """In float32 only for such rows, and only if the centres' own outputs survive it: wide bumps nearly cancel."""
     if scale.shape != prototypes.shape[1:] or coef.shape[1:] != prototypes.shape[:1] or not (coef.size and width > 0):
         raise ValueError("scale_ and coef_ must fit the shape of prototypes_, and width_ must be positive.")
-    double = Layers(np.float64, prototypes, scale / width, coef)
-    if dtype == np.float64 or not 1e-15 < abs(coef).max() < 1e30:
-        return double
-    single, probes = Layers(np.float32, prototypes, scale / width, coef), for_kernels(prototypes[:300].astype(dtype))
-    exact = double.scores(probes)
-    return single if (abs(single.scores(probes) - exact) <= SINGLE_ERROR * exact.std(axis=0)).all() else double
+    if dtype == np.float32 and 1e-15 < abs(coef).max() < 1e30:
+        single, probes = Layers(np.float32, prototypes, scale / width, coef), _block_of(prototypes[:300].astype(dtype))
+        exact = Units(prototypes, np.float64, scale / width).bumps(probes) @ coef.T
+        if (abs(single.scores(probes.X) - exact) <= SINGLE_ERROR * exact.std(axis=0)).all():
+            return single
+    return Layers(np.float64, prototypes, scale / width, coef)
