@@ -97,12 +97,12 @@ def test_n_jobs_none_follows_joblibs_configuration():
         assert (n_threads(None), n_threads(1)) == (2, 1)
 
 
-def test_a_scalar_weight_on_dask():
+def test_a_scalar_weight_on_a_persisted_dask_array():
     import dask.array as da
     from distributed import Client
 
     with Client(processes=False, n_workers=1, dashboard_address=None):
-        model = LeastSquaresClassifier(alpha=1e4).fit(da.from_array(X, (50, -1)), y, sample_weight=3)
+        model = LeastSquaresClassifier(alpha=1e4).fit(da.from_array(X, (50, -1)).persist(), y, sample_weight=3)
     assert_allclose(model.coef_, clone(model).fit(X, y, sample_weight=3).coef_)
 
 

@@ -57,7 +57,7 @@ def test_predictions_are_lazy(model):
         lazy = ask(da.from_array(X, (UNEVEN[0], 3)))
         assert isinstance(lazy, da.Array)
         assert lazy.shape == ask(X).shape
-        assert_array_equal(lazy.compute(), ask(X))
+        assert_allclose(lazy.compute(), ask(X), atol=1e-12)  # a short chunk is summed in another order
 
 
 @pytest.mark.usefixtures("client")
