@@ -127,7 +127,7 @@ def merge_moments(origin: np.ndarray, sums: np.ndarray, table: np.ndarray, suspe
                 far * far * count > 36 * squares  # a few cells, six standard deviations out
                 or far > 4 * near  # more of them, on one side
                 or sums[ABSOLUTE, column] / count * sums[ABSOLUTE, column] < 0.3 * sums[SQUARE, column]  # or on both
-                or (offset * offset * count > 5 * squares and abs(offset) > 0.9 * far)  # with the origin among them
+                or (offset * offset * count > 3 * squares and abs(offset) > 0.9 * far)  # with the origin among them
             )
             # Among many zeros, entries are measured from zero, and matter only if they outweigh the usual size.
             suspect[column] = stands_out and (count >= NEARLY_FULL * total_weight or squares > count * mean * mean)

@@ -22,5 +22,5 @@ def merge_moments(origin: np.ndarray, sums: np.ndarray, total_weight: float, tab
 
     near, far = np.sort([below + offset, above - offset], axis=0)
     stands_out = (far**2 * count > 36 * squares) | (far > 4 * near) | (absolute**2 < 0.3 * square * count)
-    stands_out |= (offset**2 * count > 5 * squares) & (abs(offset) > 0.9 * far)
+    stands_out |= (offset**2 * count > 3 * squares) & (abs(offset) > 0.9 * far)
     return stands_out & ((count >= 0.9 * total_weight) | (squares > count * mean**2))

@@ -14,6 +14,8 @@ from fastperc.runtime.moments import Moments, Survey, measure, survey
 from fastperc.runtime.rows import BLOCK_ENTRIES, Partition, Rows, SomeRows
 
 GAP = 10
+MOSTLY = 0.75  # the share of one value that makes a column a flag
+MOST_OF_ENTRIES = 0.3  # that can be wild, of the cells that are not zero, nor the value that a column mostly has
 SAMPLE_ROWS = 64, 1024, 16_384  # a small sample clears most suspects, and a larger one the heavy tails
 
 
@@ -34,6 +36,14 @@ class Fences(NamedTuple):
         distance = abs(cells - self.centre)
         wild = (distance > self.reach) & (self.zero_counts | (cells != 0))
         return np.divide(self.spread, distance, out=np.ones(cells.shape), where=wild)
+
+
+class Verdict(NamedTuple):
+    """On each of some suspects."""
+
+    fences: Fences
+    has_gap: np.ndarray
+    is_sure: np.ndarray  # whether the sample had enough cells to tell
 
 
 def _cells(partition: Partition, picks: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -63,25 +73,39 @@ def _in_order(values: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.nd
     return values.take(order), weight.take(order)
 
 
-def _judge(cells: np.ndarray, weight: np.ndarray, found: Survey, zero_counts: np.ndarray) -> tuple[Fences, np.ndarray]:
-    """Fences from a sample (columns, rows) of the suspects, and which of them have a gap."""
-    each, counted = np.arange(len(cells)), zero_counts[:, None] | (cells != 0)
-    counted[:, 0] |= ~counted.any(axis=1)
-    cells, weight = _in_order(cells, counted if weight.min() == weight.max() else weight * counted)
+def _from_median(cells: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For both (columns, rows): the medians (columns, 1), and the distances from them in order, with their weights."""
+    cells, weight = _in_order(cells, weight)
     below = weight.cumsum(axis=1)
-    median = cells[each, (below >= below[:, -1:] / 2).argmax(axis=1)]
-    distance, weight = _in_order(abs(cells - median[:, None]), weight)
-    distance = np.maximum(distance, 0)
-    within, size = weight.cumsum(axis=1), abs(median[:, None])
-    # Beside zeros, or a bulk of one value, a cell is judged by that value's size: a rare 2 among ones is not wild.
-    by_size = ~zero_counts[:, None] | (distance <= GAP * found.moments.rounding * size)
-    edge = np.where(by_size, np.maximum(distance, size), distance)
-    beyond = np.column_stack([distance[:, 1:], abs(found.extremes - median).max(axis=0)])
-    gap = (within >= BULK * within[:, -1:]) & (beyond > GAP * edge)
-    last = each, gap.argmax(axis=1)
+    median = cells[np.arange(len(cells)), (below >= below[:, -1:] / 2).argmax(axis=1), None]
+    distance, weight = _in_order(abs(cells - median), weight)
+    return median, np.maximum(distance, 0), weight
+
+
+def _judge(cells: np.ndarray, weight: np.ndarray, found: Survey, zero_counts: np.ndarray, slack: float) -> Verdict:
+    """From a sample (columns, rows) of the suspects, in which wild cells may be `slack` times as common."""
+    counted = zero_counts[:, None] | (cells != 0)
+    counted[:, 0] |= ~counted.any(axis=1)
+    weight = weight > 0 if weight.min() == weight.max() else weight
+    most_wild = (1 - BULK) * weight.sum()
+    median, distance, weight = _from_median(cells, weight * counted)
+
+    # Beside zeros, a cell is judged by the usual size of an entry: a rare 2 among ones is not wild.
+    usual_size = abs(median) * ~zero_counts[:, None]
+    edge = np.maximum(distance, usual_size)
+    # A value that fills most of a column is like a zero, as in a standardised flag: the other cells make the bulk.
+    tied = edge <= GAP * found.moments.rounding * abs(median)
+    weight = weight * ~(tied & ((weight * tied).sum(axis=1) > MOSTLY * weight.sum(axis=1))[:, None])
+
+    within = weight.cumsum(axis=1)
+    leaves_few = within[:, -1:] - within <= slack * np.minimum(most_wild, MOST_OF_ENTRIES * within[:, -1:])
+    next_out = np.column_stack([distance[:, 1:], abs(found.extremes.T - median).max(axis=1)])
+    gap = leaves_few & (next_out > GAP * edge)
+    last = np.arange(len(cells)), gap.argmax(axis=1)
     square = (weight * distance**2).sum(axis=1, where=distance <= distance[last][:, None]) / within[last].clip(1e-300)
-    spread = np.sqrt(square + by_size[last] * median**2)
-    return Fences(found.suspects, median, spread, GAP * edge[last], zero_counts), gap[last]
+    spread = np.sqrt(square + usual_size[:, 0] ** 2)
+    fences = Fences(found.suspects, median[:, 0], spread, GAP * edge[last], zero_counts)
+    return Verdict(fences, gap[last], np.count_nonzero(weight, axis=1) >= FEWEST_CELLS)
 
 
 def find_fences(rows: Rows, found: Survey) -> Fences | None:
@@ -100,10 +124,10 @@ def find_fences(rows: Rows, found: Survey) -> Fences | None:
         share = min(size, max(SAMPLE_ROWS[0], BLOCK_ENTRIES // columns.size)) / n_rows
         cells, weight = map(np.concatenate, zip(*rows.each(_sample, share, columns), strict=True))
         suspects = Survey(found.moments, columns, found.extremes[:, judged])
-        fences, has_gap = _judge(np.ascontiguousarray(cells.T), weight, suspects, zero_counts)
-        open_cases[judged] = has_gap
+        fences, has_gap, is_sure = _judge(cells.T.copy(), weight, suspects, zero_counts, 1 if is_last else 2)
+        open_cases[judged] = np.where(is_sure, has_gap, size == SAMPLE_ROWS[0])  # a very rare flag is let go
         if is_last:
-            has_gap &= np.count_nonzero(cells, axis=0) >= FEWEST_CELLS
+            has_gap &= is_sure
             return fences.only(has_gap) if has_gap.any() else None
     return None
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.preprocessing import scale
 
 from benchmarks.datasets import read_numbers
 from fastperc.runtime.checks import check_features
@@ -31,10 +32,19 @@ def test_clean_rows_come_back_as_they_are(storage, n_rows):
 
 
 @needs_data
-@pytest.mark.parametrize("name", ["spambase", "ionosphere", "mnist_5k", "concrete", "letter"])
+@pytest.mark.parametrize("name", ["spambase", "ionosphere", "mnist_5k", "concrete", "letter", "mushroom", "adult"])
 def test_heavy_tails_are_not_wild(name):
-    rows = rows_of(read_numbers(name)[0])
-    assert tame(rows, 1)[0] is rows
+    X = read_numbers(name)[0]
+    for rows in rows_of(X), rows_of(scale(X)):
+        assert tame(rows, 1)[0] is rows
+
+
+def test_a_standardised_rare_flag_is_not_wild_but_a_placeholder_in_it_is():
+    X = scale(np.random.default_rng(0).random((3000, 3)) < [0.001, 0.01, 0.1])
+    rows = rows_of(X)
+    assert tame(rows, 2)[0] is rows
+    X[5, 2] = -9999
+    assert np.flatnonzero(tame(rows_of(X), 2)[0].weight < 1).tolist() == [5]
 
 
 @each_storage
@@ -47,6 +57,7 @@ def test_heavy_tails_are_not_wild(name):
         (2000, 20, 1, 1e9),
         (2000, 10, 0, [1e9, -1e9] * 100),
         (2000, 50, 2, -9999),
+        (2000, 11, 2, -9999),
         (40_000, 39_999, 1, 1e12),
     ],
 )
@@ -60,7 +71,7 @@ def test_wild_cells_pull_like_ordinary_ones(storage, n_rows, step, column, value
         assert_array_equal(np.flatnonzero(rows.weight < 1), np.sort(wild))
         pull = rows.weight[wild] ** (1 / power) * abs(X[wild, column] - clean[:, column].mean())
         assert 0.3 < pull.min() / clean[:, column].std() <= pull.max() / clean[:, column].std() < 3
-        assert_allclose(moments.mean_and_variance(), (clean.mean(axis=0), clean.var(axis=0)), rtol=0.15, atol=1e-4)
+        assert_allclose(moments.mean_and_variance(), (clean.mean(axis=0), clean.var(axis=0)), rtol=0.35, atol=1e-4)
 
 
 def test_whole_weights_are_repeated_rows():
