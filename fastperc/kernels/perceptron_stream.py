@@ -11,15 +11,14 @@ from numba import types
 from fastperc.kernels.arguments import read_only
 from fastperc.kernels.csr import columns_ascend
 from fastperc.kernels.jit import by_type, inlined, kernel
-from fastperc.kernels.moments import BULK, FEWEST_CELLS
+from fastperc.kernels.moments import BULK, FEWEST_CELLS, WILD
 from fastperc.kernels.perceptron import Learner, learn_epochs, score
 from fastperc.kernels.perceptron_units import SETTLED, Units, rescale
 from fastperc.kernels.rows import Csr, by_storage, entries, weight_of
 from fastperc.kernels.simd.memory import load, store
 from fastperc.kernels.simd.tile import fma, maximum, smallest, total, vector_like, where_equal, width
 
-WILD = 30  # a cell this many standard deviations out is wild,
-NEW_NORMAL = 10  # unless its column has lately had this many more such cells than a bulk leaves room for
+NEW_NORMAL = 10  # far cells beyond those that a bulk leaves room for, after which a column has moved
 CALM_RUN = 6  # this many tiny steps from cell to cell show that an early wild one has set the scale
 DOUBT = 16  # the lead in rows of the last weights over the average, at which the average starts afresh
 DECLINED = -1  # in place of a count of updates: nothing was changed

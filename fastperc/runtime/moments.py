@@ -60,11 +60,16 @@ class Moments:
 
 
 class Survey(NamedTuple):
-    """Moments, and the columns that may hold wild cells, with their least and greatest values (2, suspects)."""
+    """Moments, and the columns that may hold wild cells."""
 
     moments: Moments
     suspects: np.ndarray
-    extremes: np.ndarray
+    origin: np.ndarray
+    reaches: np.ndarray  # (2, columns): below and above the origin
+
+    def extremes(self, columns: Any) -> np.ndarray:
+        """(2, columns): the least and the greatest cells."""
+        return self.origin[columns] + self.reaches[:, columns] * [[-1], [1]]
 
 
 @dataclass
@@ -108,10 +113,8 @@ def survey(rows: Rows, earlier: Moments | None = None) -> Survey:
     table = earlier.table.copy() if earlier else np.zeros((3, origin.size + 1))
     moments = Moments(table, max(ROUNDING[rows.dtype.itemsize], earlier.rounding if earlier else 0))
     suspect = np.zeros(origin.size, bool)
-    if not merge_moments(origin, sums, table, suspect):
-        return Survey(moments, NO_ROWS, sums[:2, :0])
-    suspects = np.flatnonzero(suspect)
-    return Survey(moments, suspects, origin[suspects] + sums[BELOW : ABOVE + 1, suspects] * [[-1], [1]])
+    suspects = suspect.nonzero()[0] if merge_moments(origin, sums, table, suspect) else NO_ROWS
+    return Survey(moments, suspects, origin, sums[BELOW : ABOVE + 1, :-1])
 
 
 def measure(rows: Rows, earlier: Moments | None = None) -> Moments:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastperc.kernels.moments import BULK, FEWEST_CELLS, NEARLY_FULL
+from fastperc.kernels.moments import BULK, FEWEST_CELLS, NEARLY_FULL, WILD
 from fastperc.runtime.moments import Moments, Survey, measure, survey
 from fastperc.runtime.rows import BLOCK_ENTRIES, Partition, Rows, SomeRows
 
@@ -99,7 +99,7 @@ def _judge(cells: np.ndarray, weight: np.ndarray, found: Survey, zero_counts: np
 
     within = weight.cumsum(axis=1)
     leaves_few = within[:, -1:] - within <= slack * np.minimum(most_wild, MOST_OF_ENTRIES * within[:, -1:])
-    next_out = np.column_stack([distance[:, 1:], abs(found.extremes.T - median).max(axis=1)])
+    next_out = np.column_stack([distance[:, 1:], abs(found.extremes(found.suspects).T - median).max(axis=1)])
     gap = leaves_few & (next_out > GAP * edge)
     last = np.arange(len(cells)), gap.argmax(axis=1)
     square = (weight * distance**2).sum(axis=1, where=distance <= distance[last][:, None]) / within[last].clip(1e-300)
@@ -108,7 +108,7 @@ def _judge(cells: np.ndarray, weight: np.ndarray, found: Survey, zero_counts: np
     return Verdict(fences, gap[last], np.count_nonzero(weight, axis=1) >= FEWEST_CELLS)
 
 
-def find_fences(rows: Rows, found: Survey) -> Fences | None:
+def _find_fences(rows: Rows, found: Survey) -> Fences | None:
     """Look closer at the suspects of a survey of `rows`, on samples of bounded size."""
     if not found.suspects.size:
         return None
@@ -123,7 +123,7 @@ def find_fences(rows: Rows, found: Survey) -> Fences | None:
         columns, zero_counts = found.suspects[judged], density[judged] >= NEARLY_FULL
         share = min(size, max(SAMPLE_ROWS[0], BLOCK_ENTRIES // columns.size)) / n_rows
         cells, weight = map(np.concatenate, zip(*rows.each(_sample, share, columns), strict=True))
-        suspects = Survey(found.moments, columns, found.extremes[:, judged])
+        suspects = found._replace(suspects=columns)
         fences, has_gap, is_sure = _judge(cells.T.copy(), weight, suspects, zero_counts, 1 if is_last else 2)
         open_cases[judged] = np.where(is_sure, has_gap, size == SAMPLE_ROWS[0])  # a very rare flag is let go
         if is_last:
@@ -138,14 +138,10 @@ def _pieces(partition: Partition, fences: Fences) -> list[np.ndarray]:
 
 
 def _damped(partition: Partition, fences: Fences, power: int) -> Partition:
+    """Each row weighted down by the factor of its wildest cell, to this power."""
     pieces = _pieces(partition, fences)
     factors = np.concatenate([fences.factors(_cells(partition, piece, fences.columns)).min(axis=1) for piece in pieces])
     return partition.with_targets(partition.y, partition.weights() * np.maximum(factors**power, 1e-200))
-
-
-def damp(rows: SomeRows, fences: Fences, power: int) -> SomeRows:
-    """The rows, each weighted down by the factor of its wildest cell to this power."""
-    return rows.derive(_damped, fences, power)
 
 
 def _n_classes(partition: Partition) -> int:
@@ -169,20 +165,41 @@ def _without_marks(rows: Rows, fences: Fences) -> Fences | None:
     return fences if fences.columns.size else None
 
 
-def tame(rows: SomeRows, power: int) -> tuple[SomeRows, Moments]:
+def _fences_from(earlier: Moments, found: Survey, row_weight: float) -> Fences | None:
+    """Around the earlier rows of a stream, for the columns in which the surveyed ones reach beyond."""
+    (mean, variance), density = earlier.mean_and_variance(), earlier.density
+    zero_counts = density >= NEARLY_FULL
+    centre, spread = (
+        mean * zero_counts,
+        np.sqrt(np.where(zero_counts, variance, (variance + mean**2) / (density + 1e-300))),
+    )
+    is_far = abs(found.extremes(slice(None)) - centre).max(axis=0) > WILD * spread
+    is_far &= (spread > 0) & (earlier.table[0, :-1] >= FEWEST_CELLS * row_weight)
+    if not is_far.any():
+        return None
+    # Pulling at three times the spread, a few wild cells widen it little; a column that has moved soon takes it along.
+    return Fences(np.arange(centre.size), centre, 3 * spread, WILD * spread, zero_counts).only(is_far)
+
+
+def tame(rows: SomeRows, power: int, earlier: Moments | None = None) -> tuple[SomeRows, Moments]:
     """The rows with those that hold wild cells weighted down, and moments that such cells do not pull.
 
     `power` is 1 for a loss that grows linearly with a cell, and 2 for squared error. The moments are those of the
     rows at power 2. Rows without wild cells come back as the same object, after one pass. Labels, if any, should be
     numbered already. Raises where X holds NaN or infinity, in a row of weight zero too.
+
+    In a stream, the moments cover the `earlier` rows too, and these judge a batch that does not outweigh them.
     """
-    found = survey(rows)
-    fences = find_fences(rows, found)
-    if fences is None or (fences := _without_marks(rows, fences)) is None:
+    found = survey(rows, earlier)
+    if earlier and 2 * earlier.total_weight >= found.moments.total_weight:
+        fences = _fences_from(earlier, found, rows.mean_weight())
+    elif fences := _find_fences(rows, found):
+        fences = _without_marks(rows, fences)
+    if not fences:
         return rows, found.moments
-    squared = damp(rows, fences, 2)
-    moments = measure(squared)
+    squared = rows.derive(_damped, fences, 2)
+    moments = measure(squared, earlier)
     if rows.is_sparse:  # a density of 1 promises that every row stores the column, however little that row weighs
         counts, gappy = moments.table[0, :-1], found.moments.density < 1
         counts[gappy] = np.minimum(counts[gappy], moments.total_weight * (1 - 2.0**-52))
-    return squared if power == 2 else damp(rows, fences, power), moments
+    return squared if power == 2 else rows.derive(_damped, fences, power), moments

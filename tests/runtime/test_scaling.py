@@ -110,3 +110,18 @@ def test_nan_is_refused_in_a_row_of_weight_zero(storage):
     X[7, 1] = np.nan
     with pytest.raises(ValueError, match="NaN"):
         tame(rows_of(storage(X), weight=(np.arange(20) != 7) * 1.0), 1)
+
+
+@each_storage
+@pytest.mark.parametrize("size", [1, 25])
+def test_a_stream_is_judged_by_its_earlier_rows(storage, size):
+    X = table(700)
+    spoiled = X.copy()
+    spoiled[60::20, 0], spoiled[70::100, 2] = -999, 1e9
+    spoiled[100:, 1] += 1e4  # moves for good
+    moments, weights = None, []
+    for batch in [spoiled[:50], *np.split(spoiled[50:], 650 // size)]:
+        rows, moments = tame(rows_of(storage(batch)), 1, moments)
+        weights.extend(rows.weights())
+    assert_array_equal(np.array(weights[500:]) < 1, (spoiled != X)[500:, [0, 2]].any(axis=1))
+    assert_allclose(moments.mean_and_variance()[1][[0, 2]], X.var(axis=0)[[0, 2]], rtol=2)
