@@ -12,13 +12,15 @@ _HOMES = {
     "KohonenMap": "prototypes.kohonen",
     "LeastSquaresClassifier": "linear.least_squares",
     "LogScaler": "encoding.log_scaler",
+    "MLPClassifier": "network.mlp",
+    "MLPRegressor": "network.mlp",
     "MaxMarginClassifier": "linear.margin.estimator",
     "Perceptron": "linear.perceptron.estimator",
     "RBFClassifier": "prototypes.rbf",
     "RBFRegressor": "prototypes.rbf",
     "Rprop": "network.rprop",
-    "RpropClassifier": "network.classifier",
-    "RpropRegressor": "network.regressor",
+    "RpropClassifier": "network.rprop_networks",
+    "RpropRegressor": "network.rprop_networks",
     "TableEncoder": "encoding.table",
     "ThermometerEncoder": "encoding.thermometer",
     "TopologySearch": "topology",
@@ -27,7 +29,7 @@ _HOMES = {
     "save": "persistence",
     "warm_up": "compilation",
 }
-_MODULES = ("kernels", "plots", "reference")
+_MODULES = ("kernels", "layers", "plots", "reference")
 
 __all__ = [
     "CompetitiveLearning",
@@ -35,6 +37,8 @@ __all__ = [
     "KohonenMap",
     "LeastSquaresClassifier",
     "LogScaler",
+    "MLPClassifier",
+    "MLPRegressor",
     "MaxMarginClassifier",
     "Perceptron",
     "RBFClassifier",
@@ -53,6 +57,7 @@ __all__ = [
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
     from fastperc import kernels as kernels
+    from fastperc import layers as layers
     from fastperc import plots as plots
     from fastperc import reference as reference
     from fastperc.compilation import warm_up
@@ -64,9 +69,9 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from fastperc.linear.margin.estimator import MaxMarginClassifier
     from fastperc.linear.perceptron.estimator import Perceptron
     from fastperc.linear.separability.solver import check_separability
-    from fastperc.network.classifier import RpropClassifier
-    from fastperc.network.regressor import RpropRegressor
+    from fastperc.network.mlp import MLPClassifier, MLPRegressor
     from fastperc.network.rprop import Rprop
+    from fastperc.network.rprop_networks import RpropClassifier, RpropRegressor
     from fastperc.persistence import load, save
     from fastperc.prototypes.competitive import CompetitiveLearning
     from fastperc.prototypes.kohonen import KohonenMap

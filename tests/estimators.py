@@ -5,6 +5,7 @@ import pytest
 from scipy import sparse
 
 import fastperc
+from fastperc.runtime.threads import n_threads
 
 LINEAR = [
     fastperc.Perceptron(random_state=0),
@@ -14,11 +15,17 @@ LINEAR = [
     fastperc.LeastSquaresClassifier(),
     fastperc.GradientDescentClassifier(),
 ]
-SUPERVISED = [
-    *LINEAR,
+NETWORKS = [
     fastperc.RpropClassifier(random_state=0),
     fastperc.RpropClassifier((9, 5), "tanh", early_stopping=True, random_state=0),
     fastperc.RpropRegressor(random_state=0),
+    fastperc.MLPClassifier(random_state=0),
+    fastperc.MLPClassifier(24, solver="adam", dropout=0.1, random_state=0),
+    fastperc.MLPRegressor(hidden_layer_sizes=24, solver="adam", random_state=0),
+]
+SUPERVISED = [
+    *LINEAR,
+    *NETWORKS,
     fastperc.RBFClassifier(random_state=0),
     fastperc.RBFRegressor(random_state=0),
 ]
@@ -59,3 +66,6 @@ def csr_forms(X):
     backwards = np.tile(np.arange(n_columns)[::-1], n_rows)
     yield sparse.csr_array((X[:, ::-1].ravel(), backwards, np.arange(n_rows + 1) * n_columns))  # with explicit zeros
     yield sparse.csr_array((plain.data.repeat(2) / 2, plain.indices.repeat(2), plain.indptr * 2))
+
+
+needs_two_cores = pytest.mark.skipif(n_threads(-1) < 2, reason="needs two cores")

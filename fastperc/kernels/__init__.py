@@ -5,6 +5,8 @@ each of them in plain NumPy. The other kernels in this package trust the estimat
 """
 
 from fastperc.kernels.hyperplane import classify, dot, update
+from fastperc.kernels.network import network_gradient
+from fastperc.kernels.optimisers import Adam, Momentum, adam_step, sgd_step
 from fastperc.kernels.prototypes import nearest_unit, pull_neighbours
 from fastperc.kernels.rows import Csr
 from fastperc.kernels.rprop import ADVANCE, RETREAT, STAY, StepRule, rprop_step
@@ -17,14 +19,19 @@ __all__ = [
     "RETREAT",
     "SHUFFLE",
     "STAY",
+    "Adam",
     "Csr",
+    "Momentum",
     "StepRule",
+    "adam_step",
     "classify",
     "dot",
     "nearest_unit",
+    "network_gradient",
     "pick_rows",
     "pull_neighbours",
     "random_row",
     "rprop_step",
+    "sgd_step",
     "update",
 ]

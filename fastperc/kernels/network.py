@@ -1,187 +1,153 @@
-"""A network's forward and backward pass, fused over tiles of rows that stay in cache.
+"""A network's forward and backward pass over rows, a tile at a time."""
 
-Hidden layers are row-major, (rows, units), with a vector across units. The output layer is transposed, (outputs,
-rows), so that narrow outputs waste no lanes. `multiply` reads its left side by any strides, so it serves both.
-"""
-
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from fastperc.kernels.activations import activate, differentiate
-from fastperc.kernels.jit import by_type, inlined, kernel
+from fastperc.kernels.jit import by_type, inlined, kernel, subroutine
+from fastperc.kernels.layers import sparse
+from fastperc.kernels.layers.table import Network, by_lanes, call_backward, call_forward
 from fastperc.kernels.losses import loss_and_delta
-from fastperc.kernels.product import multiply
-from fastperc.kernels.rows import Block, weight_of
+from fastperc.kernels.rows import Block, Csr, by_storage, weight_of
+from fastperc.kernels.sampling import random_row
 from fastperc.kernels.simd.memory import load, load_padded, matrix, prefetch, store_padded
-from fastperc.kernels.simd.tile import fma, height, row_sums, square_like, total, vector_like, width
+from fastperc.kernels.simd.tile import fma, total, vector_like, width
 
-TILE_ROWS = 64
-
-# One level of units, from the inputs to the outputs. Starts are positions in the flat parameters or scratch.
-LEVEL = np.dtype(
-    [
-        ("units", np.intp),
-        ("stride", np.intp),  # units, padded with zeros
-        ("weights", np.intp),  # in the parameters: (units below, stride); for the outputs (units, stride below)
-        ("biases", np.intp),  # in the parameters
-        ("values", np.intp),  # in the scratch: (TILE_ROWS, stride); for the outputs (units, TILE_ROWS)
-        ("deltas", np.intp),  # in the scratch, like values; outputs keep their targets there, inputs the rows' weights
-        ("flipped", np.intp),  # in the scratch: the weights as (units, stride below), above the first hidden level
-    ]
-)
+AHEAD = 8  # rows that are fetched into cache before their turn
 
 
-class Network(NamedTuple):
-    """Everything about a network but its parameters. It reads rows as `(x - centre) * scale`, both padded."""
-
-    levels: np.ndarray
-    activation: int
-    loss: int
-    centre: np.ndarray
-    scale: np.ndarray
-
-
-@inlined
-def _load_row(X: np.ndarray, row: int, network: Network, inputs: np.ndarray, slot: int) -> Any:
-    """Returns zeros, or NaN if the row is not finite."""
-    check = like = vector_like(inputs)
+def _read_dense(
+    X: np.ndarray, row: int, coming: int, network: Network, parameters: Any, scratch: Any, slot: int
+) -> Any:
+    check = like = vector_like(scratch)
+    tile = network.layers[0].below
+    inputs = scratch[tile.values + slot * tile.stride :]
     for column in range(0, X.shape[1], width(like)):
-        prefetch(X, (row + 8, column))
+        prefetch(X, (coming, column))
         x = load(X, (row, column), like) - load_padded(network.centre, column, like)
         x = x * load_padded(network.scale, column, like)
-        store_padded(inputs, (slot, column), x)
+        store_padded(inputs, column, x)
         check = fma(x, 0, check)
     return check
 
 
-def _load_label(y: np.ndarray, row: int, targets: np.ndarray, slot: int) -> None:
+def _read_sparse(X: Csr, row: int, coming: int, network: Network, parameters: Any, scratch: Any, slot: int) -> Any:
+    sparse.gather(X, row, network.layers[0], parameters, scratch, slot)
+    return vector_like(scratch)
+
+
+# Put a row in a slot of the first tile. Returns zeros, or NaN if a dense row is not finite. CSR rows come rescaled.
+read_row = by_storage(_read_dense, _read_sparse)
+
+
+def _read_label(y: np.ndarray, row: int, targets: np.ndarray, slot: int) -> None:
     targets[0, slot] = y[row]
 
 
-def _load_numbers(y: np.ndarray, row: int, targets: np.ndarray, slot: int) -> None:
+def _read_numbers(y: np.ndarray, row: int, targets: np.ndarray, slot: int) -> None:
     for output in range(targets.shape[0]):
         targets[output, slot] = y[row, output]
 
 
-_load_target = by_type(lambda y, *_: _load_label if y.ndim == 1 else _load_numbers)
+_read_target = by_type(lambda y, *_: _read_label if y.ndim == 1 else _read_numbers)
 
 
 @inlined
-def _forward(network: Network, parameters: np.ndarray, scratch: np.ndarray, n_rows: int) -> None:
-    levels = network.levels
-    for number in range(1, levels.size - 1):
-        below, level = levels[number - 1], levels[number]
-        inputs = matrix(scratch, below.values, n_rows, below.stride)[:, : below.units]
-        weights = matrix(parameters, level.weights, below.units, level.stride)
-        values = matrix(scratch, level.values, n_rows, level.stride)
-        multiply(inputs, weights, values, (0, level.units), parameters[level.biases :], False)
-        activate(network.activation, values, level.units)
+def row_at(picks: np.ndarray, position: int) -> int:
+    """Empty `picks` are all rows in order."""
+    return picks[min(position, picks.size - 1)] if picks.size else position
 
-    below, level = levels[-2], levels[-1]
-    weights = matrix(parameters, level.weights, level.units, below.stride)
-    outputs = matrix(scratch, level.values, level.units, TILE_ROWS)
-    like, square = vector_like(scratch), square_like(scratch)
-    for row in range(0, n_rows, height(square)):
-        rows = matrix(scratch, below.values + row * below.stride, height(square), below.stride)
-        for output in range(level.units):
-            sums = square
-            for column in range(0, below.units, width(like)):
-                sums = fma(load_padded(rows, (0, column), square), load_padded(weights, (output, column), like), sums)
-            store_padded(outputs, (output, row), row_sums(sums) + parameters[level.biases + output])
+
+def _scatter(X: Csr, weight: Any, picks: Any, span: Any, network: Network, scratch: Any, gradient: Any) -> None:
+    slot = 0
+    for position in range(*span):
+        if weight_of(weight, row_at(picks, position)) > 0:
+            sparse.scatter(X, row_at(picks, position), network.layers[0], gradient, scratch, slot)
+            slot += 1
+
+
+_finish_backward = by_storage(lambda X, weight, picks, span, network, scratch, gradient: None, _scatter)
 
 
 @inlined
-def _backward(network: Network, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, gradient: np.ndarray) -> None:
-    """From the derivatives that replaced the outputs down to the inputs, adding to `gradient`."""
-    levels, no_bias = network.levels, scratch[:0]
-    below, level = levels[-2], levels[-1]
-    outputs = matrix(scratch, level.values, level.units, TILE_ROWS)
-    for output in range(level.units):
-        sums = like = vector_like(scratch)
-        for row in range(0, n_rows, width(like)):
-            sums += load_padded(outputs, (output, row), like)
-        gradient[level.biases + output] += total(sums)
-    values = matrix(scratch, below.values, n_rows, below.stride)
-    weight_gradient = matrix(gradient, level.weights, level.units, below.stride)
-    multiply(outputs[:, :n_rows], values, weight_gradient, (0, below.units), no_bias, True)
-
-    deltas_above, flipped = outputs[:, :n_rows].T, matrix(parameters, level.weights, level.units, below.stride)
-    for number in range(levels.size - 2, 0, -1):
-        below, level = levels[number - 1], levels[number]
-        values = matrix(scratch, level.values, n_rows, level.stride)
-        deltas = matrix(scratch, level.deltas, n_rows, level.stride)
-        multiply(deltas_above, flipped, deltas, (0, level.units), no_bias, False)
-        differentiate(network.activation, values, level.units, deltas, gradient[level.biases :])
-        inputs = matrix(scratch, below.values, n_rows, below.stride)[:, : below.units]
-        weight_gradient = matrix(gradient, level.weights, below.units, level.stride)
-        multiply(inputs.T, deltas, weight_gradient, (0, level.units), no_bias, True)
-        deltas_above, flipped = deltas[:, : level.units], matrix(scratch, level.flipped, level.units, below.stride)
+def forward(layers: np.ndarray, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
+    for number in range(layers.size):
+        call_forward(layers[number].forward, (layers[number], parameters, scratch, n_rows, key))
 
 
-@inlined
-def _flip_weights(levels: np.ndarray, parameters: np.ndarray, scratch: np.ndarray) -> None:
-    for number in range(2, levels.size - 1):
-        below, level = levels[number - 1], levels[number]
-        weights = matrix(parameters, level.weights, below.units, level.stride)
-        flipped = matrix(scratch, level.flipped, level.units, below.stride)
-        for first in range(0, below.units, 16):  # in strips, so that both sides stay in cache
-            for unit in range(level.units):
-                for source in range(first, min(first + 16, below.units)):
-                    flipped[unit, source] = weights[source, unit]
-
-
-@kernel
-def add_loss(
-    block: Block,
-    network: Network,
-    parameters: np.ndarray,
-    scratch: np.ndarray,
-    losses: np.ndarray,
-    gradient: np.ndarray,
+@subroutine
+def accumulate(
+    block: Block, picks: np.ndarray, span: Any, network: Network, parameters: Any, scratch: Any, sums: Any, seed: int
 ) -> None:
-    """Add the block's weighted loss to `losses` (outputs,), and its gradient to `gradient` unless that is empty.
+    """For the rows at the positions `span` of `picks`, add to `sums`: (each output's weighted loss, its gradient).
 
-    Rows of weight zero are skipped, which is how a validation split needs no copy. `scratch` starts as zeros.
+    An empty gradient is not computed. Rows of weight zero are skipped, which is how a validation split needs no copy.
+    A `seed` of 0 turns dropout off. `scratch` starts as zeros.
     """
-    first, last = network.levels[0], network.levels[-1]
-    inputs = matrix(scratch, first.values, TILE_ROWS, first.stride)
-    weight = scratch[first.deltas :]
-    outputs = matrix(scratch, last.values, last.units, TILE_ROWS)
-    targets = matrix(scratch, last.deltas, last.units, TILE_ROWS)
-    if gradient.size:
-        _flip_weights(network.levels, parameters, scratch)
-    row = 0
-    while row < block.X.shape[0]:
-        n_rows = 0
-        while row < block.X.shape[0] and n_rows < TILE_ROWS:
+    (losses, gradient), layers, last = sums, network.layers, network.layers[-1].own
+    # The loss leaves its derivative in place of the outputs. Targets and the rows' weights come last in the scratch.
+    outputs, _ = by_lanes(scratch, last)
+    n_slots = last.stride
+    targets = matrix(scratch, network.n_scratch - (last.units + 1) * n_slots, last.units, n_slots)
+    weight = scratch[network.n_scratch - n_slots :]
+    position, stop = span
+    while position < stop:
+        start, n_rows = position, 0
+        while position < stop and n_rows < n_slots:
+            row, coming = row_at(picks, position), row_at(picks, position + AHEAD)
             weight[n_rows] = weight_of(block.weight, row)
-            if weight[n_rows] > 0:
-                _load_row(block.X, row, network, inputs, n_rows)
-                _load_target(block.y, row, targets, n_rows)
+            if weight_of(block.weight, row) > 0:
+                read_row(block.X, row, coming, network, parameters, scratch, n_rows)
+                _read_target(block.y, row, targets, n_rows)
                 n_rows += 1
-            row += 1
-        for slot in range(n_rows, TILE_ROWS):
+            position += 1
+        for slot in range(n_rows, n_slots):
             weight[slot] = 0
-        _forward(network, parameters, scratch, n_rows)
-        loss_and_delta((network.loss, 0.5), outputs, targets, weight, n_rows, losses)
-        if gradient.size:
-            _backward(network, parameters, scratch, n_rows, gradient)
+        forward(layers, parameters, scratch, n_rows, random_row(seed, start, 1 << 53) if seed else 0)
+        loss_and_delta((network.loss, network.quantile), outputs, targets, weight, n_rows, losses)
+        if gradient.size and n_rows:
+            for number in range(layers.size - 1, -1, -1):
+                call_backward(
+                    layers[number].backward, (layers[number], parameters, scratch, n_rows, gradient, start == span[0])
+                )
+            _finish_backward(block.X, block.weight, picks, (start, position), network, scratch, gradient)
 
 
 @kernel
-def network_outputs(X: np.ndarray, network: Network, parameters: np.ndarray, scratch: np.ndarray, out: Any) -> bool:
-    """Write the outputs, before any softmax, to `out` (rows, outputs). Returns whether the rescaled X is finite."""
-    first, last = network.levels[0], network.levels[-1]
-    inputs = matrix(scratch, first.values, TILE_ROWS, first.stride)
-    outputs = matrix(scratch, last.values, last.units, TILE_ROWS)
-    check = vector_like(scratch)
-    for start in range(0, X.shape[0], TILE_ROWS):
-        n_rows = min(TILE_ROWS, X.shape[0] - start)
-        for slot in range(n_rows):
-            check += _load_row(X, start + slot, network, inputs, slot)
-        _forward(network, parameters, scratch, n_rows)
-        for slot in range(n_rows):
-            for output in range(last.units):
-                out[start + slot, output] = outputs[output, slot]
-    return total(check) == 0
+def add_loss(block: Block, picks: np.ndarray, network: Network, parameters: Any, scratch: Any, sums: Any) -> None:
+    """`accumulate` for all of `picks`, without dropout."""
+    accumulate(block, picks, (0, picks.size or block.X.shape[0]), network, parameters, scratch, sums, np.int64(0))
+
+
+@kernel
+def network_gradient(
+    X: np.ndarray, y: np.ndarray, picks: np.ndarray, network: Network, parameters: Any, scratch: Any, sums: Any
+) -> None:
+    """For the rows `picks` of X, add to `sums`: each output's loss (float64), and the gradient (like `parameters`).
+
+    y is a vector of labels from 0, or (rows, outputs). `network` and the flat arrays come from a `layers.Layout`.
+    """
+    (losses, gradient), first, last = sums, network.layers[0].below, network.layers[-1].own
+    if X.ndim != 2 or X.shape[1] != first.units or first.values < 0 or (X.shape[1] > 1 and X.strides[1] != X.itemsize):
+        raise ValueError("X must be in C order, with a column for each of the network's inputs")
+    if len(y) != len(X) or y.size != len(y) * (1 if y.ndim == 1 else last.units) or losses.size != last.units:
+        raise ValueError("y must have a label or each output's target for each row, and losses an entry an output")
+    if not (parameters.size == gradient.size == network.n_parameters and scratch.size == network.n_scratch):
+        raise ValueError("parameters, gradient and scratch must be those of the network's layout")
+    if parameters.itemsize != network.centre.itemsize:
+        raise ValueError("parameters must have the dtype of the network's layout")
+    for row in picks:
+        if not 0 <= row < len(X):
+            raise ValueError("a pick is out of range")
+    block = Block(X, y, losses[:0])
+    accumulate(block, picks, (0, picks.size), network, parameters, scratch, sums, np.int64(0))
+
+
+@inlined
+def forward_rows(X: Any, start: int, network: Network, parameters: np.ndarray, scratch: np.ndarray) -> tuple[int, bool]:
+    """Run a tile of rows from `start`. Returns their number, and whether they are finite once rescaled."""
+    n_rows, check = min(network.layers[-1].own.stride, X.shape[0] - start), vector_like(scratch)
+    for slot in range(n_rows):
+        check += read_row(X, start + slot, start + slot + AHEAD, network, parameters, scratch, slot)
+    forward(network.layers, parameters, scratch, n_rows, 0)
+    return n_rows, total(check) == 0

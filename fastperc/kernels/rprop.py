@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import int8
 
-from fastperc.kernels.jit import inlined, kernel
+from fastperc.kernels.jit import by_type, inlined, kernel
 
 
 class StepRule(NamedTuple):
@@ -18,6 +19,26 @@ class StepRule(NamedTuple):
 
 
 RETREAT, STAY, ADVANCE = range(3)
+RETREAT_IF_WORSE = 3  # irprop+: `flip_for` makes it one of the others in each step
+
+
+class RpropState(NamedTuple):
+    steps: np.ndarray
+    signs: np.ndarray
+    rule: StepRule
+    latest: np.ndarray  # the loss before the latest step, and what that step does on a flip
+
+
+@kernel
+def flip_for(on_flip: int, loss: float, earlier_loss: float) -> int:
+    if on_flip == RETREAT_IF_WORSE:
+        return RETREAT if loss > earlier_loss else STAY
+    return on_flip
+
+
+@inlined
+def choose_flip(state: RpropState, loss: float) -> None:
+    state.latest[0], state.latest[1] = loss, flip_for(state.rule.on_flip, loss, state.latest[0])
 
 
 @inlined
@@ -38,6 +59,16 @@ def apply_step(weights: np.ndarray, gradient: np.ndarray, steps: np.ndarray, sig
         signs[index] = np.int8(sign * advance if flipped else sign)
 
 
+@inlined
+def step_span(state: RpropState, weights: np.ndarray, gradient: np.ndarray, start: int, stop: int) -> None:
+    step_min, step_max, grow, shrink, _ = state.rule
+    rule = StepRule(step_min, step_max, grow, shrink, int(state.latest[1]))
+    apply_step(weights[start:stop], gradient[start:stop], state.steps[start:stop], state.signs[start:stop], rule)
+
+
+_holds_signs = by_type(lambda signs: (lambda signs: True) if signs.dtype == int8 else (lambda signs: False))
+
+
 @kernel
 def rprop_step(weights: np.ndarray, gradient: np.ndarray, steps: np.ndarray, signs: np.ndarray, rule: StepRule) -> None:
     """Move `weights` one step against `gradient`, and adapt `steps` and `signs`. All are vectors of one length.
@@ -47,6 +78,8 @@ def rprop_step(weights: np.ndarray, gradient: np.ndarray, steps: np.ndarray, sig
     """
     if not (weights.shape == gradient.shape == steps.shape == signs.shape and weights.ndim == 1):
         raise ValueError("weights, gradient, steps and signs must be vectors of one length")
+    if not _holds_signs(signs) or not RETREAT <= rule.on_flip <= ADVANCE:
+        raise ValueError("signs must be int8, and on_flip RETREAT, STAY or ADVANCE")
     has_nan = False
     for index in range(gradient.size):
         has_nan |= gradient[index] != gradient[index]

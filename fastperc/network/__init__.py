@@ -1,1 +1,1 @@
-"""Rprop, and multilayer perceptrons trained with it."""
+"""Networks: a list of layers over one flat array of parameters, the ways to train it, and the estimators."""

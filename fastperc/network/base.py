@@ -1,234 +1,236 @@
-"""What the two Rprop estimators share, which is all but the meaning of their targets."""
+"""What all networks share: the course of a fit, the fitted model, and its file."""
 
+import operator
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
-from fastperc.kernels.activations import ACTIVATIONS
-from fastperc.kernels.simd.memory import aligned_zeros
-from fastperc.kernels.training import COURSE, Trainer
-from fastperc.network.forward import Forward
-from fastperc.network.layout import Layout, layout_for
-from fastperc.network.passes import passes
-from fastperc.network.rprop import VARIANTS, step_rule
-from fastperc.network.state import NetworkState, Scaling, layer_sizes
-from fastperc.network.validation import split
+from fastperc.network.assigned import with_weights
+from fastperc.network.checkpoint import Checkpoint, Statistics
+from fastperc.network.decay import train_with_chosen_decay
+from fastperc.network.files import network_from_file, network_to_file
+from fastperc.network.layers import Dense, Layer
+from fastperc.network.layout import Arrays
+from fastperc.network.model import Model
+from fastperc.network.rescaling import NO_SPREAD, Loss, prepared
+from fastperc.network.task import Outcome, Solver, Task, loss_offset, mean_loss
+from fastperc.network.validation import check_like_training, split
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
 from fastperc.runtime.inputs import predict_rows, require_fit, training_rows
-from fastperc.runtime.moments import measure
-from fastperc.runtime.parameters import COUNT, FRACTION, ITERATIVE, NON_NEGATIVE, POSITIVE, one_of
+from fastperc.runtime.moments import Moments
+from fastperc.runtime.parameters import FRACTION, ITERATIVE, NON_NEGATIVE, one_of
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Rows
-from fastperc.runtime.saved import FLOATS, Saved
+from fastperc.runtime.saved import Saved
+from fastperc.runtime.scaling import tame
 
-FOREVER = 2**60  # epochs; sums of a few such counts still fit an int64
-GROUPS = "", "training.", "rprop.steps.", "rprop.signs."
 HISTORY = np.dtype([("loss", np.float64), ("validation_loss", np.float64)])
+STOP_REASONS = "converged", "early_stopping", "max_iter", "partial_fit"
 
 
 class Targets(NamedTuple):
-    rows: Rows  # with the targets that kernels take
+    """What y means to a network."""
+
+    rows: Rows  # with numbered labels, or a matrix of numbers
     encode: Callable[[Rows], Rows]  # does the same to validation rows
-    mean: np.ndarray  # `output * spread + mean` is in the units of y
-    spread: np.ndarray
+    loss: Loss
+    biases: np.ndarray  # (outputs,) the rescaled outputs of a model that has not seen X
+    moments: Moments | None = None  # of numbers
+    floor: float = 1e-3  # the size of loss that is as good as none
+    n_classes: int = 0
+
+    @property
+    def power(self) -> int:
+        """How the loss grows with a wild cell."""
+        return 2 if self.loss.name in ("squared", "poisson") else 1
 
 
-class RpropNetwork(BaseEstimator, ABC):
-    """A multilayer perceptron trained on all rows at once with Rprop. See `RpropClassifier` for the parameters."""
+def dense_layers(hidden_layer_sizes: Any, activation: str) -> tuple[Layer, ...]:
+    sizes = np.atleast_1d(hidden_layer_sizes).tolist()
+    if not all(isinstance(units, int) and units > 0 for units in sizes):
+        raise ValueError(f"hidden_layer_sizes must be positive whole numbers, not {hidden_layer_sizes!r}.")
+    return tuple(Dense(units, activation) for units in sizes)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class NetworkEstimator(BaseEstimator, ABC):
+    """Subclasses say what the layers are, what y means, and which solver trains."""
+
+    alpha: float | str = "auto"
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    standardize: bool = True
+    warm_start: bool = False
+    n_jobs: int | None = -1
+    random_state: Any = None
+    verbose: bool | int = False
 
     _parameter_constraints = {
         **ITERATIVE,
-        "hidden_layer_sizes": ["array-like", *COUNT],
-        "activation": one_of(*ACTIVATIONS),
         "alpha": [*NON_NEGATIVE, *one_of("auto")],
-        "variant": one_of(*VARIANTS),
-        "step_init": POSITIVE,
         "early_stopping": ["boolean"],
         "validation_fraction": FRACTION,
-        "n_iter_no_change": [*COUNT, None],
-        "tol": NON_NEGATIVE,
         "standardize": ["boolean"],
         "warm_start": ["boolean"],
     }
-    _state: NetworkState
-    coefs_: list[np.ndarray]
-    intercepts_: list[np.ndarray]
-
-    def __init__(
-        self,
-        hidden_layer_sizes: Any = (64,),
-        activation: str = "relu",
-        *,
-        alpha: float | str = "auto",
-        variant: str = "rprop+",
-        step_init: float = 0.01,
-        max_iter: int = 1000,
-        early_stopping: bool = False,
-        validation_fraction: float = 0.1,
-        n_iter_no_change: int | None = 20,
-        tol: float = 0.01,
-        standardize: bool = True,
-        warm_start: bool = False,
-        n_jobs: int | None = -1,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.activation = activation
-        self.alpha = alpha
-        self.variant = variant
-        self.step_init = step_init
-        self.max_iter = max_iter
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.tol = tol
-        self.standardize = standardize
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
 
     @abstractmethod
-    def _learn_targets(self, rows: Rows, resume: bool) -> Targets: ...
+    def _hidden_layers(self) -> tuple[Layer, ...]: ...
 
     @abstractmethod
-    def _loss(self) -> int: ...
+    def _learn_targets(self, rows: Rows, earlier: Checkpoint | None, streaming: bool) -> Targets: ...
 
-    def _floor(self, rows: Rows) -> float:
-        """Progress is a fall of `tol * (loss + floor)`, so that a loss on its way to zero comes to an end too."""
-        return 1e-3
+    @abstractmethod
+    def _solver(self, task: Task, targets: Targets) -> Solver: ...
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None) -> Self:
-        """Train until the loss stalls or `max_iter` is spent. Given `X_val` and `y_val`, their loss is watched."""
+        """Train until the loss stalls or the epochs are spent. Given `X_val` and `y_val`, their loss is watched."""
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val must be passed together.")
-        resume = self.warm_start and hasattr(self, "_state")
-        rows, encode, mean, spread = self._learn_targets(
-            training_rows(self, X, y, sample_weight, reset=not resume), resume
-        )
-        state = self._state_for(rows, mean, spread, resume)
+        earlier = self._earlier() if self.warm_start else None
+        targets = self._learn_targets(training_rows(self, X, y, sample_weight, reset=not earlier), earlier, False)
+        rows, moments = tame(targets.rows, targets.power)
+        start = self._checkpoint_for(targets, Statistics(moments, targets.moments), earlier, streaming=False)
         sides = [rows]
         if X_val is not None:
-            sides.append(encode(training_rows(self, X_val, y_val, reset=False)))
-            measure(sides[-1])  # refuses NaN and infinity
+            sides.append(check_like_training(targets.encode(self._validation_rows(X_val, y_val)), moments))
         elif self.early_stopping:
-            sides = split(rows, self.validation_fraction, state.seed)
+            sides = split(rows, self.validation_fraction, start.seed)
 
-        layout = layout_for(layer_sizes(state.parameters[0]), state.parameters[0][0].dtype)
-        network = layout.network(ACTIVATIONS[self.activation], self._loss(), state.scaling.centre, state.scaling.scale)
-        trainer = self._trainer(sides, layout, state)
-        records: list[np.ndarray] = []
-        with Progress(self.verbose, self.max_iter, "loss") as progress:
-            for latest in passes(sides, layout, network, trainer, self.n_jobs):
-                progress.advance(len(latest) - (not records), latest[-1, len(sides) - 1])
-                records.append(latest)
-        self._report(trainer, layout, state, np.concatenate(records)[1:].view(HISTORY)[:, 0])
+        task = self._task(start, sides)
+        solver = self._solver(task, targets)
+        if self.alpha == "auto" and not (earlier and earlier.statistics.equals(start.statistics)):
+            alpha, outcome = train_with_chosen_decay(task, solver, targets.biases, targets.n_classes, self._train)
+        else:
+            alpha = self.alpha_ if isinstance(self.alpha, str) else self.alpha  # the former was chosen on these very rows
+            outcome = self._train(replace(task, alpha=alpha), solver)
+        task = replace(task, alpha=alpha)
+        if rows is not targets.rows and len(sides) == 1:  # the loss that is reported is that of the rows as given
+            task = replace(task, sides=self._task(start, [targets.rows]).sides)
+            outcome = outcome._replace(loss=mean_loss(task.sides[0], task.model.with_parameters(outcome.best)))
+        self._report(task, start, outcome, resumed=bool(earlier))
+        if outcome.stop_reason == "max_iter" and vars(self)["n_iter_no_change"] not in (None, np.inf):
+            message = f"The loss was still falling after max_iter={solver.max_iter} epochs: raise max_iter to go on."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return self
 
-    def _state_for(self, rows: Rows, mean: np.ndarray, spread: np.ndarray, resume: bool) -> NetworkState:
-        hidden = np.atleast_1d(self.hidden_layer_sizes).tolist()
-        if not all(isinstance(units, int) and units > 0 for units in hidden):
-            raise ValueError(f"hidden_layer_sizes must be positive whole numbers, not {self.hidden_layer_sizes!r}.")
-        sizes = rows.n_columns, *hidden, mean.size
-        moments = measure(rows)
-        if resume:
-            if (before := layer_sizes(self.coefs_)) != sizes:
-                raise ValueError(f"Training cannot go on with other layer sizes: {before} then, {sizes} now.")
-            return self._state
-        centre, scale = np.zeros(rows.n_columns), np.ones(rows.n_columns)
-        if self.standardize:
-            centre, scale = moments.mean_and_variance()[0], moments.unit_scale(rows.dtype)
-        scaling = Scaling(centre, scale, mean, spread).in_precision(rows.dtype)
-        return NetworkState.start(sizes, rows.dtype, self.step_init, scaling, draw_seed(self.random_state))
+    def _train(self, task: Task, solver: Solver) -> Outcome:
+        with Progress(self.verbose, solver.max_iter, "loss") as progress:
+            return solver.train(task, progress)
 
-    def _decay(self, rows: Rows) -> float:
-        if not isinstance(self.alpha, str):
-            return self.alpha
-        # A decay of 1 would outweigh a handful of rows, or sample weights that are scaled to sum to 1.
-        return min(1.0, rows.mean_weight(), rows.total_weight() / 100)
+    def _earlier(self) -> Checkpoint | None:
+        if "_checkpoint" not in vars(self):
+            return None
+        model = self._fitted_model()
+        return self._checkpoint if model is self._model else replace(self._checkpoint, model=model, optimiser=None)
 
-    def _trainer(self, sides: list[Rows], layout: Layout, state: NetworkState) -> Trainer:
-        max_iter = min(int(self.max_iter), FOREVER)
-        patience = min(int(self.n_iter_no_change or 2 * FOREVER), 2 * FOREVER)
-        totals = [float(rows.total_weight()) for rows in sides]
-        return Trainer(
-            parameters=layout.pack(state.parameters),
-            best_parameters=aligned_zeros((layout.n_parameters,), layout.dtype),
-            steps=layout.pack(state.steps),
-            signs=layout.pack(state.signs, np.dtype(np.int8)),
-            rule=step_rule(self.variant),
-            retreat_only_if_worse=self.variant == "irprop+",
-            alpha=float(self._decay(sides[0])),
-            n_weights=layout.n_weights,
-            total_weights=(totals[0], sum(totals[1:], 0.0)),
-            units=state.scaling.spread**2,
-            max_iter=max_iter,
-            patience=patience,
-            tol=float(self.tol),
-            floor=self._floor(sides[0]),
-            course=np.array([(0, patience, 0, np.inf, np.inf, state.objective, False)], COURSE),
-        )
+    def _validation_rows(self, X_val: Any, y_val: Any) -> Rows:
+        try:
+            return training_rows(self, X_val, y_val, reset=False)
+        except ValueError as error:
+            raise ValueError(f"In X_val: {error} In a pipeline, pass transform_input=['X_val'] to it.") from error
 
-    def _report(self, trainer: Trainer, layout: Layout, state: NetworkState, history: np.ndarray) -> None:
-        course, validated = trainer.course[0], trainer.total_weights[1] > 0
-        if not course["best_step"]:
-            raise ValueError("The loss overflowed: use standardize=True, or smaller X, y and sample weights.")
-        self.coefs_, self.intercepts_ = state.scaling.to_user_units(layout.views(trainer.best_parameters))
-        self.history_, self.n_iter_, self.best_iter_ = history, len(history), int(course["best_step"])
-        self.loss_ = float(history["loss"][self.best_iter_ - 1])
-        stalled = course["n_steps"] >= course["deadline"]
-        self.stop_reason_ = "max_iter" if not stalled else "early_stopping" if validated else "converged"
-        # Training goes on exactly where it ended, unless validation showed those epochs to be overfitting.
-        parameters = trainer.best_parameters if validated and stalled else trainer.parameters
-        layers, steps, signs = map(layout.unpack, (parameters, trainer.steps, trainer.signs))
-        self._state = NetworkState(layers, steps, signs, float(course["objective"]), state.scaling, state.seed)
-        if not stalled and self.n_iter_no_change is not None:
-            message = f"The loss was still falling after max_iter={self.max_iter} epochs: raise max_iter to go on."
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+    def _checkpoint_for(
+        self, targets: Targets, statistics: Statistics, earlier: Checkpoint | None, streaming: bool
+    ) -> Checkpoint:
+        layers = self._hidden_layers()
+        if earlier:
+            before = earlier.model.layout.layers, earlier.model.layout.n_outputs, earlier.model.loss
+            if before != (now := (layers, targets.biases.size, targets.loss)):
+                raise ValueError(
+                    f"Training cannot go on with other layer sizes, kinds or loss: {before} then, {now} now."
+                )
+            if streaming or (earlier.model.rescaling.spread > NO_SPREAD).any():  # constant targets taught nothing
+                return earlier.carried_over(statistics, streaming)
+        seed, dtype = draw_seed(self.random_state), targets.rows.dtype
+        return Checkpoint.start(layers, targets.loss, targets.biases, statistics, dtype, self.standardize, seed)
 
-    def _predict(self, X: Any, finish: Callable[..., np.ndarray], *args: Any) -> Any:
-        """`finish(outputs, *args)` for the float64 outputs of each block of rows, in the units of the targets."""
+    def _task(self, start: Checkpoint, sides: list[Rows]) -> Task:
+        model, alpha = start.model, 0.0 if isinstance(self.alpha, str) else self.alpha
+        sides = [rows.derive(prepared, model.rescaling, model.loss) for rows in sides]
+        return Task(model, sides, alpha, start.seed, self.n_jobs, start.optimiser, start.n_rows_seen)
+
+    def _report(self, task: Task, start: Checkpoint, outcome: Outcome, resumed: bool) -> None:
+        model = task.model.with_parameters(outcome.best)
+        if not (outcome.best_epoch and np.isfinite(outcome.loss)):
+            raise ValueError("The loss overflowed: use standardize=True, a lower rate, or smaller X, y and weights.")
+        offsets = [loss_offset(rows, model) for rows in task.sides]
+        n_rows_seen = start.n_rows_seen + len(outcome.history) * task.sides[0].n_active()
+        last = task.model.with_parameters(outcome.last)
+        self._set_model(model, replace(start, model=last, optimiser=outcome.optimiser, n_rows_seen=n_rows_seen))
+        self.history_ = (outcome.history + np.array([offsets[0], offsets[-1]])).view(HISTORY)[:, 0]
+        self.n_iter_, self.best_iter_, self.stop_reason_ = len(outcome.history), outcome.best_epoch, outcome.stop_reason
+        self.loss_, self.alpha_ = outcome.loss + offsets[0], float(task.alpha)
+
+    def _set_model(self, model: Model, checkpoint: Checkpoint) -> None:
+        self._model, self._checkpoint = model, checkpoint
+        for derived in "coefs_", "intercepts_", "_as_given":
+            vars(self).pop(derived, None)
+
+    @cached_property
+    def _as_given(self) -> Arrays:
         require_fit(self)
-        forward = Forward(self.coefs_, self.intercepts_, ACTIVATIONS[self.activation], self._state.scaling)
-        effort = layout_for(layer_sizes(self.coefs_), np.dtype(np.float64)).effort / 3
-        return predict_rows(self, X, forward, finish, *args, effort=effort)
+        return self._model.as_given(self.n_features_in_)
+
+    @cached_property
+    def coefs_(self) -> list[np.ndarray]:
+        """By layer, for X and y as given. The arrays are read-only, but the list takes new ones."""
+        return list(self._as_given[0])
+
+    @cached_property
+    def intercepts_(self) -> list[np.ndarray]:
+        return list(self._as_given[1])
+
+    def _fitted_model(self) -> Model:
+        """The one that training made, unless other weights were assigned since."""
+        require_fit(self)
+        if "coefs_" in vars(self) or "intercepts_" in vars(self):
+            shown, own = [*self.coefs_, *self.intercepts_], [*self._as_given[0], *self._as_given[1]]
+            if len(shown) != len(own) or not all(map(operator.is_, shown, own)):
+                return with_weights(self._model, self.n_features_in_, (self.coefs_, self.intercepts_))
+        return self._model
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the copies of the weights in other units, unless these were replaced."""
+        state = super().__getstate__()
+        if "_model" in state and self._fitted_model() is self._model:
+            return {name: value for name, value in state.items() if name not in ("coefs_", "intercepts_", "_as_given")}
+        return state
+
+    def _predict(self, X: Any, task: Callable[..., np.ndarray], *args: Any) -> Any:
+        """`task(block, model, *args)` for all rows."""
+        model = self._fitted_model()
+        return predict_rows(self, X, task, model, *args, effort=model.layout.effort / 3)
+
+    def hidden_outputs(self, X: Any) -> np.ndarray:
+        """(rows, units): the values of the last hidden layer."""
+        if not self._fitted_model().layout.layers:
+            raise ValueError("This network has no hidden layer.")
+        return self._predict(X, lambda block, model: model.hidden(block))
 
     def _to_file(self) -> dict[str, Any]:
-        state, scaling = self._state, self._state.scaling
-        entries = {"loss": self.loss_, "n_iter": self.n_iter_, "best_iter": self.best_iter_, "history": self.history_}
-        entries |= {"stop_reason": self.stop_reason_, "seed": state.seed, "rprop.objective": state.objective}
-        entries |= {"centre": scaling.centre, "scale": scaling.scale, "mean": scaling.mean, "spread": scaling.spread}
-        groups = (self.coefs_, self.intercepts_), state.parameters, state.steps, state.signs
-        for prefix, layers in zip(GROUPS, groups, strict=True):
-            for layer, pair in enumerate(zip(*layers, strict=True)):
-                entries[f"{prefix}layers.{layer}.weights"], entries[f"{prefix}layers.{layer}.biases"] = pair
-        return entries
+        report = {"loss": self.loss_, "alpha": self.alpha_, "history": self.history_, "stop_reason": self.stop_reason_}
+        counts = {"n_iter": self.n_iter_, "best_iter": self.best_iter_}
+        return report | counts | network_to_file(self._fitted_model(), self._earlier() or self._checkpoint)
 
     def _from_file(self, saved: Saved) -> None:
-        sizes = [self.n_features_in_]
-        while (name := f"layers.{len(sizes) - 1}.biases") in saved:
-            sizes.append(saved.array(name, (None,)).size)
-        shapes = list(enumerate(pairwise(sizes)))
-        fitted, parameters, steps, signs = (
-            (
-                [saved.array(f"{prefix}layers.{layer}.weights", shape, dtype) for layer, shape in shapes],
-                [saved.array(f"{prefix}layers.{layer}.biases", shape[1:], dtype) for layer, shape in shapes],
-            )
-            for prefix, dtype in zip(GROUPS, (np.float64, FLOATS, FLOATS, np.int8), strict=True)
-        )
-        lengths = {"centre": sizes[0], "scale": sizes[0], "mean": sizes[-1], "spread": sizes[-1]}
-        scaling = Scaling(*(saved.array(name, (length,)) for name, length in lengths.items()))
-        objective = saved.value("rprop.objective", float)
-        self._state = NetworkState(parameters, steps, signs, objective, scaling, saved.count("seed"))
-        self.coefs_, self.intercepts_ = fitted
-        self.loss_, self.stop_reason_ = saved.value("loss", float), saved.value("stop_reason", str)
+        self._set_model(*network_from_file(saved, self.n_features_in_))
+        self.loss_, self.alpha_ = saved.value("loss", float), saved.value("alpha", float)
         self.n_iter_, self.best_iter_ = saved.count("n_iter"), saved.count("best_iter")
-        self.history_ = saved.array("history", (self.n_iter_,), HISTORY)
+        self.stop_reason_, self.history_ = (
+            saved.choice("stop_reason", STOP_REASONS),
+            saved.array("history", (self.n_iter_,), HISTORY),
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

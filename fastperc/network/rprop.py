@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastperc.kernels.rprop import ADVANCE, RETREAT, STAY, StepRule, rprop_step
+from fastperc.kernels.rprop import ADVANCE, RETREAT, RETREAT_IF_WORSE, STAY, StepRule, flip_for, rprop_step
 
-VARIANTS = {"rprop+": RETREAT, "rprop-": ADVANCE, "irprop+": RETREAT, "irprop-": STAY}
+VARIANTS = {"rprop+": RETREAT, "rprop-": ADVANCE, "irprop+": RETREAT_IF_WORSE, "irprop-": STAY}
 
 
 def step_rule(
@@ -65,7 +65,7 @@ class Rprop:
         if self.variant == "irprop+":
             if loss is None or np.isnan(loss):
                 raise ValueError(f"irprop+ needs the loss at every step, but got {loss}.")
-            rule = rule if loss > self._loss else rule._replace(on_flip=STAY)
+            rule = rule._replace(on_flip=flip_for(rule.on_flip, float(loss), self._loss))
 
         flat = np.asarray(self.weights).ravel()  # a copy only where the weights are not in C order
         rprop_step(flat, gradient.ravel(), self.steps.ravel(), self._signs, rule)

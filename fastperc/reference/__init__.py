@@ -1,22 +1,27 @@
 """The kernels in plain NumPy: what they are tested against, timed against, and easiest understood from."""
 
-from fastperc.reference.network import forward, loss_and_gradient, rprop_step, train_network
+from fastperc.reference.network import forward, loss_and_gradient, network_gradient, train_network
+from fastperc.reference.optimisers import adam_step, sgd_step
 from fastperc.reference.perceptron import classify, dot, rescaled, train_perceptron, update
 from fastperc.reference.prototypes import compete, nearest_unit, pull_neighbours
+from fastperc.reference.rprop import rprop_step
 from fastperc.reference.sampling import pick_rows, random_row
 
 __all__ = [
+    "adam_step",
     "classify",
     "compete",
     "dot",
     "forward",
     "loss_and_gradient",
     "nearest_unit",
+    "network_gradient",
     "pick_rows",
     "pull_neighbours",
     "random_row",
     "rescaled",
     "rprop_step",
+    "sgd_step",
     "train_network",
     "train_perceptron",
     "update",

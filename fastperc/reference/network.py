@@ -1,76 +1,62 @@
-"""Backpropagation and Rprop. A network is a list of weights (units below, units) and a list of biases."""
+"""Backpropagation through a list of layers, and the two ways to train a stack of dense ones.
 
+A stack is a list of weights (units below, units) and a list of biases, and its last layer has no activation.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-RETREAT, STAY, ADVANCE = range(3)
+from fastperc.reference.layers import Pass
+from fastperc.reference.layers.dense import dense
+from fastperc.reference.losses import loss_and_delta
+from fastperc.reference.rprop import RETREAT, rprop_step
+
 Arrays = list[np.ndarray]
+Layer = Callable[[Any], Pass]
 
 
-def _logistic(x: np.ndarray) -> np.ndarray:
-    return (1 + np.tanh(x / 2)) / 2
+def network_gradient(
+    X: Any, y: np.ndarray, layers: Sequence[Layer], loss: str, sample_weight: Any = None, quantile: float = 0.5
+) -> tuple[float, Arrays, Arrays]:
+    """The summed loss, and its gradients for the weights and for the biases of the layers that have any."""
+    values, backward_passes = X, []
+    for layer in layers:
+        values, backward = layer(values)
+        backward_passes.append(backward)
+    losses, deltas = loss_and_delta(loss, values, y, quantile)
+    if sample_weight is not None:
+        losses, deltas = losses * sample_weight, deltas * sample_weight[:, None]
+    gradients = []
+    for backward in reversed(backward_passes):
+        deltas, *own = backward(deltas)
+        gradients += [own] if own else []
+    return losses.sum(), [weights for weights, _ in gradients[::-1]], [biases for _, biases in gradients[::-1]]
 
 
-ACTIVATIONS: dict[str, Any] = {"relu": lambda x: np.maximum(x, 0), "tanh": np.tanh, "logistic": _logistic}
-SLOPES: dict[str, Any] = {"relu": lambda y: y > 0, "tanh": lambda y: 1 - y * y, "logistic": lambda y: y * (1 - y)}
+def stack(weights: Arrays, biases: Arrays, activation: str) -> list[Layer]:
+    activations = [activation] * (len(weights) - 1) + ["identity"]
+    return [
+        partial(dense, weights=matrix, biases=bias, activation=name, first=matrix is weights[0])
+        for matrix, bias, name in zip(weights, biases, activations, strict=True)
+    ]
 
 
-def forward(X: np.ndarray, weights: Arrays, biases: Arrays, activation: str) -> Arrays:
-    """The values of every level, from X to the outputs before any softmax."""
+def forward(X: Any, weights: Arrays, biases: Arrays, activation: str) -> Arrays:
+    """The values of every layer of a stack, from X to the outputs before any softmax."""
     values = [X]
-    for layer, (matrix, bias) in enumerate(zip(weights, biases, strict=True), 1):
-        sums = values[-1] @ matrix + bias
-        values.append(ACTIVATIONS[activation](sums) if layer < len(weights) else sums)
+    for layer in stack(weights, biases, activation):
+        values.append(layer(values[-1])[0])
     return values
 
 
-def _losses(outputs: np.ndarray, y: np.ndarray, loss: str) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's loss, and its derivative."""
-    if loss == "softmax":
-        shifted = outputs - outputs.max(axis=1, keepdims=True)
-        powers = np.exp(shifted)
-        norms, right = powers.sum(axis=1), (np.arange(len(y)), y)
-        delta = powers / norms[:, None]
-        delta[right] -= 1
-        return np.log(norms) - shifted[right], delta
-    targets = y.reshape(outputs.shape).astype(outputs.dtype)
-    if loss == "logistic":
-        return (np.logaddexp(0, outputs) - targets * outputs).sum(axis=1), _logistic(outputs) - targets
-    return ((outputs - targets) ** 2).sum(axis=1) / 2, outputs - targets
-
-
 def loss_and_gradient(
-    X: np.ndarray, y: np.ndarray, weights: Arrays, biases: Arrays, activation: str, loss: str, sample_weight: Any = None
+    X: Any, y: np.ndarray, weights: Arrays, biases: Arrays, activation: str, loss: str, sample_weight: Any = None
 ) -> tuple[float, Arrays, Arrays]:
-    """The summed "softmax", "logistic" or "squared" loss, and its gradients for the weights and the biases."""
-    values = forward(X, weights, biases, activation)
-    losses, delta = _losses(values[-1], y, loss)
-    if sample_weight is not None:
-        losses, delta = losses * sample_weight, delta * sample_weight[:, None]
-    weight_gradients: Arrays = []
-    bias_gradients: Arrays = []
-    for layer in reversed(range(len(weights))):
-        weight_gradients.insert(0, values[layer].T @ delta)
-        bias_gradients.insert(0, delta.sum(axis=0))
-        if layer:
-            delta = delta @ weights[layer].T * SLOPES[activation](values[layer])
-    return losses.sum(), weight_gradients, bias_gradients
-
-
-def rprop_step(weights: np.ndarray, gradient: np.ndarray, steps: np.ndarray, signs: np.ndarray, rule: tuple) -> None:
-    """One step, in place. `rule` is (step_min, step_max, grow, shrink, on_flip)."""
-    step_min, step_max, grow, shrink, on_flip = rule
-    sign = np.sign(gradient)
-    kept, flipped = sign * signs > 0, sign * signs < 0
-    last_move = -signs * steps
-    steps[:] = np.clip(np.where(kept, steps * grow, np.where(flipped, steps * shrink, steps)), step_min, step_max)
-    if on_flip != ADVANCE:
-        sign = np.where(flipped, 0, sign)
-    weights -= sign * steps
-    if on_flip == RETREAT:
-        weights -= flipped * last_move
-    signs[:] = sign
+    """`network_gradient` for a stack."""
+    return network_gradient(X, y, stack(weights, biases, activation), loss, sample_weight)
 
 
 def train_network(
@@ -84,4 +70,21 @@ def train_network(
         for array, gradient, (steps, signs) in zip(parameters, weight_gradients + bias_gradients, states, strict=True):
             rprop_step(array, gradient, steps, signs, (1e-6, 50, 1.2, 0.5, RETREAT))
         history.append(value / len(X))
+    return history
+
+
+def train_batches(
+    X: np.ndarray, y: np.ndarray, network: tuple[Arrays, Arrays, str, str], batches: Any, alpha: float, step: Any
+) -> list[float]:
+    """Train `network`, which is (weights, biases, activation, loss), in place. Returns each batch's summed loss.
+
+    `step(number of the array, array, gradient, number of the batch from 1)` is the optimiser.
+    """
+    (weights, biases, *_), history = network, []
+    for count, batch in enumerate(batches, 1):
+        value, weight_gradients, bias_gradients = loss_and_gradient(X[batch], y[batch], *network)
+        decayed = [gradient + alpha * matrix for gradient, matrix in zip(weight_gradients, weights, strict=True)]
+        for number, (array, gradient) in enumerate(zip(weights + biases, decayed + bias_gradients, strict=True)):
+            step(number, array, gradient / len(batch), count)
+        history.append(value)
     return history

@@ -5,6 +5,7 @@ its threads, and a chunk into blocks, the bounded pieces that kernels get. All c
 and results are added in a fixed order, so the number of threads never changes a bit.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from functools import reduce
@@ -59,6 +60,16 @@ def as_csr(X: Any) -> Csr:
     return Csr(for_kernels(X.data), indices, indptr, X.shape)
 
 
+class _Densifying:
+    """A SciPy CSR array that gives dense rows. It passes for an array that kernels cannot read as it is."""
+
+    def __init__(self, matrix: Any) -> None:
+        self.matrix, self.shape, self.dtype, self.size = matrix, matrix.shape, matrix.dtype, math.prod(matrix.shape)
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        return self.matrix[rows].toarray()
+
+
 class Rows(ABC):
     """The rows of X with their targets and weights."""
 
@@ -110,7 +121,7 @@ class Partition(Rows):
         self.is_sparse = type(X) is Csr
         if self.is_sparse:
             self.direct, self.dtype, self.n_entries = True, X.data.dtype, X.data.size + self.n_rows
-        elif is_direct(X):
+        elif type(X) is not _Densifying and is_direct(X):
             self.X, self.direct, self.dtype, self.n_entries = _read_only(X), True, X.dtype, X.size
         else:
             self.direct, self.dtype, self.n_entries = False, working_dtype(X.dtype), X.size
@@ -151,12 +162,11 @@ class Partition(Rows):
         """A block that holds the rows `picks`, at most `block_rows()` of them, and their positions in it."""
         if self.direct:
             return self.block(0, self.n_rows), picks
-        y, weight = (values[picks] if values.size else values for values in (self.y, self.weight))
-        return Block(for_kernels(self.X[picks]), y, weight), np.arange(picks.size)
+        return self.only(picks).block(0, picks.size), np.arange(picks.size)
 
     def take(self, picks: Any) -> Any:
         """A float64 copy of some rows, as an array or a SciPy CSR array."""
-        return self._matrix()[picks].astype(np.float64)
+        return self.matrix()[picks].astype(np.float64)
 
     def subset(self, picks: np.ndarray, weight: np.ndarray) -> "Partition":
         """The rows `picks` with new weights and no targets: a copy if few, else all rows with the rest at 0."""
@@ -164,11 +174,36 @@ class Partition(Rows):
             spread = np.zeros(self.n_rows)
             spread[picks] = weight
             return self.with_targets(NO_ROWS, spread)
-        X = as_csr(self._matrix()[picks]) if self.is_sparse else for_kernels(self.X[picks])
-        return Partition(X, NO_ROWS, weight, self.n_jobs)
+        return self.only(picks).with_targets(NO_ROWS, weight)
 
-    def _matrix(self) -> Any:
-        return sparse.csr_array(self.X[:3], self.X.shape) if self.is_sparse else self.X
+    def only(self, picks: np.ndarray) -> "Partition":
+        """A copy of the rows `picks`, with their targets and weights."""
+        X = as_csr(self.matrix()[picks]) if self.is_sparse else for_kernels(self.X[picks])
+        y, weight = (values[picks] if values.size else values for values in (self.y, self.weight))
+        return Partition(X, y, weight.astype(np.float64, copy=False), self.n_jobs)
+
+    def densified(self) -> "Partition":
+        """The same rows as dense ones: a copy if that is small, and else made block by block."""
+        if not self.is_sparse:
+            return self
+        X = _Densifying(self.matrix())
+        return Partition(X[:] if X.size <= 8 * BLOCK_ENTRIES else X, self.y, self.weight, self.n_jobs)
+
+    def as_csr(self) -> Csr:
+        """The same rows as sparse ones."""
+        if self.is_sparse:
+            return self.X
+        blocks = [sparse.csr_array(self.block(*span).X) for span in self.spans(0, self.n_rows)]
+        return as_csr(sparse.vstack(blocks, format="csr"))
+
+    def matrix(self) -> Any:
+        """X as an array or a SciPy CSR array."""
+        if not self.is_sparse:
+            return self.X
+        data, indices, indptr, shape = self.X  # perhaps a block of a larger matrix
+        return sparse.csr_array(
+            (data[indptr[0] : indptr[-1]], indices[indptr[0] : indptr[-1]], indptr - indptr[0]), shape
+        )
 
     def block_rows(self, effort: float = 1) -> int:
         most_entries = 8 * BLOCK_ENTRIES if self.is_sparse else BLOCK_ENTRIES  # CSR is never converted

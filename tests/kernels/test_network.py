@@ -1,74 +1,94 @@
+from functools import partial
+
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import sparse
 
-from fastperc import reference
-from fastperc.kernels import losses
-from fastperc.kernels.activations import ACTIVATIONS
-from fastperc.kernels.network import add_loss, network_outputs
+from fastperc import kernels, reference
+from fastperc.kernels.answers import network_answers
+from fastperc.kernels.layers.activations import ACTIVATIONS
+from fastperc.kernels.network import accumulate, add_loss
 from fastperc.kernels.rows import Block
-from fastperc.network.layout import Layout
-from fastperc.runtime.rows import for_kernels
+from fastperc.kernels.scores import SCORES, new_tile
+from fastperc.layers import Dense, Dropout, Layout
+from fastperc.reference.layers.dropout import dropout, uniform
+from fastperc.reference.network import stack
+from fastperc.runtime.rows import NO_ROWS, as_csr, for_kernels
 from tests.kernels.guards import Guards
 
-LOSSES = {"softmax": losses.SOFTMAX, "logistic": losses.BERNOULLI, "squared": losses.SQUARED}
+LOSSES = ["softmax", "bernoulli", "squared", "poisson", "quantile"]
 
 
 class Problem:
     """A random network and rows, with guards around every buffer."""
 
-    def __init__(self, n_rows, sizes, activation, loss, dtype):
+    def __init__(self, n_rows, sizes, activation, loss, dtype, is_sparse=False):
         rng, self.guards = np.random.default_rng(n_rows), Guards()
-        self.activation, self.loss, self.layout = activation, loss, Layout(sizes, np.dtype(dtype))
+        self.activation, self.loss = activation, loss
+        self.layout = Layout(
+            [Dense(units, activation) for units in sizes[1:-1]], sizes[:1], sizes[-1], dtype, is_sparse
+        )
         self.X = for_kernels(self.guards.around(rng.normal(size=(n_rows, sizes[0])).astype(dtype)))
+        self.rescaled = (self.X.astype(float) - 1) / 2
+        if is_sparse:
+            self.rescaled = self.X * (self.X > 0.5)
+            csr = sparse.csr_array(self.rescaled)
+            self.X = as_csr(kernels.Csr(csr.data, csr.indices.astype(np.intp), csr.indptr.astype(np.intp), csr.shape))
         labels = rng.integers(sizes[-1], size=n_rows, dtype=np.int32)
         self.y = labels if loss == "softmax" else rng.integers(2, size=(n_rows, sizes[-1])).astype(float)
         self.weight = rng.integers(3, size=n_rows).astype(float)
-        self.parameters = self.guards.around(np.zeros(self.layout.n_parameters, dtype))
+        self.parameters = self.guards.around(self.layout.zeros())
         self.weights, self.biases = self.layout.views(self.parameters)
         for array in self.weights + self.biases:
-            array[...] = rng.normal(size=array.shape) / len(array) ** 0.5
-        self.network = self.layout.network(
-            ACTIVATIONS[activation], LOSSES[loss], np.ones(sizes[0]), np.full(sizes[0], 0.5)
-        )
-        self.rescaled = (self.X.astype(float) - 1) / 2
+            array[...] = rng.normal(size=array.shape) / (2 + len(array)) ** 0.5
+        self.network = self.layout.network(loss, 0.3, centre=1, scale=0.5)
 
     def loss_and_gradient(self):
-        loss, gradient = np.zeros(self.layout.sizes[-1]), self.guards.around(np.zeros_like(self.parameters))
+        sums = np.zeros(self.layout.n_outputs), self.guards.around(self.layout.zeros())
         scratch = self.guards.around(self.layout.scratch())
-        add_loss(Block(self.X, self.y, self.weight), self.network, self.parameters, scratch, loss, gradient)
-        return loss.sum(), gradient
+        add_loss(Block(self.X, self.y, self.weight), NO_ROWS, self.network, self.parameters, scratch, sums)
+        return sums[0].sum(), sums[1]
 
     def check(self):
-        tolerance = {"rtol": 1e-10, "atol": 1e-10} if self.X.dtype == float else {"rtol": 1e-3, "atol": 1e-3}
-        layers = self.weights, self.biases, self.activation
-        expected, *gradients = reference.loss_and_gradient(self.rescaled, self.y, *layers, self.loss, self.weight)
+        tolerance = {"rtol": 1e-10, "atol": 1e-10} if self.layout.dtype == float else {"rtol": 1e-3, "atol": 1e-3}
+        layers = stack(self.weights, self.biases, self.activation)
+        expected, *gradients = reference.network_gradient(self.rescaled, self.y, layers, self.loss, self.weight, 0.3)
         loss, gradient = self.loss_and_gradient()
         assert_allclose(loss, expected, **tolerance)
-        packed = self.layout.pack(gradients)
-        assert_allclose(gradient, packed, **tolerance)
+        assert_allclose(gradient, self.layout.pack(gradients), **tolerance)
         padding = self.layout.pack([[np.ones_like(array) for array in part] for part in gradients]) == 0
         assert not gradient[padding].any()
 
-        outputs = self.guards.around(np.zeros((len(self.X), self.layout.sizes[-1])))
-        assert network_outputs(
-            self.X, self.network, self.parameters, self.guards.around(self.layout.scratch()), outputs
-        )
-        assert_allclose(outputs, reference.forward(self.rescaled, *layers)[-1], **tolerance)
+        n_rows, n_outputs = len(self.y), self.layout.n_outputs
+        outputs, scratch = self.guards.around(np.zeros((n_rows, n_outputs))), self.guards.around(self.layout.scratch())
+        packed = tuple(self.network), self.parameters, np.full(n_outputs, 3.0), np.full(n_outputs, 2.0)
+        assert network_answers(self.X, packed, scratch, new_tile(n_rows, n_outputs), SCORES, outputs, NO_ROWS)
+        expected = reference.forward(self.rescaled, self.weights, self.biases, self.activation)[-1]
+        assert_allclose(outputs, 2 * expected + 3, **tolerance)
         assert self.guards.intact()
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("loss", LOSSES)
-@given(
+any_shape = given(
     n_rows=st.integers(1, 200),
     sizes=st.lists(st.integers(1, 70), min_size=2, max_size=5).map(tuple),
     activation=st.sampled_from(list(ACTIVATIONS)),
 )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("loss", LOSSES)
+@any_shape
 def test_any_shape_matches_the_reference(dtype, loss, n_rows, sizes, activation):
     Problem(n_rows, sizes, activation, loss, dtype).check()
+
+
+@any_shape
+def test_sparse_rows_match_the_reference(n_rows, sizes, activation):
+    Problem(n_rows, sizes, activation, "softmax", np.float64, is_sparse=True).check()
 
 
 @pytest.mark.parametrize("sizes", [(300, 128, 10), (7, 257, 129, 31), (130, 81, 2), (64, 64, 64, 64), (129, 3)])
@@ -90,3 +110,49 @@ def test_gradient_matches_finite_differences(activation, loss):
         below, _ = problem.loss_and_gradient()
         problem.parameters[index] += 1e-6
         assert gradient[index] == pytest.approx((above - below) / 2e-6, abs=1e-6)
+
+
+def test_dropout_matches_the_reference_in_training_and_is_off_outside_it():
+    train = numba.njit(lambda *arguments: accumulate(*arguments))
+    rng, layout = np.random.default_rng(0), Layout([Dense(21, "tanh"), Dropout(0.3)], (5,), 3, np.float64)
+    X, y = for_kernels(rng.normal(size=(37, 5))), rng.integers(3, size=37, dtype=np.int32)
+    parameters, record = layout.random_parameters(0), layout.table[1]
+    hidden, output = stack(*layout.views(parameters), "tanh")
+    counters = np.arange(37)[:, None] * record["own"]["stride"] + np.arange(21)
+    draws = uniform(int(reference.random_row(7, 0, 1 << 53) + record["work"]), counters)
+    assert (draws < 0.3).mean() == pytest.approx(0.3, abs=0.05)
+    for seed, layers in (7, [hidden, partial(dropout, rate=0.3, draws=draws), output]), (0, [hidden, output]):
+        sums = np.zeros(3), layout.zeros()
+        train(
+            Block(X, y, np.empty(0)),
+            NO_ROWS,
+            (0, 37),
+            layout.network("softmax"),
+            parameters,
+            layout.scratch(),
+            sums,
+            seed,
+        )
+        loss, *gradients = reference.network_gradient(X, y, layers, "softmax")
+        assert_allclose([sums[0].sum(), *sums[1]], [loss, *layout.pack(gradients)], atol=1e-12)
+
+
+def test_the_public_gradient_takes_picks_and_refuses_what_would_leave_its_arrays():
+    problem, picks = Problem(40, (5, 9, 3), "relu", "softmax", np.float64), np.array([7, 7, 39, 0])
+    layout, sums = problem.layout, (np.zeros(3), problem.layout.zeros())
+    good = {"X": problem.X, "y": problem.y, "picks": picks, "network": problem.network}
+    good |= {"parameters": problem.parameters, "scratch": layout.scratch(), "sums": sums}
+    kernels.network_gradient(**good)
+    layers = stack(problem.weights, problem.biases, "relu")
+    loss, *gradients = reference.network_gradient(problem.rescaled[picks], problem.y[picks], layers, "softmax")
+    assert_allclose([sums[0].sum(), *sums[1]], [loss, *layout.pack(gradients)], atol=1e-12)
+    for bad, cause in [
+        ({"X": for_kernels(problem.X[:, :4])}, "a column for each"),
+        ({"y": problem.y[1:]}, "each row"),
+        ({"picks": picks + 1}, "out of range"),
+        ({"picks": picks - 1}, "out of range"),
+        ({"scratch": layout.scratch()[1:]}, "layout"),
+        ({"sums": (sums[0], sums[1][1:])}, "layout"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            kernels.network_gradient(**good | bad)

@@ -26,7 +26,7 @@ def test_training_is_rprop_on_the_reference_gradient(variant, blocks, request):
     settings = {"alpha": 0.5, "variant": variant, "standardize": False, "n_iter_no_change": None, "random_state": 0}
     # Steps of 1e-300 move nothing, which shows the weights that training starts from.
     start = RpropClassifier((7, 5), "tanh", step_init=1e-300, max_iter=1, **settings).fit(X, y)
-    weights, biases = start.coefs_, start.intercepts_
+    weights, biases = ([array.copy() for array in part] for part in (start.coefs_, start.intercepts_))
     optimisers, losses = [Rprop(array, variant, step_init=0.01) for array in weights + biases], []
     for _ in range(21):
         loss, for_weights, for_biases = reference.loss_and_gradient(X, y, weights, biases, "tanh", "softmax")
@@ -121,7 +121,7 @@ def test_bad_validation_rows_are_named():
 
 def test_several_labels():
     X, Y = make_multilabel_classification(200, n_classes=4, random_state=0)
-    model = RpropClassifier(random_state=0).fit(X, Y)
+    model = RpropClassifier(alpha=1, random_state=0).fit(X, Y)
     assert model.score(X, Y) > 0.95
     assert_array_equal(model.predict_proba(X) > 0.5, model.predict(X))
     with pytest.raises(ValueError, match="0 and 1"):

@@ -39,6 +39,17 @@ def atomic_get(typing: Any, counters: Any, index: Any) -> Any:
 
 
 @intrinsic
+def atomic_swap_if(typing: Any, counters: Any, index: Any, expected: Any, value: Any) -> Any:
+    """Set a counter to `value` if it is `expected`, and tell whether it was."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        outcome = builder.cmpxchg(_address(context, builder, signature, arguments), *arguments[2:], "seq_cst")
+        return builder.extract_value(outcome, 1)
+
+    return types.boolean(counters, types.intp, types.int64, types.int64), emit
+
+
+@intrinsic
 def give_way(typing: Any) -> Any:
     """Let another thread have this core, if one wants it."""
     name = "SwitchToThread" if os.name == "nt" else "sched_yield"

@@ -28,6 +28,11 @@ def exp(x: Lanes) -> Lanes:
 
 
 @elementwise
+def sqrt(x: Lanes) -> Lanes:
+    return x.sqrt()
+
+
+@elementwise
 def tanh(x: Lanes) -> Lanes:
     return 1 - 2 / (_exp2(x * (2 * LOG2_E)) + 1)
 

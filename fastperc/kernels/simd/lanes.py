@@ -76,6 +76,9 @@ class Lanes:
         """`self * factor + term`, fused where the CPU can."""
         return self._call("llvm.fmuladd", self, factor, term)
 
+    def sqrt(self) -> "Lanes":
+        return self._call("llvm.sqrt", self)
+
     def where(self, comparison: str, other: "Lanes | float", yes: "Lanes | float", no: "Lanes | float") -> "Lanes":
         """`yes if self <comparison> other else no`, lane by lane."""
         holds = self.builder.fcmp_ordered(comparison, self.value, self._raw(other))

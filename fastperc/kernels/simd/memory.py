@@ -144,7 +144,8 @@ def _storer(trusting: bool) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             place = _Place(context, builder, signature, arguments, tile.rows)
             values = cgutils.unpack_tuple(builder, arguments[2], tile.n_pieces)
-            pairs = list(zip(values, place.pieces(tile), strict=True))
+            # Upward, so that the last row of the array gets its own values after those of rows that hang over.
+            pairs = list(zip(values, place.pieces(tile), strict=True))[::-1]
             fits = cgutils.true_bit if trusting else place.fits(tile)
             with builder.if_else(fits, likely=True) as (whole, partial):
                 with whole:

@@ -7,14 +7,14 @@ from fastperc.kernels.simd.functions import logistic, tanh
 from fastperc.kernels.simd.memory import load_padded, store_padded
 from fastperc.kernels.simd.tile import fma, lane_numbers, maximum, vector_like, where_less, width
 
-ACTIVATIONS = {"relu": 0, "tanh": 1, "logistic": 2}
-RELU, TANH, LOGISTIC = ACTIVATIONS.values()
+ACTIVATIONS = {"relu": 0, "tanh": 1, "logistic": 2, "identity": 3}
+RELU, TANH, LOGISTIC, IDENTITY = ACTIVATIONS.values()
 
 
 @inlined
 def activate(activation: int, values: np.ndarray, n_units: int) -> None:
     like = vector_like(values)
-    for column in range(0, n_units, width(like)):
+    for column in range(0, 0 if activation == IDENTITY else n_units, width(like)):
         in_use = where_less(lane_numbers(like), n_units - column, 1, 0)  # padding must stay zero
         for row in range(values.shape[0]):
             x = load_padded(values, (row, column), like)
@@ -32,7 +32,7 @@ def differentiate(activation: int, values: np.ndarray, n_units: int, deltas: np.
             y, delta = load_padded(values, (row, column), like), load_padded(deltas, (row, column), like)
             if activation == RELU:
                 delta = where_less(0, y, delta, 0)
-            else:
+            elif activation != IDENTITY:
                 delta = delta * (fma(y, 0 - y, 1) if activation == TANH else y * (1 - y))
             store_padded(deltas, (row, column), delta)
             column_sums += delta

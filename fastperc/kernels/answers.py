@@ -1,0 +1,49 @@
+"""From rows to what a network's estimator returns, while each tile is still in cache."""
+
+from typing import Any
+
+import numpy as np
+
+from fastperc.kernels.jit import kernel
+from fastperc.kernels.layers.table import Network, by_lanes, by_rows
+from fastperc.kernels.network import forward_rows
+from fastperc.kernels.scores import _conclude, by_output_and_by_row
+from fastperc.kernels.simd.memory import load_padded, store_padded
+from fastperc.kernels.simd.tile import fma, vector_like, width
+
+HIDDEN = -1  # one more form of answer: the values that the output layer reads
+
+
+@kernel
+def network_answers(
+    X: Any, packed: Any, scratch: np.ndarray, tile: np.ndarray, form: int, result: Any, winners: Any
+) -> bool:
+    """As `score_rows` does for hyperplanes. Returns whether the rescaled X and the outputs are finite.
+
+    `packed` is a `Network` as a plain tuple, which Numba takes faster, its parameters, and the `mean` and `spread`
+    that turn its outputs into the units of y.
+    """
+    network, parameters, mean, spread = Network(*packed[0]), packed[1], packed[2], packed[3]
+    last, like = network.layers[-1], vector_like(tile)
+    (outputs, _), (scores, _) = by_lanes(scratch, last.own), by_output_and_by_row(tile, mean.size)
+    for start in range(0, X.shape[0], last.own.stride):
+        n_rows, finite = forward_rows(X, start, network, parameters, scratch)
+        if form == HIDDEN:
+            values, _ = by_rows(scratch, last.below, n_rows)
+            for row in range(n_rows):
+                for unit in range(result.shape[1]):
+                    result[start + row, unit] = values[row, unit]
+        else:
+            for output in range(mean.size):
+                for row in range(0, n_rows, width(like)):
+                    store_padded(
+                        scores,
+                        (output, row),
+                        fma(load_padded(outputs, (output, row), like), spread[output], mean[output]),
+                    )
+            finite &= _conclude(
+                form, scores, mean.size, n_rows, result[start : start + n_rows], winners[start : start + n_rows]
+            )
+        if not finite:
+            return False
+    return True

@@ -1,0 +1,79 @@
+"""Mini-batch training: for each batch of picks, its gradient and a step of the optimiser."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastperc.kernels.jit import inlined, kernel
+from fastperc.kernels.layers.table import Network
+from fastperc.kernels.network import accumulate
+from fastperc.kernels.optimisers import move, pace_of
+from fastperc.kernels.rows import Block, Csr, by_storage, entries
+from fastperc.kernels.teamwork import SLICE, claim, clear, collect, finish
+
+
+class Learner(NamedTuple):
+    """What the steps change, and a place for the result of each chunk of a batch."""
+
+    parameters: np.ndarray
+    optimiser: Any
+    decay: tuple[float, int]  # alpha, and the number of parameters that it applies to
+    batch_size: int
+    mean_weight: float
+    losses: np.ndarray  # (chunks, outputs), summed over all batches
+    gradients: np.ndarray  # (chunks, parameters), zeros between steps
+    last_steps: np.ndarray  # for CSR, the step in which each input's weights last moved
+
+
+@inlined
+def _step_span(learner: Learner, start: int, stop: int, alpha: float, factor: float, pace: Any) -> None:
+    collect(learner.gradients, learner.parameters, (start, stop), (alpha, learner.decay[1]), factor)
+    gradient = learner.gradients[0][start:stop]
+    move(learner.optimiser, learner.parameters[start:stop], gradient, start, pace)
+    clear(gradient)
+
+
+def _step_inputs(
+    X: Csr, batch: np.ndarray, stride: int, learner: Learner, count: int, factor: float, pace: Any
+) -> None:
+    # Only the weights of inputs that occur in the batch move. They catch up on the decay of the steps that they missed.
+    for row in batch:
+        for entry in entries(X, row):
+            column = X.indices[entry]
+            n_missed = count - learner.last_steps[column]
+            if n_missed:
+                learner.last_steps[column] = count
+                _step_span(learner, column * stride, (column + 1) * stride, learner.decay[0] * n_missed, factor, pace)
+
+
+_step_sparse_layer = by_storage(lambda X, batch, stride, learner, count, factor, pace: None, _step_inputs)
+
+
+@kernel
+def run_batches(
+    block: Block, picks: np.ndarray, network: Network, learner: Learner, plan: Any, scratch: Any, counters: Any
+) -> None:
+    """Learn from the rows `picks`, together with any other threads that were given these `counters`.
+
+    `plan` is each step's rate, the number of steps before these, and a seed for dropout.
+    """
+    (rates, n_before, seed), stride, size = plan, network.layers[0].own.stride, learner.parameters.size
+    n_sparse, n_chunks = learner.last_steps.size * stride, len(learner.gradients)
+    phases = n_chunks, -(-(size - n_sparse) // SLICE), 0
+    while True:
+        step, phase, number = claim(counters, phases)
+        if step < 0:
+            return
+        first, count = step * learner.batch_size, n_before + step + 1
+        n_rows = min(learner.batch_size, picks.size - first)
+        if phase == 0:
+            span = n_rows * number // n_chunks, n_rows * (number + 1) // n_chunks
+            sums = learner.losses[number], learner.gradients[number]
+            accumulate(block, picks[first:], span, network, learner.parameters, scratch, sums, seed + count)
+        else:
+            factor, pace = 1 / (n_rows * learner.mean_weight), pace_of(learner.optimiser, rates[step], count)
+            if number == 0:
+                _step_sparse_layer(block.X, picks[first : first + n_rows], stride, learner, count, factor, pace)
+            start = n_sparse + number * SLICE
+            _step_span(learner, start, min(start + SLICE, size), learner.decay[0], factor, pace)
+        finish(counters)

@@ -1,0 +1,86 @@
+"""A network as kernels see it: a table with a record for each layer, over flat parameters and flat scratch.
+
+Layers work on one tile of rows at a time, which stays in cache. A kind of layer is a module of two kernels:
+
+- `forward(layer, parameters, scratch, n_rows, key)` turns the layer's inputs into its values. `key` seeds any
+  randomness, and is 0 outside training.
+- `backward(layer, parameters, scratch, n_rows, gradient, first)` takes the deltas of its values, adds to `gradient`
+  and writes the deltas of its inputs, if those have a place. `first` marks the first tile for these parameters.
+
+A record holds their addresses. So a new architecture compiles nothing, and nor does a kind that is not used.
+"""
+
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numba import types
+
+from fastperc.kernels.jit import inlined
+from fastperc.kernels.simd.indirect import address_of, caller
+from fastperc.kernels.simd.memory import matrix
+
+NOWHERE = -1
+
+# A tile in the scratch. By rows it is (rows, stride), with a vector across the units and zeros to pad them. By lanes
+# it is (units, stride), with a vector across the rows, so that few units waste nothing.
+TILE = np.dtype([("units", np.intp), ("stride", np.intp), ("values", np.intp), ("deltas", np.intp)], align=True)
+LAYER = np.dtype(
+    [
+        ("forward", np.intp),
+        ("backward", np.intp),
+        ("below", TILE),
+        ("own", TILE),
+        ("weights", np.intp),  # in the parameters
+        ("biases", np.intp),
+        ("work", np.intp),  # in the scratch: what else the layer needs
+        ("activation", np.intp),
+        ("rate", np.float64),
+    ],
+    align=True,
+)
+Layer = Any  # one record of LAYER
+
+
+class Network(NamedTuple):
+    """Everything about a network but its parameters. It reads rows as `(x - centre) * scale`, both padded."""
+
+    layers: np.ndarray
+    centre: np.ndarray
+    scale: np.ndarray
+    loss: int
+    quantile: float
+    n_parameters: int
+    n_scratch: int
+
+
+def _forward_types(real: Any) -> tuple:
+    return numba.from_dtype(LAYER), real[::1], real[::1], types.intp, types.int64
+
+
+def _backward_types(real: Any) -> tuple:
+    return numba.from_dtype(LAYER), real[::1], real[::1], types.intp, real[::1], types.boolean
+
+
+# Each takes an address, and a tuple of the arguments.
+call_forward = caller(lambda arguments: _forward_types(arguments[1].dtype))
+call_backward = caller(lambda arguments: _backward_types(arguments[1].dtype))
+
+
+def addresses(kind: ModuleType, dtype: np.dtype) -> tuple[int, int]:
+    """Of `kind.forward` and `kind.backward`, compiled if need be. They hold in this process only."""
+    real = numba.from_dtype(dtype)
+    return address_of(kind.forward, _forward_types(real)), address_of(kind.backward, _backward_types(real))
+
+
+@inlined
+def by_rows(scratch: np.ndarray, tile: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """A tile's values and deltas, each (rows, stride)."""
+    return matrix(scratch, tile.values, n_rows, tile.stride), matrix(scratch, tile.deltas, n_rows, tile.stride)
+
+
+@inlined
+def by_lanes(scratch: np.ndarray, tile: Any) -> tuple[np.ndarray, np.ndarray]:
+    """A tile's values and deltas, each (units, stride)."""
+    return matrix(scratch, tile.values, tile.units, tile.stride), matrix(scratch, tile.deltas, tile.units, tile.stride)

@@ -1,0 +1,179 @@
+"""Choosing the weight decay: train briefly on some rows while the decay falls stage by stage, and watch the others."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from collections.abc import Callable
+from fastperc.network.task import Outcome
+from fastperc.kernels.simd.memory import aligned_copy
+from fastperc.network.checkpoint import starting_model
+from fastperc.network.folds import draw_sample
+from fastperc.network.layers import slope_at_zero
+from fastperc.network.model import Model
+from fastperc.network.task import Solver, Task, loss_offset, mean_loss
+from fastperc.runtime.progress import Progress
+from fastperc.runtime.rows import Partition, Rows
+from fastperc.runtime.threads import run_tasks
+
+SAMPLE_ROWS, SAMPLE_SHARE, SAMPLE_ENTRIES = 3000, 0.2, 1 << 21  # at least those rows; more only within these entries
+FEWEST_ROWS = 30  # distinct ones; fewer say nothing about each other, as the four of XOR show
+STRONGEST = 3  # times the size of a derivative that is all noise: under such a decay, only plain signals move a weight
+RATIO, CLEAN = 3, 12  # by which the decay falls at each stage, and the stage of data that needs none
+FRESH = 0.3  # of the starting weights, added after each stage so that units which the decay has silenced can return
+LEVEL, SOLVED = 0.99, 0.02  # held-out loss, as a share of the best so far, and of the first
+TOLERANCE = 0.02  # of the whole fall in the logarithm of that loss: what a stronger decay may cost
+EASING = 0.7  # the final fit has more rows than a fold and runs longer, so it bears a weaker decay
+MOST_ATTEMPTS = 3
+THREAD_WORK = 1 << 21  # in a fold's stage; less is mostly Python, which threads cannot share
+
+
+class Trust(NamedTuple):
+    """How far the stages of one kind of solver can be believed."""
+
+    last_stage: int  # unless nothing has been learned by then
+    worse: float  # than the best stage by this factor ends the search
+    jitter: float  # adds to the tolerance
+    fading: float  # of `FRESH` at each stage
+    caution: float  # on noisy data the decay is raised by this, since a whole fit overfits more than a trial shows
+
+
+ON_ALL_ROWS = Trust(CLEAN, 1.03, 0.0, 1.0, 1.0)
+# Noisy steps blur the loss, are slow to shed what is added, and restrain the weights as a weak decay would.
+IN_BATCHES = Trust(4, 1.06, 0.015, 0.6, 1.5)
+
+
+def _noise(rows: Rows) -> float:
+    """How a derivative that is all noise grows with the rows and their weights."""
+    return float(np.sqrt(sum(rows.each(lambda part: np.square(part.weight, dtype=float).sum() or part.n_active()))))
+
+
+def _depth(model: Model) -> int:
+    return max(1, len(model.layout.weighted) - 1)
+
+
+class _Fold:
+    """A network that goes on from stage to stage."""
+
+    def __init__(self, start: Model, seed: int, solver: Solver, sides: list[Partition]) -> None:
+        (fitted, self.held_out), self.start = sides, start
+        self.task, self.solver = Task(start, [fitted], 0.0, seed, 1), solver.for_trials(fitted.n_rows)
+        self.trust = IN_BATCHES if self.solver.batch_share(fitted) < 1 else ON_ALL_ROWS
+        self.fresh = FRESH ** (1 / _depth(start))  # a signal passes through all layers
+        self.offsets = [loss_offset(rows, start) for rows in sides]
+
+    def _with_weights(self, parameters: np.ndarray, share_of_start: float) -> Model:
+        parameters, n_weights = aligned_copy(parameters), self.start.layout.n_weights
+        parameters[:n_weights] += share_of_start * self.start.parameters[:n_weights]
+        return self.start.with_parameters(parameters)
+
+    def blind_loss(self) -> float:
+        """That of a network without weights, on the held-out rows."""
+        return mean_loss(self.held_out, self._with_weights(self.start.parameters, -1)) + self.offsets[1]
+
+    def advance(self, alpha: float) -> tuple[float, float, float]:
+        """Train a stage. Returns the loss on its rows, and the loss and the share of errors on the held-out ones."""
+        task, rows = self.task, self.held_out
+        outcome = self.solver.train(
+            replace(task, alpha=alpha * self.solver.batch_share(task.sides[0])), Progress(False, 0, "")
+        )
+        self.task = replace(task, model=self._with_weights(outcome.best, self.fresh), n_rows_seen=task.n_rows_seen + 1)
+        self.fresh *= self.trust.fading
+        model, errors = self.start.with_parameters(outcome.best), 0.0
+        if rows.y.ndim == 1:
+            errors = rows.weight @ (rows.stack(model.winners, True) != rows.y) / rows.total_weight()
+        return outcome.loss + self.offsets[0], mean_loss(rows, model) + self.offsets[1], errors
+
+
+def _path(folds: list[_Fold], strongest: float, n_jobs: int | None) -> tuple[np.ndarray, float]:
+    """The logarithm of how badly each stage does on the held-out rows, and the least loss there.
+
+    It ends once that clearly rises, or stays level.
+    """
+    trust, stages, curve, n_level = folds[0].trust, [], [], 0
+
+    def advance(alpha: float) -> np.ndarray:
+        return np.mean(run_tasks(lambda fold: folds[fold].advance(alpha), len(folds), n_jobs), axis=0)
+
+    for stage in range(CLEAN):
+        stages.append(advance(strongest / RATIO**stage))
+        own_loss, loss, errors = stages[-1]
+        # A few confident mistakes can rule the loss, and would buy calm probabilities at the price of accuracy.
+        badness, best = max(loss, 1e-300) * np.sqrt(errors + 0.02), min(curve, default=np.inf)
+        curve.append(badness if badness < np.inf else 1e300)
+        has_learned = own_loss < 0.9 * stages[0][0]  # before that, a level loss may only mean too strong a decay
+        n_level = n_level + 1 if has_learned and badness > LEVEL * best else 0
+        is_done = n_level == 2 or badness < SOLVED * curve[0] or (has_learned and stage >= trust.last_stage)
+        if is_done or curve[-1] > trust.worse * best:
+            break
+    return np.log(curve), min(loss for _, loss, _ in stages)
+
+
+def _best_stage(curve: np.ndarray, jitter: float) -> float:
+    """Between stages: at the bottom of the curve, or where it first comes within the tolerance of that."""
+    lowest = int(curve.argmin())
+    goal = curve[lowest] + TOLERANCE * (curve[0] - curve[lowest]) + jitter
+    if not (first := int(np.argmax(curve <= goal))):
+        return 0.0
+    crossing = first - (goal - curve[first]) / (curve[first - 1] - curve[first])
+    if lowest + 1 == curve.size:
+        return crossing
+    before, here, after = curve[lowest - 1 : lowest + 2]
+    return min(crossing, lowest + (before - after) / (2 * (before - 2 * here + after)))
+
+
+class Choice(NamedTuple):
+    alpha: float
+    cleanness: float  # of the data: from 0 for mere noise to 5 and more
+    expected_loss: float = np.inf  # a whole fit that ends above this has missed what the trials saw
+
+
+def _choose(task: Task, solver: Solver, biases: np.ndarray, n_classes: int) -> Choice:
+    rows, model, layout = task.sides[0], task.model, task.model.layout
+    softness = min(map(slope_at_zero, layout.layers), default=1)  # logistic units need larger weights for one effect
+    size = max(SAMPLE_ROWS, min(SAMPLE_SHARE * rows.n_active(), SAMPLE_ENTRIES / layout.row_entries))
+    sample = draw_sample(rows, model.rescaling, n_classes, int(size))
+    if sample.n_distinct < FEWEST_ROWS:
+        alpha = min(rows.mean_weight(), rows.total_weight() / 100) * softness**3 / 10 ** (_depth(model) - 1)
+        return Choice(alpha * solver.batch_share(rows), CLEAN)
+
+    start, n_rows = starting_model(layout, model.rescaling, model.loss, biases, task.seed), sample.n_telling
+    sides = sample.folds(*((5, 5) if n_rows < 400 else (3, 3) if n_rows < 1500 else (4, 1)))
+    folds, noise = [_Fold(start, task.seed, solver, fold) for fold in sides], _noise(sides[0][0])
+    strongest, trust = STRONGEST * noise * softness * sample.spread, folds[0].trust
+    work = sides[0][0].n_entries * layout.effort * folds[0].solver.max_iter
+    curve, least_loss = _path(folds, strongest, task.n_jobs if work > THREAD_WORK else 1)
+    stage = _best_stage(curve, trust.jitter)
+
+    # On noisy data the decay must grow with the noise of all rows, and on clean data more rows need less of it.
+    blind_loss = max(float(np.mean([fold.blind_loss() for fold in folds])), 1e-300)
+    unexplained = least_loss / blind_loss
+    noisiness = float(np.clip(np.nan_to_num(2 * unexplained - 0.5), 0, 1))
+    growth = (_noise(rows) / noise) ** (1.5 * noisiness - 0.5)
+    # Deep networks too are slow to overfit, and so is any network on the few rows of a rare class.
+    caution = (trust.caution * (1.6 if _depth(model) > 1 else 1) * sample.rarity**0.5) ** noisiness
+    alpha = strongest / RATIO**stage * EASING * growth * caution
+    expected_loss = (blind_loss + least_loss) / 2 if unexplained < 0.9 else np.inf
+    if curve.argmin() >= CLEAN - 2:  # no noise ever showed
+        expected_loss = SOLVED * blind_loss
+    return Choice(alpha * solver.batch_share(rows), stage + 1.3 * (1 - noisiness), expected_loss)
+
+
+def train_with_chosen_decay(
+    task: Task, solver: Solver, biases: np.ndarray, n_classes: int, train: Callable[[Task, Solver], Outcome]
+) -> tuple[float, Outcome]:
+    """The `alpha` that was chosen, and what `train` made of it. `biases` are those of a model that has not seen X."""
+    alpha, cleanness, expected_loss = _choose(task, solver, biases, n_classes)
+    rows, model, attempts = task.sides[0], task.model, []
+    # Just past its best strength the decay silences a deep network altogether, and few units can settle too soon.
+    for attempt in range(MOST_ATTEMPTS):
+        if attempt and not task.optimiser:
+            model = starting_model(model.layout, model.rescaling, model.loss, biases, task.seed + attempt)
+        tried = replace(task, model=model, alpha=alpha / RATIO**attempt)
+        outcome = train(tried, solver.for_data(cleanness + attempt, max(rows.each(Rows.n_active))))
+        attempts.append((tried.alpha, outcome))
+        is_cut_short = outcome.stop_reason == "max_iter" and len(outcome.history) < 100
+        if is_cut_short or outcome.loss + loss_offset(rows, model) <= expected_loss:
+            break
+    return min(attempts, key=lambda each: each[1].loss)

@@ -1,0 +1,96 @@
+"""A bounded sample of the rows, cut into folds, on which settings can be tried.
+
+Rows are told apart by a fingerprint of their rescaled values. So the sample and its folds do not depend on the order
+of the rows, the units of the columns, or the partitions that hold them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from fastperc.kernels.rows import Block, Csr
+from fastperc.network.rescaling import Rescaling
+from fastperc.runtime.rows import Partition, Rows, as_csr
+from fastperc.runtime.targets import class_totals
+
+CLASS_ROWS = 300  # a class is thinned out no further than this, where the size of the sample allows
+
+
+class Sample(NamedTuple):
+    rows: Partition  # by class, and then by fingerprint
+    groups: np.ndarray  # rows that must share a fold have one number; these rise from 0
+    n_distinct: int
+    rarity: float  # how many times fewer than a tenth of all rows lie outside the commonest class; at least 1
+
+    @property
+    def n_telling(self) -> int:
+        """The count of rows; but where nearly all are of one class, it is the others that tell."""
+        n_rows = self.rows.n_rows
+        return n_rows if self.rows.y.ndim > 1 else min(n_rows, 10 * (n_rows - np.bincount(self.rows.y).max()))
+
+    @property
+    def spread(self) -> float:
+        """Of the targets, beside that of standardised numbers or of balanced classes."""
+        if self.rows.y.ndim > 1:
+            return min(1.0, 2 * float(self.rows.y.std(axis=0).max())) or 1.0
+        shares = np.bincount(self.rows.y, self.rows.weight) / self.rows.total_weight()
+        return float(np.sqrt(min(1, 2 * (1 - shares @ shares)))) or 1.0
+
+    def folds(self, n_parts: int, n_folds: int) -> list[list[Partition]]:
+        """The rows to fit and those to hold out, for the first `n_folds` of `n_parts`."""
+        parts, rows = self.groups % n_parts, self.rows
+        return [[rows.only(np.flatnonzero(side)) for side in (parts != fold, parts == fold)] for fold in range(n_folds)]
+
+
+def _fingerprints(block: Block, rescaling: Rescaling) -> np.ndarray:
+    direction = np.sin(np.arange(rescaling.scale.size) ** 2 + 1.0)
+    if type(block.X) is Csr:  # these are rescaled already
+        return Partition(block.X).matrix() @ direction
+    return np.einsum("ij,j", block.X, direction * rescaling.scale) - rescaling.centre @ (direction * rescaling.scale)
+
+
+def _labels(partition: Partition) -> np.ndarray:
+    """Numeric targets count as one class."""
+    return partition.y if partition.y.ndim == 1 else np.zeros(partition.n_rows, np.int32)
+
+
+def _counted(partition: Partition) -> Partition:
+    return partition.with_targets(_labels(partition), partition.weight > 0)
+
+
+def _draw(partition: Partition, rescaling: Rescaling, shares: np.ndarray) -> tuple[Partition, np.ndarray]:
+    """Of each class its share. The rows of a class that is thinned more than another weigh that much more."""
+    prints, share = partition.stack(_fingerprints, rescaling), shares[_labels(partition)]
+    # Equal rows would all be drawn or none, so each moves on from its twins by the golden ratio.
+    order = np.argsort(prints)
+    twins = np.empty(order.size)
+    twins[order] = np.arange(order.size) - np.searchsorted(prints[order], prints[order])
+    picks = np.flatnonzero(((prints * 1000 + twins * 0.6180339887498949) % 1 < share) & (partition.weights() > 0))
+    drawn = partition.only(picks)
+    return drawn.with_targets(drawn.y, drawn.weights() * (shares.max() / share[picks])), prints[picks]
+
+
+def _joined(parts: tuple[Partition, ...]) -> Partition:
+    if len(parts) == 1:
+        return parts[0]
+    y, weight = (np.concatenate([getattr(part, name) for part in parts]) for name in ("y", "weight"))
+    if parts[0].is_sparse:
+        return Partition(as_csr(sparse.vstack([part.matrix() for part in parts], format="csr")), y, weight)
+    return Partition(np.concatenate([part.X for part in parts]), y, weight)
+
+
+def draw_sample(rows: Rows, rescaling: Rescaling, n_classes: int, size: int) -> Sample:
+    """About `size` rows, or all if they are fewer. Rare classes get more than their share."""
+    counts = np.maximum(class_totals(rows.derive(_counted), max(n_classes, 1)), 1)
+    shares = np.minimum(1, np.maximum(size / counts.sum(), min(CLASS_ROWS, size / counts.size) / counts))
+    parts, prints = zip(*rows.each(_draw, rescaling, shares), strict=True)
+    drawn, keys = _joined(parts), np.concatenate(prints).round(9)
+    order = np.lexsort([drawn.y.reshape(drawn.n_rows, -1)[:, 0], keys, _labels(drawn)])
+    drawn = drawn.only(order)
+    targets = drawn.y.reshape(drawn.n_rows, -1)[:, 0]
+    is_new = np.append(True, (np.diff(keys[order]) != 0) | (np.diff(targets) != 0))
+    # Copies of a row, as resampling makes them, would flatter a network that has learned it by heart. But where
+    # nearly all rows have twins, the columns are just coarse, and new rows will have twins too.
+    groups = np.cumsum(is_new) - 1 if is_new.mean() > 0.25 else np.arange(drawn.n_rows)
+    return Sample(drawn, groups, int(is_new.sum()), max(1, counts.sum() / (10 * (counts.sum() - counts.max() or np.inf))))

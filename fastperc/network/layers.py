@@ -1,0 +1,156 @@
+"""The kinds of layer. Each is a frozen value that reports its shapes and scratch, and names its kernels."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral
+from types import ModuleType
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from fastperc.kernels.layers import dense, dropout, output, sparse, to_lanes
+from fastperc.kernels.layers.activations import ACTIVATIONS
+
+Shape = tuple[int, ...]  # of one row's values
+
+
+class Tile(NamedTuple):
+    """The values of a tile of rows, as they lie in the scratch. `kernels/layers/table.py` shows the two ways."""
+
+    shape: Shape
+    by_lanes: bool
+    stride: int
+    size: int
+
+    @property
+    def units(self) -> int:
+        return math.prod(self.shape)
+
+
+def check_counts(layer: Any, *names: str) -> None:
+    for name in names:
+        if not (isinstance(value := getattr(layer, name), Integral) and value > 0):
+            raise ValueError(f"{name} must be a positive whole number in {layer}.")
+
+
+@dataclass(frozen=True)
+class Layer:
+    """The answers here are those of a layer that has no weights and keeps the shape."""
+
+    kernels: ClassVar[ModuleType]
+    reads_lanes: ClassVar[bool] = False
+    writes_lanes: ClassVar[bool] = False
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return shape
+
+    def weight_shape(self, shape: Shape) -> Shape:
+        """Its last axis has a bias for each entry."""
+        return ()
+
+    def weight_strides(self, below: Tile, own: Tile) -> Shape:
+        """Of the weights among the flat parameters, with the padding that its kernels need."""
+        return ()
+
+    def work_size(self, below: Tile, own: Tile) -> int:
+        """The scratch that it needs besides its values and deltas."""
+        return 0
+
+    def settings(self, shape: Shape) -> dict[str, Any]:
+        """Further fields of its record in the table of layers."""
+        return {}
+
+    def n_products(self, shape: Shape) -> int:
+        """The multiply-adds of its forward pass for one row."""
+        return math.prod(self.weight_shape(shape)) if self.weight_shape(shape) else 0
+
+    def starting_bound(self, shape: Shape) -> float:
+        """Weights start uniformly within this of zero. This is Glorot's bound, which keeps the variance of values."""
+        *inputs, units = self.weight_shape(shape)
+        return math.sqrt(6 / (math.prod(inputs) + units))
+
+
+@dataclass(frozen=True)
+class Dense(Layer):
+    """Units that each see all values of the layer below, whatever their shape."""
+
+    units: int
+    activation: str = "relu"
+    kernels = dense
+
+    def __post_init__(self) -> None:
+        check_counts(self, "units")
+        if self.activation not in ACTIVATIONS:
+            raise ValueError(f"activation must be one of {list(ACTIVATIONS)} in {self}.")
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return (self.units,)
+
+    def weight_shape(self, shape: Shape) -> Shape:
+        return math.prod(shape), self.units
+
+    def weight_strides(self, below: Tile, own: Tile) -> Shape:
+        return own.stride, 1
+
+    def work_size(self, below: Tile, own: Tile) -> int:
+        return own.units * below.stride
+
+    def settings(self, shape: Shape) -> dict[str, Any]:
+        return {"activation": ACTIVATIONS[self.activation]}
+
+
+@dataclass(frozen=True)
+class Dropout(Layer):
+    """In training, each value of the layer below is zeroed with the probability `rate`."""
+
+    rate: float
+    kernels = dropout
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.rate < 1:
+            raise ValueError(f"rate must be at least 0 and under 1 in {self}.")
+
+    def work_size(self, below: Tile, own: Tile) -> int:
+        return own.size
+
+    def settings(self, shape: Shape) -> dict[str, Any]:
+        return {"rate": self.rate}
+
+
+# A layout adds the remaining kinds by itself.
+
+
+@dataclass(frozen=True)
+class Output(Dense):
+    activation: str = "identity"
+    kernels = output
+    writes_lanes = True
+
+    def weight_strides(self, below: Tile, own: Tile) -> Shape:
+        return 1, below.stride
+
+    def work_size(self, below: Tile, own: Tile) -> int:
+        return 0
+
+
+@dataclass(frozen=True)
+class SparseDense(Dense):
+    kernels = sparse
+
+
+@dataclass(frozen=True)
+class ToLanes(Layer):
+    kernels = to_lanes
+    writes_lanes = True
+
+
+def slope_at_zero(layer: Layer) -> float:
+    """How much of a small signal the layer's activation passes on."""
+    return 0.25 if getattr(layer, "activation", None) == "logistic" else 1.0
+
+
+def draw_weights(layer: Layer, shape: Shape, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Starting weights and biases for inputs of this shape."""
+    *inputs, units = layer.weight_shape(shape)
+    drawn = (rng.random((math.prod(inputs) + 1, units)) * 2 - 1) * layer.starting_bound(shape) / slope_at_zero(layer)
+    return drawn[:-1].reshape(*inputs, units), drawn[-1]

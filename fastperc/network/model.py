@@ -1,0 +1,101 @@
+"""A fitted network: layers, weights and units, packed once for the kernels and never changed."""
+
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fastperc.kernels.answers import HIDDEN, network_answers
+from fastperc.kernels.layers.table import Network
+from fastperc.kernels.rows import Block, Csr
+from fastperc.kernels.scores import PROBABILITIES, SCORES, WINNERS, new_tile
+from fastperc.kernels.simd.memory import aligned_copy
+from fastperc.network.layout import Arrays, Layout, layout_for
+from fastperc.network.rescaling import Loss, Rescaling
+from fastperc.runtime.checks import refuse_values
+from fastperc.runtime.rows import NO_ROWS, Partition
+
+NO_RESULT = np.empty((0, 0))
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    layout: Layout
+    rescaling: Rescaling
+    loss: Loss
+    parameters: np.ndarray = field(repr=False)  # flat, for rescaled inputs and outputs
+
+    def __reduce__(self) -> tuple[Any, tuple]:
+        """Without what is cached, which holds addresses in this process."""
+        return _unpickled, tuple(getattr(self, each.name) for each in fields(self))
+
+    def with_parameters(self, parameters: np.ndarray) -> "Model":
+        other = Model(self.layout, self.rescaling, self.loss, parameters)
+        vars(other)["network"] = self.network
+        return other
+
+    @property
+    def arrays(self) -> Arrays:
+        return self.layout.views(self.parameters)
+
+    @cached_property
+    def network(self) -> Network:
+        return self.layout.network(*self.loss, self.rescaling.centre, self.rescaling.scale)
+
+    @cached_property
+    def packed(self) -> tuple:
+        return tuple(self.network), self.parameters, self.rescaling.mean, self.rescaling.spread
+
+    @cached_property
+    def _in_other_precision(self) -> "Model":
+        old, dtype = self.layout, np.dtype(np.float32 if self.layout.dtype == np.float64 else np.float64)
+        layout = layout_for(old.layers, old.input_shape, old.n_outputs, dtype, old.sparse)
+        rescaling = self.rescaling.in_precision(dtype)
+        return Model(layout, rescaling, self.loss, layout.pack(self.rescaling.convert(self.arrays, rescaling)))
+
+    def as_given(self, n_columns: int) -> Arrays:
+        """Read-only weights and biases for X and y in their own units."""
+        weights, biases = self.rescaling.convert(self.arrays, self.rescaling.as_given())
+        if self.rescaling.columns is not None:
+            seen, weights[0] = weights[0], np.zeros((n_columns, weights[0].shape[1]))
+            weights[0][self.rescaling.columns] = seen
+        for array in weights + biases:
+            array.setflags(write=False)
+        return weights, biases
+
+    def _answers(self, block: Block, form: int, n_answers: int, prepared: bool = False) -> np.ndarray:
+        """The layers compute in the dtype of the rows, which may have been `prepared` for training."""
+        X = block.X
+        if self.layout.sparse:
+            X = X if prepared else self.rescaling.sparse_inputs(X)
+        elif type(X) is Csr:
+            return Partition(X).densified().stack(self._answers, form, n_answers)
+        model = self if (X.data if type(X) is Csr else X).dtype == self.layout.dtype else self._in_other_precision
+        answers = np.empty(X.shape[0], np.intp) if form == WINNERS else np.empty((X.shape[0], n_answers))
+        places = (NO_RESULT, answers) if form == WINNERS else (answers, NO_ROWS)
+        tile = new_tile(X.shape[0], self.layout.n_outputs)
+        if not network_answers(X, model.packed, model.layout.thread_scratch(), tile, form, *places):
+            refuse_values(X)
+        return answers
+
+    def outputs(self, block: Block, prepared: bool = False) -> np.ndarray:
+        """(rows, outputs): log-odds for classes, and else predictions in the units of y."""
+        outputs = self._answers(block, SCORES, self.layout.n_outputs, prepared)
+        return np.exp(outputs, out=outputs) if self.loss.name == "poisson" else outputs
+
+    def probabilities(self, block: Block) -> np.ndarray:
+        return self._answers(block, PROBABILITIES, max(2, self.layout.n_outputs))
+
+    def winners(self, block: Block, prepared: bool = False) -> np.ndarray:
+        """The number of each row's most probable class."""
+        return self._answers(block, WINNERS, 1, prepared)
+
+    def hidden(self, block: Block) -> np.ndarray:
+        """The values that the output layer reads."""
+        return self._answers(block, HIDDEN, self.layout.placed[-1].below.units)
+
+
+def _unpickled(layout: Layout, rescaling: Rescaling, loss: Loss, parameters: np.ndarray) -> Model:
+    rescaling = replace(rescaling, mean=rescaling.mean.copy(), spread=rescaling.spread.copy())  # they may be read-only
+    return Model(layout, rescaling, loss, aligned_copy(parameters))

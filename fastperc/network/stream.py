@@ -1,0 +1,94 @@
+"""`partial_fit`, and the attributes in which scikit-learn's networks report their training."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from fastperc.network.checkpoint import Checkpoint, Statistics
+from fastperc.network.mini_batch import MiniBatch
+from fastperc.network.optimisers import OPTIMISERS
+from fastperc.network.recipe import Recipe
+from fastperc.network.stopping import Stopping
+from fastperc.network.task import Outcome, Task
+from fastperc.runtime.inputs import training_rows
+from fastperc.runtime.moments import measure
+from fastperc.runtime.progress import Progress
+from fastperc.runtime.rows import Partition
+from fastperc.runtime.saved import Saved
+from fastperc.runtime.scaling import tame
+
+OUT_ACTIVATIONS = {"softmax": "softmax", "bernoulli": "logistic", "poisson": "exp"}
+STREAM_DECAY = 1.0  # on the loss summed over all rows seen; with no rows to hold out, it is not chosen
+FEWEST_ROWS = 1000  # what a younger stream counts as
+
+
+def takes_batches(estimator: Recipe) -> bool:
+    if estimator.solver in ("rprop", "lbfgs"):
+        raise AttributeError(f"partial_fit needs a solver that takes batches, which {estimator.solver!r} does not.")
+    return True
+
+
+class BatchNetwork(Recipe):
+    """A network with all solvers."""
+
+    loss_curve_: list[float]
+    validation_scores_: list[float] | None
+
+    def _learn_batch(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        if self.early_stopping:
+            raise ValueError("partial_fit does not support early_stopping=True.")
+        earlier = self._earlier()
+        targets = self._learn_targets(training_rows(self, X, y, sample_weight, reset=not earlier), earlier, True)
+        rows, moments = tame(targets.rows, targets.power)
+        if earlier:
+            moments = measure(rows, earlier.statistics.inputs)
+        start = self._checkpoint_for(targets, Statistics(moments, targets.moments), earlier, streaming=True)
+        task, name = self._task(start, [rows]), "sgd" if self.solver == "sgd" else "adam"
+        size = self._batch_size(max(rows.each(Partition.n_active)))
+        if self.alpha == "auto":
+            task = replace(task, alpha=STREAM_DECAY * rows.mean_weight() * size / max(start.n_rows_seen, FEWEST_ROWS))
+        solver = MiniBatch(self._optimiser(name), size, self._steady(name, size), Stopping(1), self.shuffle)
+        outcome = solver.train(task, Progress(False, 1, "loss"))
+        self._report(task, start, outcome._replace(stop_reason="partial_fit"), resumed=bool(earlier))
+        return self
+
+    def _report(self, task: Task, start: Checkpoint, outcome: Outcome, resumed: bool) -> None:
+        super()._report(task, start, outcome, resumed)
+        self.solver_, self.validation_scores_ = outcome.optimiser.name, outcome.scores
+        if not resumed:
+            self.loss_curve_ = []
+        self.loss_curve_ += self.history_["loss"].tolist()  # in place, and last: a stream would else copy it each time
+
+    @property
+    def best_loss_(self) -> float | None:
+        return None if self.validation_scores_ else min(self.loss_curve_)
+
+    @property
+    def best_validation_score_(self) -> float | None:
+        return max(self.validation_scores_) if self.validation_scores_ else None
+
+    @property
+    def t_(self) -> int:
+        return self._checkpoint.n_rows_seen
+
+    @property
+    def n_layers_(self) -> int:
+        return len(self._model.layout.weighted) + 1
+
+    @property
+    def n_outputs_(self) -> int:
+        return self._model.layout.n_outputs
+
+    @property
+    def out_activation_(self) -> str:
+        return OUT_ACTIVATIONS.get(self._model.loss.name, "identity")
+
+    def _to_file(self) -> dict[str, Any]:
+        curves = {"loss_curve": np.array(self.loss_curve_), "validation_scores": self.validation_scores_}
+        return super()._to_file() | curves | {"solver": self.solver_}
+
+    def _from_file(self, saved: Saved) -> None:
+        super()._from_file(saved)
+        self.solver_, self.loss_curve_ = saved.choice("solver", OPTIMISERS), saved.array("loss_curve", (None,)).tolist()
+        self.validation_scores_ = saved.value("validation_scores", list | None)

@@ -1,0 +1,187 @@
+"""What the networks get right without being told anything."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.datasets import load_diabetes, load_iris, load_wine, make_moons
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, RidgeCV
+from sklearn.metrics import average_precision_score, log_loss, recall_score
+from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks.datasets import read_numbers, read_table
+from fastperc import MLPClassifier, MLPRegressor, RpropClassifier, RpropRegressor, TableEncoder
+from tests.datasets import needs_data
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore::FutureWarning")
+each_classifier = pytest.mark.parametrize("kind", [RpropClassifier, MLPClassifier])
+each_regressor = pytest.mark.parametrize("kind", [RpropRegressor, MLPRegressor])
+RIDGE = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-2, 4, 13)))
+SQUARE, XOR = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+
+
+def held_out(model, X, y, measure=lambda model, X, y: model.score(X, y), encode=False):
+    """The mean over six splits."""
+    results = []
+    for seed in range(6):
+        train, test, y_train, y_test = train_test_split(X, y, random_state=seed)
+        pipeline = make_pipeline(TableEncoder() if encode else None, clone(model))
+        results.append(measure(pipeline.fit(train, y_train), test, y_test))
+    return np.mean(results)
+
+
+@each_regressor
+@pytest.mark.parametrize("n_rows", [1000, 6000])
+def test_a_weak_signal_in_noise(kind, n_rows):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows + 5000, 20))
+    y = 0.5 * X[:, 0] + rng.normal(size=len(X))
+    ours, ridge = (
+        model.fit(X[:n_rows], y[:n_rows]).score(X[n_rows:], y[n_rows:]) for model in (kind(random_state=0), RIDGE)
+    )
+    assert ours > ridge - 0.05
+
+
+@each_regressor
+def test_diabetes(kind):
+    X, y = load_diabetes(return_X_y=True)
+    assert held_out(kind(random_state=0), X, y) > held_out(RIDGE, X, y) - 0.05
+
+
+@needs_data
+@each_regressor
+@pytest.mark.parametrize("name", ["breast_tumor", "cholesterol", "pbc", "servo", "cpu"])
+def test_noisy_and_clean_tables_of_numbers(kind, name):
+    least = {"servo": 0.8, "cpu": 0.88}.get(name) or held_out(RIDGE, *read_table(name), encode=True) - 0.05
+    assert held_out(kind(random_state=0), *read_table(name), encode=True) > least
+
+
+@needs_data
+@each_classifier
+@pytest.mark.parametrize("name", ["german_credit", "heart_cleveland"])
+def test_probabilities_are_as_good_as_logistic_regressions(kind, name):
+    def loss(model, X, y):
+        return log_loss(y, model.predict_proba(X))
+
+    peer = make_pipeline(StandardScaler(), LogisticRegressionCV(cv=3, scoring="neg_log_loss"))
+    ours, theirs = (held_out(model, *read_table(name), loss, encode=True) for model in (kind(random_state=0), peer))
+    assert ours < theirs + 0.02
+
+
+def rare_class(n_rows, seed):
+    X, y = np.random.default_rng(seed).normal(size=(n_rows, 20)).astype(np.float32), np.arange(n_rows) % 1000 == 0
+    X[y, :3] += 1.5
+    return X, y
+
+
+@each_classifier
+def test_a_rare_class_is_ranked_as_by_logistic_regression(kind):
+    (X, y), (X_test, y_test) = rare_class(50_000, 0), rare_class(200_000, 1)
+    models = kind(random_state=0), LogisticRegression()
+    ours, theirs = (average_precision_score(y_test, model.fit(X, y).predict_proba(X_test)[:, 1]) for model in models)
+    assert ours > 0.85 * theirs
+
+
+@needs_data
+@each_classifier
+def test_a_rare_class_is_recalled_under_balanced_weights(kind):
+    X, y = read_numbers("adult")
+    X, y, odd = X.astype(np.float32), y == max(y), np.arange(len(y)) % 2 == 1
+    kept = odd & (~y | (np.random.default_rng(0).random(len(y)) < 0.038))
+    models = kind(class_weight="balanced", random_state=0), LogisticRegression(class_weight="balanced")
+    pipelines = (make_pipeline(StandardScaler(), model).fit(X[kept], y[kept]) for model in models)
+    ours, theirs = (recall_score(y[~odd], pipeline.predict(X[~odd])) for pipeline in pipelines)
+    assert ours > theirs - 0.05
+
+
+@each_regressor
+def test_two_periods_of_a_sine(kind):
+    x = np.linspace(0, 4 * np.pi, 100)[:, None]
+    assert min(kind(random_state=seed).fit(x, np.sin(x[:, 0])).score(x, np.sin(x[:, 0])) for seed in range(5)) > 0.95
+
+
+@each_classifier
+@pytest.mark.parametrize("activation", ["relu", "tanh", "logistic"])
+def test_xor_and_deep_layers_with_any_activation(kind, activation):
+    solved = [kind(activation=activation, random_state=seed).fit(SQUARE, XOR).score(SQUARE, XOR) for seed in range(20)]
+    assert solved.count(1) >= 19
+    iris = load_iris(return_X_y=True)
+    assert min(kind((32,) * 4, activation, random_state=seed).fit(*iris).score(*iris) for seed in range(3)) > 0.95
+
+
+@each_classifier
+def test_coarse_columns_and_resampled_rows(kind):
+    rng = np.random.default_rng(0)
+    bits = rng.integers(2, size=(1200, 5))
+    assert kind(random_state=0).fit(bits, bits.sum(axis=1) % 2).score(bits, bits.sum(axis=1) % 2) == 1
+    X = rng.normal(size=(300, 20))
+    y = X[:, 0] + rng.logistic(size=300) > 0
+    once, thrice = (kind(random_state=0).fit(X.repeat(copies, axis=0), y.repeat(copies)) for copies in (1, 3))
+    assert thrice.alpha_ > once.alpha_
+
+
+@each_classifier
+def test_the_choice_ignores_units_and_the_order_of_rows_and_a_number_skips_it(kind):
+    X, y = make_moons(300, noise=0.3, random_state=0)
+    model = kind(random_state=0).fit(X, y)
+    assert clone(model).fit(X[::-1] * 1e-4 + 3, y[::-1]).alpha_ == pytest.approx(model.alpha_, rel=0.05)
+    assert clone(model).fit(X, y, np.full(300, 2.0**-20)).alpha_ == pytest.approx(model.alpha_ * 2**-20)
+    assert_array_equal(kind(alpha=model.alpha_, random_state=0).fit(X, y).predict_proba(X), model.predict_proba(X))
+
+
+@needs_data
+@each_regressor
+def test_one_wild_cell(kind):
+    train, test, y_train, y_test = train_test_split(*read_numbers("concrete"), random_state=0)
+    clean = kind(random_state=0).fit(train, y_train).score(test, y_test)
+    train[5, 0] = 1e9
+    model = kind(random_state=0).fit(train, y_train)
+    assert model.score(test, y_test) > clean - 0.02
+    assert model.loss_ == pytest.approx(np.mean((model.predict(train) - y_train) ** 2) / 2)
+
+
+@each_regressor
+def test_a_warm_start_wakes_a_column_or_a_target_that_was_constant(kind):
+    X = np.random.default_rng(0).normal(size=(600, 3))
+    y = np.sin(X[:, 0]) + X[:, 1]
+    cold = kind(random_state=0).fit(X, y).score(X, y)
+    for first in (X * [1, 0, 1], y), (X, 0 * y + 4):
+        assert kind(warm_start=True, random_state=0).fit(*first).fit(X, y).score(X, y) > cold - 0.01
+
+
+@each_classifier
+def test_untransformed_validation_rows_in_a_pipeline_are_refused(kind):
+    X, X_val, y, y_val = train_test_split(*load_wine(return_X_y=True), random_state=0)
+    for first in StandardScaler(), TableEncoder():
+        with pytest.raises(ValueError, match="transform_input"):
+            make_pipeline(first, kind()).fit(
+                X,
+                y,
+                **{f"{kind.__name__.lower()}__{name}": value for name, value in (("X_val", X_val), ("y_val", y_val))},
+            )
+    with config_context(enable_metadata_routing=True):
+        network = kind(random_state=0).set_fit_request(X_val=True, y_val=True)
+        pipeline = make_pipeline(StandardScaler(), network, transform_input=["X_val"])
+        assert pipeline.fit(X, y, X_val=X_val, y_val=y_val).score(X_val, y_val) > 0.95
+
+
+@each_classifier
+def test_weights_can_be_replaced_but_not_changed_in_place(kind):
+    X, y = load_iris(return_X_y=True)
+    model, other = kind(random_state=0).fit(X, y), kind(random_state=1).fit(X[::2], y[::2])
+    with pytest.raises(ValueError, match="read-only"):
+        model.coefs_[0][0] = 0
+    model.coefs_, model.intercepts_[:] = other.coefs_, other.intercepts_
+    assert_allclose(model.predict_proba(X), other.predict_proba(X), atol=1e-9)
+    model.coefs_ = other.coefs_[1:]
+    with pytest.raises(ValueError, match="must have the shapes"):
+        model.predict(X)
+
+
+@each_classifier
+def test_a_size_that_cannot_fit_is_refused(kind):
+    with pytest.raises(ValueError, match="too large"):
+        kind(10**9).fit(SQUARE, XOR)
