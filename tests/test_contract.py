@@ -29,8 +29,10 @@ X, y = blobs()
 
 
 def depends_on_row_order(model):
-    if isinstance(model, fastperc.Perceptron | fastperc.RBFClassifier | fastperc.RBFRegressor) or getattr(
-        model, "early_stopping", False
+    if (
+        isinstance(model, fastperc.Perceptron | fastperc.RBFClassifier | fastperc.RBFRegressor)
+        or getattr(model, "early_stopping", False)
+        or getattr(model, "solver", None) == "adam"
     ):
         reason = "repeating and shuffling rows changes the random picks"
         return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}

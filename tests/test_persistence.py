@@ -15,6 +15,9 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import fastperc
 from fastperc import load, save
+from fastperc.layers import Layout
+from fastperc.network.checkpoint import Checkpoint
+from fastperc.network.model import Model
 from fastperc.persistence.codec import SPLITTERS
 from fastperc.persistence.estimators import ESTIMATORS
 from fastperc.persistence.version1 import MIGRATIONS
@@ -55,8 +58,13 @@ def data_for(model):
 
 def contents(value):
     """Nested plain containers, which `assert_equal` can compare."""
+    if isinstance(value, Checkpoint) and value.optimiser:  # the padding of its arrays means nothing
+        arrays = {name: value.model.layout.views(array) for name, array in value.optimiser.arrays.items()}
+        return contents(vars(value) | {"optimiser": vars(value.optimiser) | {"arrays": arrays}})
+    if isinstance(value, Model | Layout):
+        return contents(value.__reduce__()[1])
     if isinstance(value, BaseEstimator | KFold) or dataclasses.is_dataclass(value):
-        return type(value), contents(vars(value))
+        return type(value), contents(value.__getstate__())
     if isinstance(value, dict):
         return {key: contents(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -184,7 +192,7 @@ def test_any_array_that_kernels_read_is_checked(model, path):
     save(model.fit(X, y), path)
     whole, reports = (
         path.read_bytes(),
-        [getattr(model, name, None) for name in ("history_", "support_", "margin_", "labels_")],
+        [np.array(getattr(model, name, ())) for name in ("history_", "support_", "margin_", "labels_", "loss_curve_")],
     )
     with np.load(path) as archive:
         arrays = {key: archive[key] for key in archive if key != "header"}

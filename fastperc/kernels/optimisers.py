@@ -60,7 +60,7 @@ def _momentum_move(state: Momentum, weights: np.ndarray, gradient: np.ndarray, s
         store(weights, index, _flushed(fma(direction, -rate, load(weights, index, like))))
 
 
-_RULES = {Adam: (_adam_pace, _adam_move), Momentum: (lambda state, rate, count: rate, _momentum_move)}
+_RULES: dict[type, Any] = {Adam: (_adam_pace, _adam_move), Momentum: (lambda state, rate, count: rate, _momentum_move)}
 
 # pace_of(state, rate, count) is what all weights share in step number `count`, from 1.
 pace_of = by_type(lambda state, *_: _RULES[state.instance_class][0])

@@ -15,7 +15,7 @@ def with_weights(model: Model, n_columns: int, arrays: Arrays) -> Model:
     wanted[0] = n_columns, wanted[0][1]
     if (found := [array.shape for array in weights + biases]) != wanted:
         raise ValueError(f"coefs_ and intercepts_ must have the shapes {wanted}, not {found}.")
-    rescaling, used = model.rescaling, weights[0].any(axis=1)
+    rescaling, used = model.rescaling, np.count_nonzero(weights[0], axis=1) > 0
     if rescaling.columns is not None:
         rescaling = rescaling.on_columns(columns := np.union1d(rescaling.columns, np.flatnonzero(used)))
         weights[0], used = weights[0][columns], used[columns]

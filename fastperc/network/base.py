@@ -110,7 +110,9 @@ class NetworkEstimator(BaseEstimator, ABC):
         if self.alpha == "auto" and not (earlier and earlier.statistics.equals(start.statistics)):
             alpha, outcome = train_with_chosen_decay(task, solver, targets.biases, targets.n_classes, self._train)
         else:
-            alpha = self.alpha_ if isinstance(self.alpha, str) else self.alpha  # the former was chosen on these very rows
+            alpha = (
+                self.alpha_ if isinstance(self.alpha, str) else self.alpha
+            )  # the former was chosen on these very rows
             outcome = self._train(replace(task, alpha=alpha), solver)
         task = replace(task, alpha=alpha)
         if rows is not targets.rows and len(sides) == 1:  # the loss that is reported is that of the rows as given
@@ -173,7 +175,7 @@ class NetworkEstimator(BaseEstimator, ABC):
     def _set_model(self, model: Model, checkpoint: Checkpoint) -> None:
         self._model, self._checkpoint = model, checkpoint
         for derived in "coefs_", "intercepts_", "_as_given":
-            vars(self).pop(derived, None)
+            self.__dict__.pop(derived, None)
 
     @cached_property
     def _as_given(self) -> Arrays:

@@ -1,18 +1,17 @@
 """Choosing the weight decay: train briefly on some rows while the decay falls stage by stage, and watch the others."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from collections.abc import Callable
-from fastperc.network.task import Outcome
 from fastperc.kernels.simd.memory import aligned_copy
 from fastperc.network.checkpoint import starting_model
 from fastperc.network.folds import draw_sample
 from fastperc.network.layers import slope_at_zero
 from fastperc.network.model import Model
-from fastperc.network.task import Solver, Task, loss_offset, mean_loss
+from fastperc.network.task import Outcome, Solver, Task, loss_offset, mean_loss
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Partition, Rows
 from fastperc.runtime.threads import run_tasks
@@ -91,7 +90,8 @@ def _path(folds: list[_Fold], strongest: float, n_jobs: int | None) -> tuple[np.
 
     It ends once that clearly rises, or stays level.
     """
-    trust, stages, curve, n_level = folds[0].trust, [], [], 0
+    trust, stages, n_level = folds[0].trust, [], 0
+    curve: list[float] = []
 
     def advance(alpha: float) -> np.ndarray:
         return np.mean(run_tasks(lambda fold: folds[fold].advance(alpha), len(folds), n_jobs), axis=0)

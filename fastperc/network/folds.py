@@ -35,7 +35,7 @@ class Sample(NamedTuple):
         if self.rows.y.ndim > 1:
             return min(1.0, 2 * float(self.rows.y.std(axis=0).max())) or 1.0
         shares = np.bincount(self.rows.y, self.rows.weight) / self.rows.total_weight()
-        return float(np.sqrt(min(1, 2 * (1 - shares @ shares)))) or 1.0
+        return float(np.sqrt(np.minimum(1, 2 * (1 - shares @ shares)))) or 1.0
 
     def folds(self, n_parts: int, n_folds: int) -> list[list[Partition]]:
         """The rows to fit and those to hold out, for the first `n_folds` of `n_parts`."""
@@ -93,4 +93,6 @@ def draw_sample(rows: Rows, rescaling: Rescaling, n_classes: int, size: int) -> 
     # Copies of a row, as resampling makes them, would flatter a network that has learned it by heart. But where
     # nearly all rows have twins, the columns are just coarse, and new rows will have twins too.
     groups = np.cumsum(is_new) - 1 if is_new.mean() > 0.25 else np.arange(drawn.n_rows)
-    return Sample(drawn, groups, int(is_new.sum()), max(1, counts.sum() / (10 * (counts.sum() - counts.max() or np.inf))))
+    return Sample(
+        drawn, groups, int(is_new.sum()), max(1, counts.sum() / (10 * (counts.sum() - counts.max() or np.inf)))
+    )

@@ -104,7 +104,8 @@ class FullBatch:
             total_weights=(totals[0], sum(totals[1:], 0.0)),
             units=model.rescaling.loss_units(model.loss),
         )
-        chunks, records = _chunks(task.sides, model), []
+        chunks = _chunks(task.sides, model)
+        records: list[np.ndarray] = []
         for latest in (
             _shared_passes(task, model, descent, chunks) if chunks else _single_passes(task.sides, model, descent)
         ):

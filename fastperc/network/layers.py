@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral
 from types import ModuleType
 from typing import Any, ClassVar, NamedTuple
 
@@ -29,7 +28,7 @@ class Tile(NamedTuple):
 
 def check_counts(layer: Any, *names: str) -> None:
     for name in names:
-        if not (isinstance(value := getattr(layer, name), Integral) and value > 0):
+        if not (isinstance(value := getattr(layer, name), int | np.integer) and value > 0):
             raise ValueError(f"{name} must be a positive whole number in {layer}.")
 
 
@@ -76,7 +75,7 @@ class Dense(Layer):
 
     units: int
     activation: str = "relu"
-    kernels = dense
+    kernels: ClassVar[ModuleType] = dense
 
     def __post_init__(self) -> None:
         check_counts(self, "units")
@@ -104,7 +103,7 @@ class Dropout(Layer):
     """In training, each value of the layer below is zeroed with the probability `rate`."""
 
     rate: float
-    kernels = dropout
+    kernels: ClassVar[ModuleType] = dropout
 
     def __post_init__(self) -> None:
         if not 0 <= self.rate < 1:
@@ -123,7 +122,7 @@ class Dropout(Layer):
 @dataclass(frozen=True)
 class Output(Dense):
     activation: str = "identity"
-    kernels = output
+    kernels: ClassVar[ModuleType] = output
     writes_lanes = True
 
     def weight_strides(self, below: Tile, own: Tile) -> Shape:
@@ -135,12 +134,12 @@ class Output(Dense):
 
 @dataclass(frozen=True)
 class SparseDense(Dense):
-    kernels = sparse
+    kernels: ClassVar[ModuleType] = sparse
 
 
 @dataclass(frozen=True)
 class ToLanes(Layer):
-    kernels = to_lanes
+    kernels: ClassVar[ModuleType] = to_lanes
     writes_lanes = True
 
 

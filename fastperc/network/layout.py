@@ -131,7 +131,9 @@ class Layout:
         scaling = aligned_zeros((2, padded(n_inputs, self.dtype)), self.dtype)
         if n_inputs:
             scaling[0, :n_inputs], scaling[1, :n_inputs] = centre, scale
-        return Network(self.table, *scaling, LOSSES[loss], float(quantile), self.n_parameters, self.n_scratch)
+        return Network(
+            self.table, scaling[0], scaling[1], LOSSES[loss], float(quantile), self.n_parameters, self.n_scratch
+        )
 
     def zeros(self, dtype: DTypeLike | None = None) -> np.ndarray:
         """An array laid out like the parameters."""

@@ -59,5 +59,11 @@ class Lbfgs:
             "max_iter" if result.status == 1 else "converged",
         )
         return Outcome(
-            model.parameters, model.parameters, self.optimiser.start(model.layout), records, best_epoch, reason, mean_loss(rows, model)
+            model.parameters,
+            model.parameters,
+            self.optimiser.start(model.layout),
+            records,
+            best_epoch,
+            reason,
+            mean_loss(rows, model),
         )

@@ -180,9 +180,13 @@ class MiniBatch:
     def train(self, task: Task, progress: Progress) -> Outcome:
         model, (rows, *held_out) = task.model.with_parameters(aligned_copy(task.model.parameters)), task.sides
         total, units = rows.total_weight(), model.rescaling.loss_units(model.loss)
-        state, mean_weight = self.optimiser.state_for(model.layout, task.optimiser), float(rows.mean_weight())
+        state, mean_weight = (
+            self.optimiser.state_for(model.layout, task.optimiser),
+            float(task.row_weight or rows.mean_weight()),
+        )
         run = Run(self, model, state, task.decay, task.seed, mean_weight, task.n_rows_seen, task.n_jobs)
-        record, best, history, scores = self.stopping.start(), model.parameters, [], []
+        record, best, scores = self.stopping.start(), model.parameters, []
+        history: list[tuple[float, float]] = []
         while not record["over"][0]:
             losses = run.learn_epoch(rows, len(history))
             history.append((losses @ units / total, mean_loss(held_out[0], model) if held_out else np.nan))

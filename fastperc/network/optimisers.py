@@ -48,7 +48,9 @@ class RpropOptimiser(Optimiser):
 
     def start(self, layout: Layout) -> OptimiserState:
         state = super().start(layout)
-        state.arrays["steps"][:] = self.step_init
+        for part in layout.views(state.arrays["steps"]):
+            for steps in part:
+                steps[...] = self.step_init
         return state
 
     def for_kernels(self, state: OptimiserState) -> RpropState:

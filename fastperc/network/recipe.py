@@ -87,9 +87,10 @@ class Recipe(NetworkEstimator):
             raise ValueError(f'Dropout needs solver="adam" or "sgd", not {name!r}.')
         if name == "lbfgs":
             return Lbfgs(_given(self.max_iter, 1000), self.max_fun, _given(self.tol, 1e-4))
-        tolerance = (0.01, 0.01 * targets.floor) if self.tol == "auto" else (0.0, self.tol)
+        tolerance = (0.01, 0.01 * targets.floor) if self.tol == "auto" else (0.0, float(self.tol))
         return FullBatch(
-            RpropOptimiser("irprop+"), Stopping(_given(self.max_iter, 1000), _given(self.n_iter_no_change, 20), *tolerance)
+            RpropOptimiser("irprop+"),
+            Stopping(_given(self.max_iter, 1000), _given(self.n_iter_no_change, 20), *tolerance),
         )
 
     def _suits_rprop(self, task: Task) -> bool:

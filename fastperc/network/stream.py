@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastperc.kernels.moments import FEWEST_CELLS, NEARLY_FULL
 from fastperc.network.checkpoint import Checkpoint, Statistics
 from fastperc.network.mini_batch import MiniBatch
 from fastperc.network.optimisers import OPTIMISERS
@@ -12,15 +13,37 @@ from fastperc.network.recipe import Recipe
 from fastperc.network.stopping import Stopping
 from fastperc.network.task import Outcome, Task
 from fastperc.runtime.inputs import training_rows
-from fastperc.runtime.moments import measure
+from fastperc.runtime.moments import Moments, measure
 from fastperc.runtime.progress import Progress
-from fastperc.runtime.rows import Partition
+from fastperc.runtime.rows import Partition, Rows
 from fastperc.runtime.saved import Saved
-from fastperc.runtime.scaling import tame
+from fastperc.runtime.scaling import Fences, damp, tame
 
 OUT_ACTIVATIONS = {"softmax": "softmax", "bernoulli": "logistic", "poisson": "exp"}
 STREAM_DECAY = 1.0  # on the loss summed over all rows seen; with no rows to hold out, it is not chosen
+WILD = 30  # standard deviations
 FEWEST_ROWS = 1000  # what a younger stream counts as
+
+
+def tame_beside(rows: Rows, moments: Moments, earlier: Moments, power: int) -> tuple[Rows, Moments]:
+    """A batch with the rows weighted down whose cells are wild beside `earlier` ones, and the moments of both.
+
+    Such a row still widens the spread a little, so a column that has moved for good is followed in time; and at
+    once, if a whole batch shows it.
+    """
+    (counts, means, squares), (old_counts, old_means, old_squares) = moments.table[:, :-1], earlier.table[:, :-1]
+    seen = np.flatnonzero(counts)
+    row_weight, shifts = moments.total_weight / rows.n_active(), (means[seen] - old_means[seen]) ** 2
+    full = old_counts[seen] >= NEARLY_FULL * earlier.total_weight
+    variance = old_squares[seen] / np.maximum(old_counts[seen], 1e-300) + ~full * old_means[seen] ** 2
+    far = squares[seen] + counts[seen] * shifts > WILD**2 * variance * row_weight
+    has_moved = (counts[seen] >= FEWEST_CELLS * row_weight) & (shifts * counts[seen] > squares[seen])
+    suspect = far & ~has_moved & (variance > 0) & (old_counts[seen] >= FEWEST_CELLS * row_weight)
+    if not suspect.any():
+        return rows, earlier + moments
+    spread = np.sqrt(variance[suspect])
+    fences = Fences(seen[suspect], old_means[seen[suspect]], 3 * spread, WILD * spread, full[suspect])
+    return damp(rows, fences, power), earlier + measure(damp(rows, fences, 2))
 
 
 def takes_batches(estimator: Recipe) -> bool:
@@ -32,6 +55,7 @@ def takes_batches(estimator: Recipe) -> bool:
 class BatchNetwork(Recipe):
     """A network with all solvers."""
 
+    _row_weight: float  # the mean of the rows seen
     loss_curve_: list[float]
     validation_scores_: list[float] | None
 
@@ -42,12 +66,18 @@ class BatchNetwork(Recipe):
         targets = self._learn_targets(training_rows(self, X, y, sample_weight, reset=not earlier), earlier, True)
         rows, moments = tame(targets.rows, targets.power)
         if earlier:
-            moments = measure(rows, earlier.statistics.inputs)
+            rows, moments = tame_beside(rows, moments, earlier.statistics.inputs, targets.power)
         start = self._checkpoint_for(targets, Statistics(moments, targets.moments), earlier, streaming=True)
         task, name = self._task(start, [rows]), "sgd" if self.solver == "sgd" else "adam"
         size = self._batch_size(max(rows.each(Partition.n_active)))
-        if self.alpha == "auto":
-            task = replace(task, alpha=STREAM_DECAY * rows.mean_weight() * size / max(start.n_rows_seen, FEWEST_ROWS))
+        n_rows = start.n_rows_seen + rows.n_active()
+        row_weight = (
+            (self._row_weight * start.n_rows_seen + targets.rows.total_weight()) / n_rows
+            if earlier
+            else rows.mean_weight()
+        )
+        alpha = STREAM_DECAY * row_weight * size / max(n_rows, FEWEST_ROWS) if self.alpha == "auto" else task.alpha
+        task = replace(task, alpha=alpha, row_weight=row_weight)
         solver = MiniBatch(self._optimiser(name), size, self._steady(name, size), Stopping(1), self.shuffle)
         outcome = solver.train(task, Progress(False, 1, "loss"))
         self._report(task, start, outcome._replace(stop_reason="partial_fit"), resumed=bool(earlier))
@@ -56,6 +86,7 @@ class BatchNetwork(Recipe):
     def _report(self, task: Task, start: Checkpoint, outcome: Outcome, resumed: bool) -> None:
         super()._report(task, start, outcome, resumed)
         self.solver_, self.validation_scores_ = outcome.optimiser.name, outcome.scores
+        self._row_weight = float(task.row_weight or task.sides[0].mean_weight())
         if not resumed:
             self.loss_curve_ = []
         self.loss_curve_ += self.history_["loss"].tolist()  # in place, and last: a stream would else copy it each time
@@ -86,9 +117,10 @@ class BatchNetwork(Recipe):
 
     def _to_file(self) -> dict[str, Any]:
         curves = {"loss_curve": np.array(self.loss_curve_), "validation_scores": self.validation_scores_}
-        return super()._to_file() | curves | {"solver": self.solver_}
+        return super()._to_file() | curves | {"solver": self.solver_, "training.row_weight": self._row_weight}
 
     def _from_file(self, saved: Saved) -> None:
         super()._from_file(saved)
         self.solver_, self.loss_curve_ = saved.choice("solver", OPTIMISERS), saved.array("loss_curve", (None,)).tolist()
         self.validation_scores_ = saved.value("validation_scores", list | None)
+        self._row_weight = saved.value("training.row_weight", float)

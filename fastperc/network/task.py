@@ -60,6 +60,7 @@ class Task:
     n_jobs: int | None
     optimiser: OptimiserState | None = None  # of the training so far, as is the next
     n_rows_seen: int = 0
+    row_weight: float | None = None  # the usual one, where these rows are too few to show it
 
     @property
     def decay(self) -> tuple[float, int]:

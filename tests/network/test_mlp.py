@@ -177,12 +177,14 @@ def test_rows_sorted_by_class_train_as_well_as_shuffled_ones(runs, monkeypatch):
 
 
 @pytest.mark.parametrize("size", [1, 50])
-def test_a_stream_in_any_units_comes_close_to_fit(size):
+def test_a_stream_in_any_units_with_a_wild_cell_comes_close_to_fit(size):
     raw, target = X * np.logspace(-3, 3, 6) + 1e5, 1e4 + 50 * TARGET
+    stream = raw.copy()
+    stream[300, 1] = 1e12
     classifier, regressor = MLPClassifier(random_state=0), MLPRegressor(random_state=0)
     for rows in np.split(np.arange(2400 if size == 1 else 12_000) % 600, 2400 if size == 1 else 240):
-        classifier.partial_fit(raw[rows], y[rows], classes=[0, 1, 2])
-        regressor.partial_fit(raw[rows], target[rows])
+        classifier.partial_fit(stream[rows], y[rows], classes=[0, 1, 2])
+        regressor.partial_fit(stream[rows], target[rows])
     assert classifier.score(raw, y) > MLPClassifier(random_state=0).fit(raw, y).score(raw, y) - 0.06
     assert regressor.score(raw, target) > 0.9
     assert (classifier.n_iter_, classifier.stop_reason_) == (1, "partial_fit")
