@@ -12,7 +12,7 @@ _CURRENCY = (
     r"(?i:USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|HKD|SGD|INR|KRW|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR)|"
     r"[A-Z]{3}(?= \d[\d.,]*[.,]\d\d$)"  # without cents, other capitals are more likely those of "SKU 1234"
 )
-_UNIT = rf"(?!(?i:{MONTH})\b)(?:[$¢£¥₠-₿%‰°]|[^\W\d_])(?:[$°/²³]|[^\W\d_]){{0,11}}(?:(?<=m)[23])?\.?"
+_UNIT = rf"(?!(?i:{MONTH}|[ap]m)\b)(?:[$¢£¥₠-₿%‰°]|[^\W\d_])(?:[$°/²³]|[^\W\d_]){{0,11}}(?:(?<=m)[23])?\.?"
 _AMOUNT = re.compile(
     rf"(?P<sign>[-+]?)(?P<before>{_CURRENCY})? ?(?P<inner_sign>[-+]?)(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)"
     rf"(?P<last_sign>-?)(?!(?:st|nd|rd|th)$)(?P<space> ?)(?P<after>{_UNIT})?"
@@ -21,6 +21,7 @@ _DIGITS: dict[DecimalMark, re.Pattern[str]] = {
     ".": re.compile(r"(\d*|[1-9]\d?\d?([,' ]\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d+)?"),
     ",": re.compile(r"(\d*|[1-9]\d?\d?([.' ]\d{3})+)(,\d+)?"),
 }
+_AS_PYTHON = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
 # Full-width forms, typographic minus signs and apostrophes, and narrow or unbreakable spaces.
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
     "\u2212\u2013\u2019\u00a0\u2009\u202f", "--'   "
@@ -42,7 +43,7 @@ def read_amount(text: str) -> Amount | None:
         return None
     digits, signs = found["digits"], "-" * in_brackets + found["sign"] + found["inner_sign"] + found["last_sign"]
     values = {
-        mark: float(signs[:1] + re.sub(rf"[^\d{mark}]", "", digits).replace(",", "."))
+        mark: float(signs[:1] + digits.translate(_AS_PYTHON[mark]))
         for mark, pattern in _DIGITS.items()
         if pattern.fullmatch(digits)
     }

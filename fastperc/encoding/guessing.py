@@ -30,7 +30,6 @@ _VAGUE_DATE = re.compile(
 _PLACEHOLDER = re.compile(
     r"#?n/?a|<na>|nan|nat|null|none|missing|unknown|-?inf(inity)?|[-?.]+|#[\w/]+[!?]", re.IGNORECASE
 )
-_DIGIT = re.compile(r"\d")
 
 
 def interpret(column: Column) -> Column:
@@ -63,11 +62,14 @@ def interpret(column: Column) -> Column:
 def _words_among(levels: list[Label]) -> list[str]:
     """The levels that do not look like numbers or dates."""
     texts = [str(level) for level in levels if to_quantity(level) is None]
-    n_plain, texts = len(levels) - len(texts), [text for text in texts if not (_DIGIT.search(text) and is_date(text))]
     amounts = {text: amount for text in texts if (amount := read_amount(text))}
-    if _are_measures(list(amounts.values()), n_plain):
+    if _are_measures(list(amounts.values()), n_plain=len(levels) - len(texts)):
         texts = [text for text in texts if text not in amounts]
-    words = [text for text in texts if not (_FORMATTED_NUMBER.fullmatch(text) or _FORMATTED_DATE.fullmatch(text))]
+    words = [
+        text
+        for text in texts
+        if not (_FORMATTED_NUMBER.fullmatch(text) or _FORMATTED_DATE.fullmatch(text) or is_date(text))
+    ]
     vague = set(filter(_VAGUE_DATE.fullmatch, words))
     return [word for word in words if word not in vague] if len(vague) > FEW_LEVELS else words
 

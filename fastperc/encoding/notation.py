@@ -58,10 +58,10 @@ class Notation:
         if quantity and not (groups_by_points and quantity[1] == "numbers"):
             return quantity
         text = str(label)
-        if quantity := self._read_date(text, column):
-            return quantity
         if amount := read_amount(text):
             return self._read_amount(amount, text, column), "numbers"
+        if quantity := self._read_date(text, column):
+            return quantity
         in_order = f" in the order {self.date_order}" if self.date_order else ""
         raise ValueError(
             f"Column {column!r} must hold numbers or dates{in_order}, but as text it holds {text!r}. Correct that, or "
@@ -94,7 +94,7 @@ PLAIN = Notation()
 
 
 def is_date(text: str) -> bool:
-    return len(text) < 70 and any(read_date(text, order) for order in DATE_ORDERS)
+    return len(text) < 70 and any(map(str.isdigit, text)) and any(read_date(text, order) for order in DATE_ORDERS)
 
 
 def override_for(column: str, override: Any) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from fastperc.encoding.cells import Unit
 
 FEWEST_VALUES = 10  # that can show where the bulk of a column ends
+_FEWEST_DISTINCT = 5  # with fewer, a far value is just one of the column's steps, unless it is nines
 _GAP = 10  # times the span of the bulk
 _GAP_BEFORE_NINES = 3
 _BULK_SHARE = 0.85  # of the rows
@@ -40,7 +41,8 @@ def find_placeholders(ordered: np.ndarray, unit: Unit, precision: float) -> list
         if side.any() and max(1, counts[side].sum() / 2) < counts[side].max() < len(ordered) / 2
     ]
     # One far number loses nothing by becoming a flag. One on each side might be real, and would be confused.
-    return sorted({*nines, *(lone if len(lone) == 1 or unit != "numbers" else [])})
+    is_telling = len(distinct) >= _FEWEST_DISTINCT and (len(lone) == 1 or unit != "numbers")
+    return sorted({*nines, *(lone if is_telling else [])})
 
 
 def without_wild(ordered: np.ndarray, precision: float, bent: np.ndarray | None = None) -> np.ndarray:

@@ -9,7 +9,9 @@ import narwhals as nw
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 
-from fastperc.runtime.rows import working_dtype
+from fastperc.kernels.columns import copy_rows
+from fastperc.kernels.simd.memory import padded
+from fastperc.runtime.rows import for_kernels, is_direct, working_dtype
 
 PIECE_ENTRIES = 1 << 16
 # Up to these heights the libraries copy a column sooner than they hand it out.
@@ -53,7 +55,8 @@ def _pandas_numbers(frame: Any) -> np.ndarray | Columns | None:
 
 
 def _polars_numbers(frame: Any) -> np.ndarray | Columns | None:
-    is_plain = len(frame) <= _FEW_POLARS_ROWS and all(dtype.is_numeric() for dtype in frame.dtypes)
+    kinds: set[Any] = set(map(type, frame.dtypes))
+    is_plain = len(frame) <= _FEW_POLARS_ROWS and all(kind.is_numeric() for kind in kinds)
     if is_plain and _is_real(matrix := frame.to_numpy()):
         return matrix
     return _as_columns([series.to_numpy() for series in frame])
@@ -73,10 +76,21 @@ def _wraps_a_matrix(frame: Any) -> bool:
 
 
 def pieces(X: np.ndarray | Columns) -> list[slice]:
-    fewest = 512 if isinstance(X, Columns) else 64  # or the cost for each column would outweigh the copying
+    fewest = 2048 if isinstance(X, Columns) else 128  # or the cost for each column would outweigh the copying
     # Columns that lie a power of two apart would evict each other from the cache.
     size = max(fewest, PIECE_ENTRIES // X.shape[1]) // 16 * 16 + 8
     return [slice(start, start + size) for start in range(0, X.shape[0], size)]
+
+
+def piece_rows(X: np.ndarray | Columns, piece: slice) -> np.ndarray:
+    """One of the `pieces` in floats and C order."""
+    matrix, start = (X[piece], 0) if isinstance(X, Columns) else (X, piece.start)
+    n_rows = min(piece.stop, X.shape[0]) - piece.start
+    if n_rows == X.shape[0] or not is_direct(matrix.T):  # a small frame is not worth compiling for
+        return for_kernels(matrix[start : start + n_rows])
+    rows = np.empty((padded(n_rows, matrix.dtype), X.shape[1]), matrix.dtype)
+    copy_rows(for_kernels(matrix.T), start, n_rows, rows)
+    return rows[:n_rows]
 
 
 def as_rows(X: np.ndarray | Columns) -> np.ndarray:

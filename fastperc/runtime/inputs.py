@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastperc.kernels.rows import Block, Csr
 from fastperc.runtime.checks import check_features, is_dask, local_rows, open_features
-from fastperc.runtime.frames import Columns, pieces
+from fastperc.runtime.frames import Columns, piece_rows, pieces
 from fastperc.runtime.rows import NO_ROWS, NO_WEIGHT, Partition, Rows, SomeRows, for_kernels, is_direct
 from fastperc.runtime.threads import run_tasks
 
@@ -72,7 +72,7 @@ def _stack_pieces(
     first, *others = pieces(X)
 
     def results_of(piece: slice) -> np.ndarray:
-        return Partition(for_kernels(X[piece]), n_jobs=n_jobs).stack(task, *args, effort=effort)
+        return Partition(piece_rows(X, piece), n_jobs=n_jobs).stack(task, *args, effort=effort)
 
     head = results_of(first)
     if not others:

@@ -64,6 +64,7 @@ def test_wild_values_keep_their_order_and_cost_no_accuracy(table, wild):
         RNG.lognormal(0, 2, N),
         RNG.uniform(1000, 1100, N) * (RNG.random(N) < 0.1),
         RNG.choice([1.0, 10, 100, 1000], N),
+        RNG.choice([0, 0.001, 1], N),
         RNG.choice([-100.0, -1, 0, 1, 100], N),
         (RNG.random(N) < 0.01) + 0.0,
         np.where(RNG.random(N) < 0.5, LATITUDES, LATITUDES + 100),

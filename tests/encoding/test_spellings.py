@@ -57,6 +57,7 @@ def test_quarters_offsets_and_times_of_day(table):
     assert_same(table(MONTHS[::3]), table(f"{month.year}-Q{month.month // 3 + 1}" for month in MONTHS[::3]))
     ahead = (f"{moment + timedelta(hours=2):%d %b %Y %X} GMT+0200" for moment in MOMENTS)
     assert_same(table(moment.replace(tzinfo=UTC) for moment in MOMENTS), table(ahead))
+    assert_same(table(["09:00", "12:00", "17:00"]), table(["9 am", "12 PM", "5pm"]))
     for spelling in "%H:%M:%S", "%H:%M", "%I:%M %p":
         assert_same(table(moment.time() for moment in MOMENTS), table(m.strftime(spelling) for m in MOMENTS))
 
