@@ -10,10 +10,10 @@ import numpy as np
 from numba import types, uintp
 
 from fastperc.kernels.jit import by_type, inlined, kernel
-from fastperc.kernels.rows import Block, Csr, by_storage, entries, prefetch_entries, row_dot, weight_of
+from fastperc.kernels.rows import Block, Csr, by_storage, entries, prefetch_end, prefetch_entries, row_dot, weight_of
 from fastperc.kernels.sampling import fill_picks
 from fastperc.kernels.simd.memory import load, load_padded, prefetch, store, store_padded
-from fastperc.kernels.simd.tile import GROUP, Tile, fma, row_sums, tile_like, vector_like, widened, width
+from fastperc.kernels.simd.tile import GROUP, fma, row_sums, tile_like, vector_like, widened, width
 
 
 class Learner(NamedTuple):
@@ -84,7 +84,7 @@ def _sparse_move(X: Csr, row: int, learner: Learner, weights: Any, lag: Any, amo
 
 # Add `amount` times the row to a vector of weights and its lag. `when` is the clock, and a row to fetch meanwhile.
 move = by_storage(_dense_move, _sparse_move)
-_picks_ahead = by_storage(lambda X: 2 + min(14, 8192 // (X.shape[1] * X.itemsize)), lambda X: 8)
+_picks_ahead = by_storage(lambda X: 2 + min(30, 8192 // (X.shape[1] * X.itemsize)), lambda X: 8)
 _prefetch_place = by_storage(lambda X, row: None, lambda X, row: prefetch(X.indptr, row))
 
 
@@ -127,32 +127,34 @@ def _correct(block: Block, row: int, learner: Learner, scores: np.ndarray, clock
 
 
 @inlined
-def _score_classes(X: Csr, row: int, learner: Learner, first: int, like: Tile) -> None:
-    """Score a vector of classes from `first` on. Past the last class it reads the next column, or padding."""
-    by_column, sums = learner.weights.T, like
+def _score_classes(X: Csr, row: int, learner: Learner, one: int, other: int) -> None:
+    """Score two vectors of classes, from `one` and `other` on. Past the last class lies the next column, or padding."""
+    by_column = learner.weights.T
+    for_one = for_other = like = vector_like(by_column)
     for entry in entries(X, row):
-        sums = fma(load_padded(by_column, (uintp(X.indices[entry]), first), like), X.data[entry], sums)
+        column, x = uintp(X.indices[entry]), X.data[entry]
+        for_one = fma(load_padded(by_column, (column, one), like), x, for_one)
+        for_other = fma(load_padded(by_column, (column, other), like), x, for_other)
     for centred in learner.centred:
-        sums = fma(load_padded(by_column, (centred, first), like), -learner.centre[centred], sums)
-    store_padded(learner.scores, (0, first), sums)
+        for_one = fma(load_padded(by_column, (centred, one), like), -learner.centre[centred], for_one)
+        for_other = fma(load_padded(by_column, (centred, other), like), -learner.centre[centred], for_other)
+    store_padded(learner.scores, (0, one), for_one)
+    store_padded(learner.scores, (0, other), for_other)
 
 
 def _learn_joint_sparse(block: Block, picks: np.ndarray, learner: Learner, clock: int) -> int:
     # The classes of a column lie side by side, so an entry is scored for a whole vector of them by one load.
     X, scores, n_classes = block.X, learner.scores[0], learner.weights.shape[0]
-    one, two = vector_like(scores), tile_like(scores, 1, 2)
+    lanes = width(vector_like(scores))
+    last = max(n_classes - lanes, 0)  # overlapping the vector before costs less than reading another cache line
     n_updates = 0
     for position in range(picks.size):
         row, coming = picks[position], _pick(picks, position + 4)
         _prefetch_place(X, _pick(picks, position + 8))
         prefetch(block.y, coming)
         prefetch_entries(X, coming)
-        first = 0
-        while n_classes - first > width(one):
-            _score_classes(X, row, learner, first, two)
-            first += width(two)
-        if first < n_classes:
-            _score_classes(X, row, learner, first, one)
+        for first in range(0, n_classes, 2 * lanes):
+            _score_classes(X, row, learner, min(first, last), min(first + lanes, last))
         n_updates += _correct(block, row, learner, scores, clock + position, row) != block.y[row]
     return n_updates
 
@@ -182,6 +184,7 @@ def _learn_joint_dense(block: Block, picks: np.ndarray, learner: Learner, clock:
         for member in range(GROUP):
             row = _pick(picks, first + member)
             prefetch(block.y, _pick(picks, first + member + ahead))
+            prefetch_end(X, _pick(picks, first + member + ahead), like)
             for column in range(0, X.shape[1], width(like)):
                 centred = load(X, (row, column), like) - load_padded(learner.centre, column, like)
                 store_padded(learner.staged, (member, column), centred)

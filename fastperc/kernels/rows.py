@@ -52,12 +52,18 @@ def centred_entry(X: Csr, entry: int, centre: np.ndarray) -> float:
     return X.data[entry] - centre[uintp(X.indices[entry])] if centre.size else X.data[entry]
 
 
+@inlined
+def prefetch_end(X: np.ndarray, row: int, like: Any) -> None:
+    """A row's last load waits for every cache line that it overlaps, even where its lanes are masked."""
+    prefetch(X, (row, (X.shape[1] - 1) | (width(like) - 1)))
+
+
 def _dense_dot(X: np.ndarray, row: int, centre: np.ndarray, weights: np.ndarray, coming: int) -> float:
     sums = like = vector_like(weights)
     for column in range(0, X.shape[1], width(like)):
         prefetch(X, (coming, column))  # spread through the loop, so that fetching overlaps arithmetic
         sums = fma(load(X, (row, column), like) - load(centre, column, like), load(weights, column, like), sums)
-    prefetch(X, (coming, X.shape[1] - 1))
+    prefetch_end(X, coming, like)
     return total(sums)
 
 
