@@ -54,12 +54,14 @@ def _dense_move(X: Any, row: int, learner: Learner, weights: Any, lag: Any, amou
     (clock, coming), like = when, vector_like(weights)
     for column in range(0, X.shape[1], width(like)):
         prefetch(X, (coming, column))
-        step = load(X, (row, column), like)
-        if lag is not None:
+        x = load(X, (row, column), like)
+        if lag is None:
+            step = x * amount
+        else:  # a small amount comes first, so that a wild cell cannot overflow
             scale = load_padded(learner.scale, column, like)
-            step = (step - load_padded(learner.centre, column, like)) * scale * scale
-            store_padded(lag, column, fma(widened(step), amount * clock, load_padded(lag, column, widened(like))))
-        store(weights, column, fma(step, amount, load(weights, column, like)))
+            step = (x - load_padded(learner.centre, column, like)) * (scale * amount) * scale
+            store_padded(lag, column, fma(widened(step), clock, load_padded(lag, column, widened(like))))
+        store(weights, column, load(weights, column, like) + step)
     weights[-1] += amount
     if lag is not None:
         lag[-1] += amount * clock
@@ -68,17 +70,17 @@ def _dense_move(X: Any, row: int, learner: Learner, weights: Any, lag: Any, amou
 def _sparse_move(X: Csr, row: int, learner: Learner, weights: Any, lag: Any, amount: float, when: Any) -> None:
     clock, _ = when
     for entry in entries(X, row):
-        column, step = uintp(X.indices[entry]), X.data[entry]
+        column, step = uintp(X.indices[entry]), amount * X.data[entry]
         if lag is not None:
             step = step * learner.scale[column] * learner.scale[column]
-            lag[column] += amount * clock * step
-        weights[column] += amount * step
+            lag[column] += clock * step
+        weights[column] += step
     weights[-1] += amount
     if lag is not None:
         for centred in learner.centred:
-            offset = learner.centre[centred] * learner.scale[centred] * learner.scale[centred]
-            weights[centred] -= amount * offset
-            lag[centred] -= amount * clock * offset
+            offset = amount * learner.centre[centred] * learner.scale[centred] * learner.scale[centred]
+            weights[centred] -= offset
+            lag[centred] -= clock * offset
         lag[-1] += amount * clock
 
 

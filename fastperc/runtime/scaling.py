@@ -141,7 +141,7 @@ def _damped(partition: Partition, fences: Fences, power: int) -> Partition:
     """Each row weighted down by the factor of its wildest cell, to this power."""
     pieces = _pieces(partition, fences)
     factors = np.concatenate([fences.factors(_cells(partition, piece, fences.columns)).min(axis=1) for piece in pieces])
-    return partition.with_targets(partition.y, partition.weights() * np.maximum(factors**power, 1e-200))
+    return partition.with_targets(partition.y, partition.weights() * np.maximum(factors**power, 1e-308))
 
 
 def _n_classes(partition: Partition) -> int:

@@ -104,6 +104,13 @@ def test_wild_cells_cost_little_wherever_they_come(storage, size, rows, value):
     assert trained(storage(spoiled), y, size).score(clean, y) > trained(clean, y, size).score(clean, y) - 0.02
 
 
+def test_float32_at_the_ends_of_its_range():
+    spoiled = X.astype(np.float32) / 100
+    spoiled[5::100, 1] = np.finfo(np.float32).min
+    for weight in None, 1e-60, 1e60:
+        assert Perceptron(random_state=0).fit(spoiled, y, weight).score(X / 100, y) > 0.96
+
+
 @each_storage
 def test_a_zero_among_timestamps(storage):
     spoiled = X * 100 + 1.7e9

@@ -104,11 +104,13 @@ class PerceptronState:
     ) -> "PerceptronState":
         """Scaled for these rows, with weights drawn from about `(-spread, spread)` updates."""
         rows, moments = prepared
-        state = cls.blank(seed, shape, moments, rows.dtype, standardize, rows.is_sparse)
-        state._rescale(moments, rows.mean_weight())
+        row_weight = rows.mean_weight()
+        dtype = rows.dtype if 1e-12 < row_weight < 1e12 else np.dtype(np.float64)  # updates are of that size
+        state = cls.blank(seed, shape, moments, dtype, standardize, rows.is_sparse)
+        state._rescale(moments, row_weight)
         if spread:
             # Few bits each, so that sums with whole numbers stay exact.
-            seen, step = state.seen(), rows.dtype.type(spread * state.row_weight / 8)
+            seen, step = state.seen(), dtype.type(spread * row_weight / 8)
             draws = np.random.default_rng(seed).integers(-8, 9, (shape[0], seen.size + 1), np.int8)
             state.weights[:, seen], state.weights[:, -1] = (
                 draws[:, :-1] * (step * state.scale[seen]),
