@@ -138,10 +138,14 @@ def _pieces(partition: Partition, fences: Fences) -> list[np.ndarray]:
 
 
 def _damped(partition: Partition, fences: Fences, power: int) -> Partition:
-    """Each row weighted down by the factor of its wildest cell, to this power."""
     pieces = _pieces(partition, fences)
     factors = np.concatenate([fences.factors(_cells(partition, piece, fences.columns)).min(axis=1) for piece in pieces])
     return partition.with_targets(partition.y, partition.weights() * np.maximum(factors**power, 1e-308))
+
+
+def damp(rows: SomeRows, fences: Fences, power: int) -> SomeRows:
+    """The rows, each weighted down by the factor of its wildest cell to this power."""
+    return rows.derive(_damped, fences, power)
 
 
 def _n_classes(partition: Partition) -> int:
@@ -197,9 +201,9 @@ def tame(rows: SomeRows, power: int, earlier: Moments | None = None) -> tuple[So
         fences = _without_marks(rows, fences)
     if not fences:
         return rows, found.moments
-    squared = rows.derive(_damped, fences, 2)
+    squared = damp(rows, fences, 2)
     moments = measure(squared, earlier)
     if rows.is_sparse:  # a density of 1 promises that every row stores the column, however little that row weighs
         counts, gappy = moments.table[0, :-1], found.moments.density < 1
         counts[gappy] = np.minimum(counts[gappy], moments.total_weight * (1 - 2.0**-52))
-    return squared if power == 2 else rows.derive(_damped, fences, power), moments
+    return squared if power == 2 else damp(rows, fences, power), moments
