@@ -26,6 +26,7 @@ from fastperc.kernels.simd.memory import (
 )
 from fastperc.kernels.simd.tile import (
     GROUP,
+    N_REGISTERS,
     Tile,
     fma,
     height,
@@ -42,6 +43,7 @@ from fastperc.kernels.simd.tile import (
 from fastperc.kernels.simd.transpose import transpose, transposed
 
 TILE_ROWS = 64
+ROW_GROUP = min(GROUP, N_REGISTERS // 8)  # rows whose sums with five planes fill the registers
 SCORES, PROBABILITIES, WINNERS = range(3)
 CANCELLATION = 32  # how much larger than the spread of a row's scores their terms may be, for float32 to do
 
@@ -151,27 +153,33 @@ def _across_rows(X: np.ndarray, rows: Span, centre: np.ndarray, panel: Panel) ->
 
 
 def _along_rows(X: np.ndarray, rows: Span, centre: np.ndarray, panel: Panel) -> None:
-    """For long rows and few outputs: the dot products of a group of rows with three planes at a time."""
+    """For long rows and few outputs: the dot products of a group of rows with five planes at a time."""
     planes, reach, sums, _ = panel
-    group, like, n_outputs = tile_like(sums, GROUP, 1), vector_like(sums), len(sums) - 1
+    group, like, n_outputs = tile_like(sums, ROW_GROUP, 1), vector_like(sums), len(sums) - 1
     # Fetching the next rows is spread evenly over the sweeps, so that it overlaps their arithmetic.
-    pace = 1 + (height(group) * width(like) - 1) // ((n_outputs + 2) // 3 + (reach.size > 0))
+    pace = 1 + (height(group) * width(like) - 1) // ((n_outputs + 4) // 5 * 2 + (reach.size > 0))
     for place in range(0, rows.size + -rows.size % 8, height(group)):
         row = min(rows.start + place, rows.stop - 1)
         coming, ahead = row + 2 * height(group), 0
-        for output in range(0, n_outputs, 3):
-            following, last = min(output + 1, n_outputs - 1), min(output + 2, n_outputs - 1)
-            first_sums = following_sums = last_sums = group
+        for first in range(0, n_outputs, 5):
+            second, third = min(first + 1, n_outputs - 1), min(first + 2, n_outputs - 1)
+            fourth, fifth = min(first + 3, n_outputs - 1), min(first + 4, n_outputs - 1)
+            sums_1 = sums_2 = sums_3 = sums_4 = sums_5 = group
             for column in range(0, X.shape[1], width(like)):
                 prefetch(X, (coming, ahead))
-                ahead += pace
+                prefetch(X, (coming, ahead + pace))
+                ahead += 2 * pace
                 x = load(X, (row, column), group)
-                first_sums = fma(x, load_padded(planes, (output, column), like), first_sums)
-                following_sums = fma(x, load_padded(planes, (following, column), like), following_sums)
-                last_sums = fma(x, load_padded(planes, (last, column), like), last_sums)
-            store_padded(sums, (output, place), row_sums(first_sums))
-            store_padded(sums, (following, place), row_sums(following_sums))
-            store_padded(sums, (last, place), row_sums(last_sums))
+                sums_1 = fma(x, load_padded(planes, (first, column), like), sums_1)
+                sums_2 = fma(x, load_padded(planes, (second, column), like), sums_2)
+                sums_3 = fma(x, load_padded(planes, (third, column), like), sums_3)
+                sums_4 = fma(x, load_padded(planes, (fourth, column), like), sums_4)
+                sums_5 = fma(x, load_padded(planes, (fifth, column), like), sums_5)
+            store_padded(sums, (first, place), row_sums(sums_1))
+            store_padded(sums, (second, place), row_sums(sums_2))
+            store_padded(sums, (third, place), row_sums(sums_3))
+            store_padded(sums, (fourth, place), row_sums(sums_4))
+            store_padded(sums, (fifth, place), row_sums(sums_5))
         squares = group
         for column in range(0, X.shape[1] if reach.size else 0, width(like)):
             prefetch(X, (coming, ahead))

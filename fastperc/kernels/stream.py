@@ -7,18 +7,22 @@ rescaled columns, and touches only the columns where the row is not zero. Those 
 from typing import Any
 
 import numpy as np
-from numba import uintp
+from numba import intp, uintp
 
 from fastperc.kernels.jit import inlined, kernel
 from fastperc.kernels.linear import label_loss
 from fastperc.kernels.losses import SQUARED
 from fastperc.kernels.rows import Csr, by_storage, entries, weight_of
-from fastperc.kernels.simd.memory import matrix
+from fastperc.kernels.simd.memory import load, load_padded, matrix, store_padded
+from fastperc.kernels.simd.roots import sqrt
+from fastperc.kernels.simd.tile import Tile, fma, maximum, smallest, total, vector_like, where_equal, where_less, width
 
 # Of a column's non-zero entries: their count, recent mean and variance, and squared gradients. The last row of that
 # table is the intercept's, and has the count of rows, their mean weight, and the `SQUARES` of their rescaled entries.
 COUNT, MEAN, VARIANCE, GRADIENTS = range(4)
 SQUARES = VARIANCE
+# The cells of a row hold those four for its entries, and these.
+VALUE, CENTRE, PRECISION, MOVE, KEPT, N_PARTS = range(4, 10)
 FORGETTING = 8  # the statistics follow the latest eighth of the entries, so a wild first row does not last
 LOGISTIC_RATE, SQUARED_RATE = 2.5, 0.3
 PRIOR = 16.0  # squared gradients that every column starts with
@@ -41,32 +45,87 @@ _entry = by_storage(_dense_entry, _sparse_entry)
 
 
 @inlined
-def _units(table: np.ndarray, column: int, full: bool, rounding: float) -> tuple[float, float]:
-    """A column's centre, and its variance around that; 0 while there is none to speak of."""
-    count, mean, variance = table[column, COUNT], table[column, MEAN], table[column, VARIANCE]
-    if not full:
-        return 0.0, variance + mean * mean
-    return mean, variance if count >= FEWEST and variance > (rounding * mean) ** 2 else 0.0
+def _gather(X: Any, row: int, table: np.ndarray, columns: np.ndarray, cells: np.ndarray) -> int:
+    """Note the row's non-zero entries, each with its column's line of the table, and count them."""
+    count = uintp(0)
+    for place in _places(X, row):
+        column, x = _entry(X, row, place)
+        columns[count], cells[VALUE, count] = column, x
+        for part in range(4):
+            cells[part, count] = table[column, part]
+        count += uintp(x != 0)
+    return intp(count)
 
 
 @inlined
-def _note(table: np.ndarray, column: int, x: float, rounding: float, weights: np.ndarray, intercept: Any) -> tuple:
-    """Take an entry into its column's statistics, and return the new units."""
-    count = table[column, COUNT] = table[column, COUNT] + 1
-    full = count == table[-1, COUNT]
-    centre, before = _units(table, column, full, rounding)
-    if count > FEWEST and 0 < FAR * FAR * before < (x - centre) ** 2:
-        x = centre + np.copysign(FAR * np.sqrt(before), x - centre)
-    offset, share = x - table[column, MEAN], 1 / count if count <= FEWEST else FORGETTING / (count + SETTLED)
-    table[column, MEAN] += share * offset
-    table[column, VARIANCE] = (1 - share) * (table[column, VARIANCE] + share * offset * offset)
-    centre, variance = _units(table, column, full, rounding)
-    if count <= SETTLED and table[column, GRADIENTS] > 0 and variance > 2 * before:
-        for output in range(intercept.size):  # the steps so far were too long for this column
-            surplus = weights[column, output] * (1 - np.sqrt(before / variance))
-            weights[column, output] -= surplus
-            intercept[output] += surplus * centre
-    return centre, variance
+def _units(count: Tile, mean: Tile, variance: Tile, n_rows: float, rounding: float) -> tuple[Tile, Tile]:
+    """The columns' centres, and their variances around these; 0 while there is none to speak of."""
+    trusted = where_less(count, FEWEST, 0, where_less(mean * mean * rounding**2, variance, variance, 0))
+    return where_equal(count, n_rows, mean, 0), where_equal(count, n_rows, trusted, fma(mean, mean, variance))
+
+
+@inlined
+def _rescale(cells: np.ndarray, n_cells: int, n_rows: float, rounding: float) -> tuple[float, float, bool]:
+    """Take the entries into their columns' statistics, and fill in `CENTRE`, `PRECISION` and `KEPT`.
+
+    Returns the sum and the largest of the rescaled entries' squares, and whether any weights must shrink.
+    """
+    squares = largest = shrinking = like = vector_like(cells)
+    for at in range(0, n_cells, width(like)):
+        x, count = load(cells[VALUE, :n_cells], at, like), load(cells[COUNT, :n_cells], at, like) + 1
+        mean, variance = load(cells[MEAN, :n_cells], at, like), load(cells[VARIANCE, :n_cells], at, like)
+        centre, before = _units(count, mean, variance, n_rows, rounding)
+        reach = where_less(FEWEST, count, where_less(0, before, sqrt(before) * FAR, np.inf), np.inf)
+        offset = maximum(where_less(centre + reach, x, centre + reach, x), centre - reach) - mean
+        share = where_less(FEWEST, count, FORGETTING, 1) / where_less(FEWEST, count, count + SETTLED, count)
+        mean, variance = fma(share, offset, mean), (1 - share) * fma(share * offset, offset, variance)
+        centre, after = _units(count, mean, variance, n_rows, rounding)
+        precision = where_less(1e-300, after, 1 / after, 0)
+        # Where a young column turns out wider than it seemed, the steps so far were too long for it.
+        stepped = where_less(SETTLED, count, 0, load(cells[GRADIENTS, :n_cells], at, like))
+        outgrown = where_less(0, stepped, where_less(2 * before, after, 1, 0), 0)
+        store_padded(cells, (COUNT, at), count)
+        store_padded(cells, (MEAN, at), mean)
+        store_padded(cells, (VARIANCE, at), variance)
+        store_padded(cells, (CENTRE, at), centre)
+        store_padded(cells, (PRECISION, at), precision)
+        store_padded(cells, (KEPT, at), where_less(0, outgrown, sqrt(before * precision), 1))
+        store_padded(cells, (MOVE, at), like)
+        square = (x - centre) * (x - centre) * precision
+        squares, largest, shrinking = squares + square, maximum(largest, square), shrinking + outgrown
+    return total(squares), -smallest(0 - largest), total(shrinking) > 0
+
+
+@inlined
+def _plan(cells: np.ndarray, n_cells: int, size: float, rate: float, prior: float, decay: tuple[float, float]) -> None:
+    """Add a gradient of squared `size` to the columns' sums, and fill in `MOVE` and `KEPT` for the step.
+
+    `decay` is the penalty on the weights of rescaled columns, and that in the units of X.
+    """
+    like = vector_like(cells)
+    for at in range(0, n_cells, width(like)):
+        offset = load(cells[VALUE, :n_cells], at, like) - load_padded(cells, (CENTRE, at), like)
+        count, precision = load_padded(cells, (COUNT, at), like), load_padded(cells, (PRECISION, at), like)
+        gradients = fma(offset * offset * precision, size, load(cells[GRADIENTS, :n_cells], at, like))
+        step = where_less(0, precision, rate / sqrt(gradients + prior), 0)
+        store_padded(cells, (GRADIENTS, at), gradients)
+        store_padded(cells, (MOVE, at), step * precision * offset)
+        # A column's entries share its penalty, which is taken at the end of the step and so never overshoots.
+        store_padded(cells, (KEPT, at), count / fma(step, fma(precision, decay[1], decay[0]), count))
+
+
+@inlined
+def _step(
+    columns: np.ndarray, cells: np.ndarray, deltas: np.ndarray, weights: np.ndarray, intercept: np.ndarray
+) -> None:
+    """Move and shrink the weights. The intercept makes up for what that does at the columns' centres."""
+    for output in range(intercept.size):
+        delta, lift = deltas[output, 0], 0.0
+        for cell in range(uintp(columns.size)):
+            before = weights[uintp(columns[cell]), output]
+            after = weights[uintp(columns[cell]), output] = (before - cells[MOVE, cell] * delta) * cells[KEPT, cell]
+            lift += (after - before) * cells[CENTRE, cell]
+        intercept[output] -= lift
 
 
 @kernel
@@ -82,13 +141,14 @@ def learn_rows(
     weights: np.ndarray,
     intercept: np.ndarray,
     work: np.ndarray,
-    units: np.ndarray,
+    columns: np.ndarray,
+    cells: np.ndarray,
 ) -> bool:
     """Take a step for each row in turn; or change nothing and return False, if X is not finite.
 
     `weights` is (columns, outputs) and `table` (columns + 1, 4). If `rescaled`, `alpha` weighs the weights of rescaled
-    columns, in rows of mean weight. `work` is zeros (3 * outputs + 1, 8), and `units` scratch (entries of
-    the longest row, 2).
+    columns, in rows of mean weight. `work` is zeros (3 * outputs + 1, 8), and `columns` (n,) and `cells`
+    (`N_PARTS`, n) are scratch, for n at least 8 more than the entries of any row.
     """
     if len(weights) != X.shape[1] or weights.shape[1] != intercept.size or len(work) != 3 * intercept.size + 1:
         raise ValueError("coef_ and intercept_ do not fit each other and X")
@@ -104,46 +164,32 @@ def learn_rows(
             continue
         whole[COUNT] += 1
         whole[MEAN] += (share - whole[MEAN]) / whole[COUNT]
-        squares, largest = 1.0, FAR * FAR
-        for number, place in enumerate(_places(X, row)):
-            column, x = _entry(X, row, place)
-            centre, variance = _note(table, column, x * 1.0, rounding, weights, intercept) if x != 0 else (0.0, 0.0)
-            precision = 1 / variance if variance > 1e-300 else 0.0
-            units[number, 0], units[number, 1] = centre, precision
-            square = (x - centre) ** 2 * precision
-            squares, largest = squares + square, max(largest, square)
-        damping = FAR * FAR / largest
-        whole[SQUARES] += squares * damping
+        n_cells = _gather(X, row, table, columns, cells)
+        squares, largest, has_outgrown = _rescale(cells, n_cells, whole[COUNT], rounding)
+        if has_outgrown:
+            _step(columns[:n_cells], cells, scores, weights, intercept)
+        damping = FAR * FAR / max(largest, FAR * FAR)
+        whole[SQUARES] += (1 + squares) * damping
 
         for output in range(n_outputs):
             score = intercept[output]
-            for place in _places(X, row):
-                column, x = _entry(X, row, place)
-                score += x * weights[column, output]
+            for cell in range(uintp(n_cells)):
+                score += cells[VALUE, cell] * weights[uintp(columns[cell]), output]
             scores[output, 0] = score
         label_loss(kind, scores, labels[row : row + 1], weight[:0], 1, loss_work)
         size = 0.0
         for output in range(n_outputs):
             scores[output, 0] *= share * damping
             size += scores[output, 0] ** 2
-        if size == 0:
-            continue
 
         rate = (SQUARED_RATE if kind == SQUARED else LOGISTIC_RATE) * np.sqrt(whole[COUNT] / whole[SQUARES])
+        prior, decay = PRIOR * whole[MEAN] ** 2, (alpha * whole[MEAN], 0.0) if rescaled else (0.0, alpha)
         whole[GRADIENTS] += size
         for output in range(n_outputs):
-            intercept[output] -= rate / np.sqrt(whole[GRADIENTS] + PRIOR * whole[MEAN] ** 2) * scores[output, 0]
-        for number, place in enumerate(_places(X, row)):
-            column, x = _entry(X, row, place)
-            centre, precision = units[number, 0], units[number, 1]
-            if precision > 0:
-                table[column, GRADIENTS] += size * (x - centre) ** 2 * precision
-                step = rate / np.sqrt(table[column, GRADIENTS] + PRIOR * whole[MEAN] ** 2)
-                # The column's entries share the penalty. It is taken at the step's end, so it never overshoots.
-                decay = step * alpha * (whole[MEAN] if rescaled else precision)
-                kept = table[column, COUNT] / (table[column, COUNT] + decay)
-                for output in range(n_outputs):
-                    before = weights[column, output]
-                    weights[column, output] = (before - step * precision * (x - centre) * scores[output, 0]) * kept
-                    intercept[output] -= (weights[column, output] - before) * centre
+            intercept[output] -= rate / np.sqrt(whole[GRADIENTS] + prior) * scores[output, 0]
+        _plan(cells, n_cells, size, rate, prior, decay)
+        _step(columns[:n_cells], cells, scores, weights, intercept)
+        for cell in range(uintp(n_cells)):
+            for part in range(4):
+                table[uintp(columns[cell]), part] = cells[part, cell]
     return True

@@ -93,8 +93,8 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     def _predict(self, X: Any, task: Callable[..., np.ndarray], *args: Any) -> Any:
         require_fit(self)
         coef = self.coef_
-        if coef.ndim != 2 or not coef.size:
-            raise ValueError(f"coef_ must have a row for each output, but its shape is {coef.shape}.")
+        if coef.ndim != 2 or not coef.size or coef.shape[1] != self.n_features_in_:
+            raise ValueError(f"coef_ must be (outputs, {self.n_features_in_}), but its shape is {coef.shape}.")
         effort = 0.25 + len(coef) * (1 / 64 + 1 / coef.shape[1])
         return predict_rows(self, X, task, coef, self.intercept_, *args, effort=effort)
 

@@ -8,10 +8,11 @@ import numpy as np
 
 from fastperc.kernels.losses import BERNOULLI, SOFTMAX, SQUARED
 from fastperc.kernels.quasi_newton import inner, remove_known, restore_known
-from fastperc.linear.curvature import Metric, diagonal_metric, passes_per_metric, sampled_metric
+from fastperc.linear.curvature import NARROW, Metric, diagonal_metric, metric_at, passes_per_metric, sampled_metric
 from fastperc.linear.design import Design
 from fastperc.runtime.progress import Progress
 
+NEGLIGIBLE = 1e-9  # of the first loss: without a penalty, that of separable classes falls for ever
 FLATTENING = 0.1  # on the way down most rows come to lie where their loss is flat, and the penalty counts for more
 
 
@@ -62,20 +63,24 @@ def descend(design: Design, loss: int, n_outputs: int, alpha: float) -> Iterator
 
     planes = np.zeros((design.squares.size, n_outputs))
     value, slope = at(planes)
-    negligible = 1e-9 * value  # without a penalty, the loss of separable classes falls for ever
+    negligible = NEGLIGIBLE * value
     bend = {SOFTMAX: 1 / n_outputs, BERNOULLI: 1 / 4}.get(loss, 1)  # of every row's loss, at zero
-    memory, metric = _Memory(planes.size), diagonal_metric(design, alpha, bend)
     patience = passes_per_metric(design, 1 if loss == SQUARED else n_outputs)
-    n_passes = 0
+    is_narrow = design.rows.n_columns <= NARROW
+    memory, metric = _Memory(planes.size), (sampled_metric if is_narrow else diagonal_metric)(design, alpha, bend)
+    n_passes, promise = 0, 1.0
     for n_steps in count():
-        if n_passes >= patience:
-            metric, n_passes = sampled_metric(design, planes, alpha, loss), 0
+        if n_passes >= patience + (4 if promise < 1e-4 else 0):  # near the end, a few more steps may do
+            metric, n_passes = metric_at(design, planes, alpha, loss), 0
+            if is_narrow and n_outputs == 1:  # Newton's step needs no help from older ones
+                memory = _Memory(planes.size)
             patience = np.inf if loss == SQUARED else 1.2 * patience
-        elif n_steps == 1:
+        elif n_steps == 1 and not is_narrow:
             metric = diagonal_metric(design, alpha, bend * FLATTENING)
         step = memory.step(slope, metric)
         fall = inner(step.ravel(), slope.ravel())
-        yield Point(planes, value, abs(fall) / 2 / (value + negligible))
+        promise = abs(fall) / 2 / (value + negligible)
+        yield Point(planes, value, promise)
         while True:
             if not fall > 1e-15 * value:
                 return
@@ -93,11 +98,15 @@ def descend(design: Design, loss: int, n_outputs: int, alpha: float) -> Iterator
 def minimise(
     design: Design, loss: int, n_outputs: int, alpha: float, tol: float, max_iter: int, progress: Progress
 ) -> tuple[Point, int]:
-    """Descend to a point that promises less than `tol`, and not just by chance. Returns it and the count of steps."""
-    earlier = np.inf
+    """Descend to a point that promises less than `tol`. Returns it and the count of steps."""
+    losses = []
     for n_steps, point in enumerate(descend(design, loss, n_outputs, alpha)):
         progress.advance(min(n_steps, 1), point.loss / design.total_weight)
-        if n_steps == max_iter or (point.promise <= tol and earlier <= 100 * tol):
+        losses.append(point.loss)
+        # A long descent has met directions that the metric misjudges, so its last steps must bear the promise out.
+        gain = losses[n_steps - n_steps // 10] - point.loss
+        if n_steps == max_iter or (
+            n_steps and point.promise <= tol and gain <= 20 * tol * (point.loss + NEGLIGIBLE * losses[0])
+        ):
             break
-        earlier = point.promise
     return point, n_steps

@@ -9,6 +9,8 @@ from typing import Any, Generic
 import numpy as np
 
 from fastperc.kernels.linear import add_loss, add_rows
+from fastperc.kernels.margin import row_lengths
+from fastperc.kernels.quasi_newton import inner
 from fastperc.kernels.rows import Block, Csr
 from fastperc.kernels.scores import TILE_ROWS, new_panel, new_tile
 from fastperc.kernels.simd.memory import aligned_zeros, padded
@@ -33,6 +35,12 @@ def uncentred(planes: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray, np.nd
     """`split`, for X as it was before `centre` was subtracted."""
     coef, intercept = split(planes)
     return coef, intercept - np.einsum("ij,j", coef, centre)
+
+
+def _block_lengths(block: Block, centre: np.ndarray, metric: np.ndarray) -> np.ndarray:
+    lengths = np.empty(block.X.shape[0])
+    row_lengths(block.X, centre, metric, lengths)
+    return lengths
 
 
 def _block_pull(block: Block, centre: np.ndarray) -> np.ndarray:
@@ -94,7 +102,9 @@ class Design(Generic[SomeRows]):
     def _unscaled(self, planes: np.ndarray, offset: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         planes = planes.reshape(len(planes), -1)
         weights = planes[:-1] * self.scale[:, None]
-        return weights.T, planes[-1] - (np.einsum("j,jk", offset, weights) if offset.size else 0)
+        if weights.shape[1] == 1 or not offset.size:
+            return weights.T, planes[-1] - inner(offset, weights.ravel())
+        return weights.T, planes[-1] - np.einsum("j,jk", offset, weights)
 
     def hyperplanes(self, planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`coef_` and `intercept_` for X as it was given."""
@@ -104,7 +114,7 @@ class Design(Generic[SomeRows]):
         """The same for `X - centre`."""
         return self._unscaled(planes, self.shift)
 
-    def rescaled(self, sums: np.ndarray) -> np.ndarray:
+    def _rescaled(self, sums: np.ndarray) -> np.ndarray:
         """From sums of the rows of `[X - centre, 1]` to those of Z, in place."""
         columns = sums[:-1].T
         if self.shift.size:
@@ -112,22 +122,41 @@ class Design(Generic[SomeRows]):
         columns *= self.scale
         return sums
 
+    def products(self, gram: np.ndarray) -> np.ndarray:
+        """The whole Gram matrix of Z, from the upper triangle of that of `[X - centre, 1]`."""
+        whole = np.where(np.tri(len(gram), dtype=bool), gram.T, gram)
+        return self._rescaled(self._rescaled(whole).T)
+
     def loss_and_gradient(self, planes: np.ndarray, loss: int, labelled: bool = True) -> tuple[float, np.ndarray]:
         """Both summed over the weighted rows, in one pass. Unless `labelled`, the targets are zeros."""
         n_outputs = planes.shape[1]
         effort = 2 + n_outputs / 4 if self.rows.is_sparse else 0.4 + n_outputs * (0.04 + 1 / len(planes))
         arguments = self.centre, *self.around_centre(planes), loss, labelled
         value, sums = self.rows.sum(_block_loss, *arguments, effort=effort, result_size=planes.size)
-        return value, self.rescaled(np.ascontiguousarray(sums.reshape(len(planes), -1)[:, :n_outputs]))
+        return value, self._rescaled(np.ascontiguousarray(sums.reshape(len(planes), -1)[:, :n_outputs]))
 
     def scores(self: "Design[Partition]", plane: np.ndarray) -> np.ndarray:
         """`Z @ plane`, for one output."""
         return self.rows.stack(block_scores, *self.around_centre(plane), self.centre, effort=0.5)[:, 0]
 
+    def lengths(self: "Design[Partition]", factors: np.ndarray | float = 1.0) -> tuple[np.ndarray, np.ndarray, float]:
+        """The squared length of each row of Z, without its 1 and with each square times its column's factor.
+
+        Also the two terms by which `shift` enters it: its product with each row of `X - centre`, and with itself.
+        """
+        metric = self.scale**2 * factors
+        lengths = self.rows.stack(_block_lengths, self.centre, metric, effort=0.5)
+        if not self.shift.size:
+            return lengths, np.zeros(lengths.size), 0.0
+        pressed = metric * self.shift
+        overlaps = self.rows.stack(block_scores, pressed[None], np.zeros(1), self.centre)[:, 0]
+        shift_length = inner(pressed, self.shift)
+        return np.maximum(lengths - 2 * overlaps + shift_length, 0), overlaps, shift_length
+
     def pull(self: "Design[Partition]", amounts: np.ndarray) -> np.ndarray:
         """`amounts @ Z`."""
         rows = self.rows.with_targets(amounts, self.rows.weight)
-        return self.rescaled(rows.sum(_block_pull, self.centre, effort=0.5, result_size=self.squares.size))
+        return self._rescaled(rows.sum(_block_pull, self.centre, effort=0.5, result_size=self.squares.size))
 
 
 def rows_of_design(partition: Partition, picks: Any, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:

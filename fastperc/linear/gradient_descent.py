@@ -91,7 +91,7 @@ class GradientDescentClassifier(PenalisedClassifier):
         """Descend from zero weights."""
         rows, self.classes_ = encode_labels(training_rows(self, X, y, sample_weight), self.class_weight)
         self._loss = self.loss
-        problem = Problem.of(rows, self.alpha == "auto", power=2 if self.loss == "squared" else 1)
+        problem = Problem.of(rows, self.alpha == "auto")
         self.alpha_ = problem.penalty(self.alpha, self.loss)
         arguments = problem.design, self._kind(), n_outputs_for(self.classes_), self.alpha_
         with Progress(self.verbose, self.max_iter, "loss") as progress:

@@ -54,7 +54,7 @@ class LeastSquaresClassifier(PenalisedClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Sum the products of the columns, or of the rows if those are fewer, and solve."""
         rows, self.classes_ = encode_labels(training_rows(self, X, y, sample_weight), self.class_weight)
-        problem, n_outputs = Problem.of(rows, self.alpha == "auto", power=2), n_outputs_for(self.classes_)
+        problem, n_outputs = Problem.of(rows, self.alpha == "auto"), n_outputs_for(self.classes_)
         self.alpha_ = problem.penalty(self.alpha, "squared")
         planes = solve_directly(problem.design, n_outputs, self.alpha_)
         self._keep(problem, self._descend(problem.design, n_outputs) if planes is None else planes)

@@ -20,12 +20,17 @@ def targets_of(y: np.ndarray, n_outputs: int) -> np.ndarray:
     """(rows, outputs): numbers as they are, and labels as +1 for an output's class and -1 for the others."""
     if y.ndim == 2:
         return y
-    return np.where(y[:, None] == (np.arange(n_outputs) if n_outputs > 1 else 1), 1.0, -1.0)
+    if n_outputs == 1:
+        return 2.0 * y[:, None] - 1
+    targets = np.full((y.size, n_outputs), -1.0)
+    targets[np.arange(y.size), y] = 1
+    return targets
 
 
 def block_gram(block: Block, centre: np.ndarray, n_outputs: int) -> np.ndarray:
     """The upper triangle of the weighted Gram matrix of `[X - centre, 1, targets]`."""
-    extra = np.ones((block.X.shape[0], 1 + n_outputs))
+    extra = np.empty((block.X.shape[0], 1 + n_outputs))
+    extra[:, 0] = 1
     if n_outputs:
         extra[:, 1:] = targets_of(block.y, n_outputs)
     size = block.X.shape[1] + 1 + n_outputs
@@ -39,7 +44,7 @@ def block_gram(block: Block, centre: np.ndarray, n_outputs: int) -> np.ndarray:
 
 def gram_of(rows: Rows, centre: np.ndarray, n_outputs: int = 0, share: float = 1) -> np.ndarray:
     size = rows.n_columns + 1 + n_outputs
-    return rows.sum(block_gram, centre, n_outputs, effort=share * (1 + size / 20), result_size=size * size)
+    return rows.sum(block_gram, centre, n_outputs, effort=share * (0.5 + size / 40), result_size=8 * size * size)
 
 
 def _eigenpairs(upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -51,21 +51,21 @@ def without_empty_columns(rows: SomeRows) -> tuple[SomeRows, Any]:
 
 @dataclass(frozen=True)
 class Problem(Generic[SomeRows]):
-    """The design of the columns `kept` among `n_columns`."""
+    """The design of the columns `kept`."""
 
     design: Design[SomeRows]
     moments: Moments
     kept: Any
-    n_columns: int
     unit_weight: float  # for "auto"
 
     @classmethod
-    def of(cls, rows: SomeRows, automatic: bool, power: int) -> "Problem[SomeRows]":
-        """If `automatic`, columns are rescaled and wild rows weighted down, for a loss that grows by this `power`."""
+    def of(cls, rows: SomeRows, automatic: bool) -> "Problem[SomeRows]":
+        """If `automatic`, columns are rescaled and wild rows weighted down."""
         narrow, kept = without_empty_columns(rows)
-        tamed, moments = tame(narrow, power) if automatic else (narrow, measure(narrow))
+        # By the square for every loss: a wild cell that merely pulled like the others would still bend it like a wall.
+        tamed, moments = tame(narrow, 2) if automatic else (narrow, measure(narrow))
         design = Design.of(tamed, moments, moments.unit_scale(np.dtype(float)) if automatic else 1.0)
-        return cls(design, moments, kept, rows.n_columns, unit_weight(rows))
+        return cls(design, moments, kept, unit_weight(rows))
 
     def penalty(self, alpha: Any, loss: str) -> float:
         """`alpha` itself, unless it is "auto"."""
@@ -73,31 +73,41 @@ class Problem(Generic[SomeRows]):
             return float(alpha)
         return float(self.unit_weight * STRENGTHS[loss] * (self.design.mean_length or 1))
 
-    def widened(self, values: np.ndarray) -> np.ndarray:
-        """`values` (..., kept columns) among zeros for the other columns."""
-        if isinstance(self.kept, slice):
-            return values
-        wide = np.zeros((*values.shape[:-1], self.n_columns), order="F")
-        wide[..., self.kept] = values
-        return wide
+
+def _widened(values: np.ndarray, kept: Any, n_columns: int) -> np.ndarray:
+    """`values` (..., kept columns) among zeros for the other columns."""
+    if isinstance(kept, slice):
+        return values
+    wide = np.zeros((*values.shape[:-1], n_columns), order="F")
+    wide[..., kept] = values
+    return wide
 
 
 class PenalisedClassifier(LinearClassifier):
     """The penalty is on `coef_ / scale_`, the weights of the columns `X * scale_`."""
 
     _penalty_name = "alpha"
+    _scale: tuple[np.ndarray, Any]  # of the columns that were kept, and an index for those
 
     def _keep(self, problem: Problem, planes: np.ndarray) -> None:
         coef, self.intercept_ = problem.design.hyperplanes(planes)
-        self.coef_, self.scale_ = problem.widened(coef), problem.widened(problem.design.scale)
+        self.coef_, self._scale = (
+            _widened(coef, problem.kept, self.n_features_in_),
+            (problem.design.scale, problem.kept),
+        )
+
+    @property
+    def scale_(self) -> np.ndarray:
+        """The factor of each column; 0 for a constant one."""
+        return _widened(*self._scale, self.n_features_in_)
 
     def _to_file(self) -> dict[str, Any]:
-        if not hasattr(self, "scale_"):  # a stream has no one penalty
+        if not hasattr(self, "_scale"):  # a stream has no one penalty
             return super()._to_file()
         return super()._to_file() | {"scale": self.scale_, self._penalty_name: getattr(self, self._penalty_name + "_")}
 
     def _from_file(self, saved: Saved) -> None:
         super()._from_file(saved)
         if "scale" in saved:
-            self.scale_ = saved.array("scale", (self.n_features_in_,))
+            self._scale = saved.array("scale", (self.n_features_in_,)), slice(None)
             setattr(self, self._penalty_name + "_", saved.value(self._penalty_name, float))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastperc.kernels.stream import COUNT, GRADIENTS, MEAN, SQUARES, VARIANCE, learn_rows
+from fastperc.kernels.stream import COUNT, GRADIENTS, MEAN, N_PARTS, SQUARES, VARIANCE, learn_rows
 from fastperc.linear.penalty import Problem
 from fastperc.runtime.checks import refuse_values
 from fastperc.runtime.moments import ROUNDING, measure
@@ -51,13 +51,14 @@ class Stream:
         n_outputs, rescaled = len(coef), alpha == "auto"
         settings = loss, AUTO_ALPHA if rescaled else float(alpha), rescaled, ROUNDING[rows.dtype.itemsize]
         work = np.zeros((3 * n_outputs + 1, 8))
-        units = np.empty((min(rows.n_columns, rows.n_entries), 2))
+        room = min(rows.n_columns, rows.n_entries) + 8
+        scratch = work, np.empty(room, np.intp), np.empty((N_PARTS, room))
         spans = list(rows.spans(0, rows.n_rows, 20 + 2 * n_outputs))
         if len(spans) > 1:
             measure(rows)
         for span in spans:
             block = rows.block(*span)
-            if not learn_rows(*block, *settings, self.table, coef.T, intercept, work, units):
+            if not learn_rows(*block, *settings, self.table, coef.T, intercept, *scratch):
                 refuse_values(block.X)
 
     def to_file(self) -> dict[str, Any]:

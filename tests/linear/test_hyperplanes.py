@@ -144,3 +144,18 @@ def test_the_descent_takes_few_steps_on_unscaled_data():
 def test_no_penalty_on_separable_classes_ends():
     X, y = PROBLEMS["wine"]
     assert GradientDescentClassifier(alpha=0).fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize("loss", ["logistic", "squared"])
+def test_the_descent_does_not_stop_early_on_nearly_equal_columns(loss):
+    rng = np.random.default_rng(0)
+    common, apart = rng.normal(size=(2, 1500))
+    X, y = np.c_[common, common + apart / 1000], common + apart / 3 > 0
+    found, best = (GradientDescentClassifier(loss, alpha=1e-6, tol=tol).fit(X, y).coef_ for tol in (1e-6, 0))
+    assert_allclose(found, best, rtol=0.01)
+
+
+def test_rare_columns_cost_the_descent_few_steps():
+    X, y = text_problem(8000, 10, 3, "float64")
+    X = np.c_[X.toarray(), np.eye(8000, 30)]
+    assert GradientDescentClassifier(alpha=1).fit(X / X.std(axis=0), y).n_iter_ < 30

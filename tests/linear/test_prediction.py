@@ -24,7 +24,7 @@ def test_edited_and_assigned_weights_take_effect(n_rows):
     assert_allclose(model.decision_function(rows), rows[:, :3])
 
 
-@pytest.mark.parametrize("coef", [np.ones(5), np.ones((3, 4)), np.ones((2, 5)), np.ones((0, 5))])
+@pytest.mark.parametrize("coef", [np.ones(5), np.ones((3, 4)), np.ones((3, 6)), np.ones((2, 5)), np.ones((0, 5))])
 def test_weights_of_the_wrong_shape_are_refused(coef):
     model = LeastSquaresClassifier().fit(X, y)
     model.coef_ = coef

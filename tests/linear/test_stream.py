@@ -1,8 +1,10 @@
 """`GradientDescentClassifier.partial_fit`."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -79,3 +81,12 @@ def test_a_bad_batch_changes_nothing():
         model.set_params(alpha=-1.0).partial_fit(X, y)
     with pytest.raises(ValueError, match="another loss"):
         model.set_params(alpha=1.0, loss="squared").partial_fit(X, y)
+
+
+def test_it_goes_on_from_a_file_of_format_1():
+    model = fastperc.load(Path(__file__).parents[1] / "data/version1/GradientDescentClassifier.npz")
+    X = np.random.default_rng(0).normal(size=(200, model.n_features_in_))
+    X = pd.DataFrame(X, columns=model.feature_names_in_) if hasattr(model, "feature_names_in_") else X
+    y, before = model.predict(X), model.coef_.copy()
+    assert model.partial_fit(X, y).score(X, y) > 0.9
+    assert (model.coef_ != before).any()

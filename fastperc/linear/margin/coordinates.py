@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from fastperc.kernels.margin import BALANCE, INTERCEPT, Dual, Geometry, ascend, review, row_lengths
+from fastperc.kernels.margin import BALANCE, INTERCEPT, Dual, Geometry, ascend, review
 from fastperc.kernels.quasi_newton import inner
-from fastperc.kernels.rows import Block
-from fastperc.linear.base import block_scores
 from fastperc.linear.design import Design
 from fastperc.linear.margin.solution import Solution
 from fastperc.runtime.progress import Progress
@@ -16,21 +14,8 @@ SWEEPS_PER_ROUND = 8
 PROGRESS_PER_ROUND = 0.03  # the share of the gap that a round sets out to leave
 
 
-def _block_lengths(block: Block, centre: np.ndarray, metric: np.ndarray) -> np.ndarray:
-    lengths = np.empty(block.X.shape[0])
-    row_lengths(block.X, centre, metric, lengths)
-    return lengths
-
-
 def geometry_of(design: Design[Partition]) -> Geometry:
-    rows, centre, metric = design.rows, design.centre, design.scale**2
-    lengths, overlaps, shift_length = rows.stack(_block_lengths, centre, metric), np.zeros(rows.n_rows), 0.0
-    if design.shift.size:
-        pressed = metric * design.shift
-        overlaps = rows.stack(block_scores, pressed[None], np.zeros(1), centre)[:, 0]
-        shift_length = inner(pressed, design.shift)
-        lengths = np.maximum(lengths - 2 * overlaps + shift_length, 0)
-    return Geometry(centre, metric, lengths, overlaps, shift_length, 0.02 * design.mean_length or 1.0)
+    return Geometry(design.centre, design.scale**2, *design.lengths(), 0.02 * design.mean_length or 1.0)
 
 
 def by_coordinates(
@@ -47,14 +32,18 @@ def by_coordinates(
     dual = Dual(signs, caps, np.zeros(rows.n_rows), np.zeros(rows.n_columns), np.zeros(3))
     inverse_scale = np.divide(1, design.scale, out=np.zeros(rows.n_columns), where=design.scale > 0)
     active, scores, plane = np.empty(rows.n_rows, np.intp), np.zeros(rows.n_rows), np.zeros(rows.n_columns + 1)
-    n_rows, n_visits = rows.n_active(), 0
+    n_rows, n_visits, unweighted = rows.n_active(), 0, np.where(caps > 0, 0, np.inf)
     budget = min(SWEEPS_PER_ROUND * n_rows + 20_000, BLOCK_WORK * rows.n_rows // rows.n_entries + 1)
     for n_rounds in range(max_iter + 1):
         loss, gap, n_active = review(dual, scores, active)
-        objective = loss + inner(plane[:-1], plane[:-1]) / 2
-        gap += abs(dual.sums[BALANCE])
-        progress.advance(min(n_rounds, 1), gap / objective)
-        if gap <= tol * objective or n_rounds == max_iter or n_visits > MOST_SWEEPS * n_rows:
+        penalty, gap = inner(plane[:-1], plane[:-1]) / 2, gap + abs(dual.sums[BALANCE])
+        # Where the classes are all but apart, stretching the plane costs less than the last shortfalls do.
+        least = (signs * scores + unweighted).min()
+        saving = max(loss + penalty - penalty / least**2, 0) if least > 0 else 0
+        objective = loss + penalty - saving
+        solution = Solution(plane / least if saving else plane, dual.multipliers, n_rounds, (gap - saving) / objective)
+        progress.advance(min(n_rounds, 1), solution.gap)
+        if solution.gap <= tol or n_rounds == max_iter or n_visits > MOST_SWEEPS * n_rows:
             break
         goal = max(PROGRESS_PER_ROUND * gap, 0.5 * tol * objective)
         n_visits += n_rows + ascend(rows.X, geometry, dual, active[:n_active], n_rounds, goal, budget)
@@ -62,4 +51,4 @@ def by_coordinates(
         if design.shift.size:
             plane[:-1] -= dual.sums[BALANCE] * design.shift * design.scale
         scores = design.scores(plane)
-    return Solution(plane, dual.multipliers, n_rounds, gap / objective)
+    return solution

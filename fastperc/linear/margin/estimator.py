@@ -87,7 +87,7 @@ class MaxMarginClassifier(PenalisedClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find each hyperplane. Weights scale `C` row by row."""
         rows, self.classes_ = encode_labels(training_partition(self, X, y, sample_weight), self.class_weight)
-        problem = Problem.of(rows, self.C == "auto", power=1)
+        problem = Problem.of(rows, self.C == "auto")
         self.C_ = 1 / problem.penalty(self.C, "hinge") if isinstance(self.C, str) else float(self.C)
         is_cheap = rows.n_active() * problem.design.scale.size <= SMALL
         tol = self.tol if not isinstance(self.tol, str) else 1e-8 if is_cheap or np.inf == self.C_ else 1e-4

@@ -32,8 +32,7 @@ def _by_columns(design: Design[Partition], curved: np.ndarray, stiffness: np.nda
         weight = np.zeros(design.rows.n_rows)
         weight[curved] = stiffness
         rows = design.rows.with_targets(design.rows.y, weight)
-        upper = np.triu(gram_of(rows, design.centre, share=curved.size / weight.size))
-        hessian = design.rescaled(design.rescaled(upper + np.triu(upper, 1).T).T)
+        hessian = design.products(gram_of(rows, design.centre, share=curved.size / weight.size))
     diagonal = np.einsum("ii->i", hessian)
     diagonal[:-1] += 1
     diagonal *= 1 + 1e-14  # which keeps it regular
