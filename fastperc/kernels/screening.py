@@ -15,7 +15,7 @@ from fastperc.kernels.simd.memory import CACHE_LINE, load, load_padded, matrix, 
 from fastperc.kernels.simd.tile import fma, square_like, tile_like, total, vector_like, where_less, width
 from fastperc.kernels.simd.transpose import transpose, transposed
 
-COLUMNS, UNITS = 64, 96  # of the strips that stay in the first-level cache
+COLUMNS, UNITS = 64, 128  # of the strips that stay in the first-level cache
 NORM, BEST, SECOND, WINNER = range(4)
 
 
