@@ -125,10 +125,10 @@ def numpy_reference(X, y, hidden, n_epochs):
     return fit
 
 
-def lightgbm(classifies):
+def lightgbm(kind):
     import lightgbm
 
-    return (lightgbm.LGBMClassifier if classifies else lightgbm.LGBMRegressor)(verbose=-1)
+    return getattr(lightgbm, f"LGBM{kind}")(verbose=-1)
 
 
 def _signed_targets(X, y, hidden):

@@ -47,6 +47,7 @@ WIDE_10, MANY = planes(10_000, 784, 10), planes(20_000, 64, 100)
 TEXT, TEXT_20 = words(20_000, 65_536), words(20_000, 65_536, 20)
 SMS, SPAM, DIGITS, LETTER, SOIL = map(table, ["sms_spam", "spambase", "pendigits", "letter", "satimage"])
 RAW_SPAM, RAW_DIGITS, RAW_PIXELS = (table(name, scaled=False) for name in ["spambase", "pendigits", "mnist_5k"])
+SMS_32 = table("sms_spam", "float32")
 CURVE, CURVE_32 = wavy(5_000, 8, "float64"), wavy(50_000, 16)
 BLOBS, BLOBS_32 = clusters(5_000, 40, "float64"), clusters(50_000, 16)
 
@@ -167,151 +168,116 @@ def _separability():
     return cross(ours, "call", [*small, table("sonar"), SPAM], [dual], SAME, slow=large, topic=topics.SEPARABILITY)
 
 
-def _epochs(name, shape, n_epochs, peers, dtype="float32", activation="tanh", batch_size=None, **more):
-    """`shape` is the rows, then the units of each layer from the inputs to the classes."""
-    hidden = shape[2:-1]
-    settings = {"solver": "adam", "batch_size": batch_size} if batch_size else {}
-    model = Model(
-        name,
-        f"{n_epochs} epochs",
-        hidden_layer_sizes=hidden,
-        activation=activation,
-        alpha=1e-4,  # the peers have no decay
-        max_iter=n_epochs,
-        n_iter_no_change=None,
-        **settings,
-    )
+FRAMEWORKS = {"PyTorch": network.pytorch, "JAX": network.jax_optax}
+
+
+def _epochs(name, n_epochs, shape, peers, dtype="float32", topic=None, **settings):
+    """`shape` is the rows, then the units of each layer from the inputs to the classes. No side has much of a decay."""
+    hidden, limit = shape[2:-1], limits.epochs(n_epochs, shape[2:-1])
+    settings |= {"hidden_layer_sizes": hidden, "alpha": 1e-4, "max_iter": n_epochs, "n_iter_no_change": None}
     entrants = [
         Entrant(label, lambda job, train=train: train(job.X, job.y, hidden, n_epochs)) for label, train in peers.items()
     ]
-    return Row(model, "fit", layered(shape, dtype), entrants, ROUGH_SCORE, limits.epochs(n_epochs, hidden), **more)
+    model, quick = Model(name, f"{n_epochs} epochs", **settings), shape[0] * sum(shape[1:]) < 4e6
+    return Row(model, "fit", layered(shape, dtype), entrants, ROUGH_SCORE, limit, topic, quick)
 
 
-FRAMEWORKS = {"PyTorch": network.pytorch, "JAX": network.jax_optax}
+def _rprop_epochs(shape, peers=FRAMEWORKS, **more):
+    return _epochs("RpropClassifier", 30, shape, peers, activation="tanh", **more)
+
+
+def _adam_epochs(shape):
+    peers = {label: partial(train, activation="relu", batch_size=128) for label, train in FRAMEWORKS.items()}
+    return _epochs("MLPClassifier", 5, shape, peers, topic=topics.ADAM_EPOCH, solver="adam", batch_size=128)
+
+
 SHAPES = [(4_600, 57, 64, 2), (20_000, 16, 64, 26), (100_000, 30, 48, 3), (10_000, 784, 128, 10)]
-RPROP_EPOCHS = [
-    _epochs("RpropClassifier", shape, 30, FRAMEWORKS, topic=topics.RPROP_EPOCH, quick=shape in SHAPES[:2])
-    for shape in SHAPES
-]
+RPROP_EPOCHS = [_rprop_epochs(shape, topic=topics.RPROP_EPOCH) for shape in SHAPES]
+
+
+def _steps(job):
+    optimiser = fastperc.Rprop(np.zeros(job.X.shape[1], np.float32))
+    return lambda: [optimiser.step(gradient) for gradient in job.X]
 
 
 def _network_epochs():
     others = FRAMEWORKS | {"NumPy reference": network.numpy_reference, "OpenCV": network.opencv, "FANN": network.fann}
-    adam = {label: partial(train, activation="relu", batch_size=128) for label, train in FRAMEWORKS.items()}
-    batched = [
-        (20_000, 16, 64, 26),
-        (20_000, 57, 64, 2),
-        (20_000, 32, 64, 64, 5),
-        (20_000, 64, 256, 256, 10),
-        (10_000, 784, 128, 10),
-    ]
-    ours = Entrant("Rprop", lambda job: partial(_steps, fastperc.Rprop(np.zeros(job.X.shape[1], np.float32)), job.X))
     torch = [
-        Entrant(f"PyTorch, foreach={each}", lambda job, each=each: network.pytorch_steps(job.X, each))
-        for each in (False, True)
+        Entrant("PyTorch", lambda job: network.pytorch_steps(job.X, foreach=False)),
+        Entrant("PyTorch, foreach", lambda job: network.pytorch_steps(job.X, foreach=True)),
     ]
     return [
         *RPROP_EPOCHS,
-        *(_epochs("RpropClassifier", shape, 30, others) for shape in [(200, 8, 16, 2), (2_000, 32, 64, 5)]),
-        *(
-            _epochs("RpropClassifier", shape, 30, FRAMEWORKS, quick=False)
-            for shape in [(20_000, 32, 64, 48, 32, 5), (10_000, 64, 512, 10)]
-        ),
-        _epochs("RpropClassifier", SHAPES[1], 30, FRAMEWORKS, "float64", quick=False),
-        *(
-            _epochs(
-                "MLPClassifier",
-                shape,
-                5,
-                adam,
-                "float32",
-                "relu",
-                128,
-                topic=topics.ADAM_EPOCH,
-                quick=shape in batched[::2],
-            )
-            for shape in batched
-        ),
-        Row(ours, "step", gradients(1_000_000), torch),
+        *(_rprop_epochs(shape, others) for shape in [(200, 8, 16, 2), (2_000, 32, 64, 5)]),
+        *map(_rprop_epochs, [(20_000, 32, 64, 48, 32, 5), (10_000, 64, 512, 10)]),
+        _rprop_epochs(SHAPES[1], dtype="float64"),
+        *map(_adam_epochs, [(20_000, 16, 64, 26), (20_000, 57, 64, 2), (20_000, 32, 64, 64, 5)]),
+        *map(_adam_epochs, [(20_000, 64, 256, 256, 10), (10_000, 784, 128, 10)]),
+        Row(Entrant("Rprop", _steps), "step", gradients(1_000_000), torch),
     ]
 
 
-def _steps(optimiser, gradients):
-    for gradient in gradients:
-        optimiser.step(gradient)
+def _of_64_units(kind):
+    return [peer(getattr(neural_network, f"MLP{kind}")(hidden_layer_sizes=(64,)), "scikit-learn")]
 
 
-def _default_networks():
-    rows = []
-    for kind, quick, small, large in [
-        (
-            "Classifier",
-            ["satimage"],
-            ["sonar", "ionosphere", "banknote", "german_credit", "car"],
-            ["mushroom", "spambase", "adult", "letter", "pendigits", "mnist_5k"],
-        ),
-        ("Regressor", ["kin8nm"], ["concrete"], ["california_housing"]),
-    ]:
-        rprop, mlp, scikit = Model(f"Rprop{kind}"), Model(f"MLP{kind}"), getattr(neural_network, f"MLP{kind}")
-        equal, trees = (
-            peer(scikit(hidden_layer_sizes=(64,)), "scikit-learn"),
-            peer(lambda _, kind=kind: network.lightgbm(kind == "Classifier"), "LightGBM"),
-        )
-        small, slow = [table(name, n_seeds=3) for name in small], [table(name) for name in quick + large]
-        rows += cross(rprop, "fit", small[:1], [equal], SCORE, slow=small[1:] + slow, topic=topics.RPROP_DEFAULT)
-        quick, slow = ([table(name, "float32") for name in names] for names in (quick, large))
-        rows += cross(
-            mlp, "fit", quick, [peer(scikit(), "scikit-learn"), trees], SCORE, slow=slow, topic=topics.MLP_DEFAULT
-        )
-        rows += cross(mlp, "fit", small[:1], [peer(scikit(), "scikit-learn"), trees], SCORE)
-    return rows
-
-
-def _networks():
-    short = {"alpha": 1.0, "max_iter": 10}
-    classifiers = [
-        Model(f"{kind}Classifier", "64 units", hidden_layer_sizes=(64,), **short) for kind in ("Rprop", "MLP")
+def _default_fits(kind, small, large):
+    """On public tables under and over 2,000 rows, by name. The quick mode takes the first of each."""
+    rprop, mlp = Model(f"Rprop{kind}"), Model(f"MLP{kind}")
+    trees = peer(lambda _: network.lightgbm(kind), "LightGBM")
+    defaults = [peer(getattr(neural_network, f"MLP{kind}")(), "scikit-learn"), trees]
+    double = [*(table(name, n_seeds=3) for name in small.split()), *map(table, large.split())]
+    single = [table(name, "float32") for name in large.split()]
+    return [
+        *cross(rprop, "fit", double[:1], _of_64_units(kind), SCORE, slow=double[1:], topic=topics.RPROP_DEFAULT),
+        *cross(mlp, "fit", single[:1], defaults, SCORE, slow=single[1:], topic=topics.MLP_DEFAULT),
+        *cross(mlp, "fit", double[:1], defaults, SCORE),
     ]
-    regressors = [Model(f"{kind}Regressor", "64 units", hidden_layer_sizes=(64,), **short) for kind in ("Rprop", "MLP")]
-    wide = [Model(f"{kind}Classifier", "128 units", hidden_layer_sizes=(128,), **short) for kind in ("Rprop", "MLP")]
-    scikit, text = peer(neural_network.MLPClassifier((64,)), "scikit-learn"), table("sms_spam", "float32")
-    on_text = [Model(f"{kind}Classifier", "64 units", hidden_layer_sizes=(64,)) for kind in ("Rprop", "MLP")]
+
+
+def _network_training():
+    small, large = "sonar ionosphere banknote german_credit car", "satimage mushroom spambase adult letter pendigits"
+    rprop, mlp, regressor = (
+        Model(name, "64 units", hidden_layer_sizes=(64,))
+        for name in ("RpropClassifier", "MLPClassifier", "MLPRegressor")
+    )
+    streams = [SMALL.by(1), SMALL_10.by(100), TALL.by(1000), SMS_32.by(32)]
+    return [
+        *_default_fits("Classifier", small, f"{large} mnist_5k"),
+        *_default_fits("Regressor", "concrete", "kin8nm california_housing"),
+        *cross([rprop, mlp], "fit", [], _of_64_units("Classifier"), SCORE, slow=[SMS_32]),
+        *cross(mlp, "partial_fit", streams, _of_64_units("Classifier"), ROUGH_SCORE),
+        *cross(regressor, "partial_fit", [CURVE.by(1), CURVE_32.by(100)], _of_64_units("Regressor"), ROUGH_SCORE),
+    ]
+
+
+def _network_predictions():
+    def both(kind, n_units):
+        settings = {"hidden_layer_sizes": (n_units,), "alpha": 1.0, "max_iter": 10}
+        return [Model(f"{family}{kind}", f"{n_units} units", **settings) for family in ("Rprop", "MLP")]
+
+    classifiers, regressors = both("Classifier", 64), both("Regressor", 64)
+    return [
+        *predictions(classifiers, "predict_proba", [TALL.by(1), TALL.by(100), TALL, TALL.frame()]),
+        *predictions(classifiers, "predict_proba", [MANY, SMALL_10, SMS_32]),
+        *predictions(both("Classifier", 128), "predict_proba", [WIDE_10.by(1), WIDE_10]),
+        *predictions(classifiers, "predict score predict_log_proba hidden_outputs", [SMALL_10]),
+        *predictions(regressors, "predict", [CURVE, CURVE_32, CURVE_32.by(1)]),
+        *predictions(regressors, "score hidden_outputs", [CURVE]),
+    ]
+
+
+def _around_networks():
     search = Model("TopologySearch", estimator=Model("RpropClassifier"), max_layers=1, max_units=16)
     grid = GridSearchCV(neural_network.MLPClassifier(solver="lbfgs"), {"hidden_layer_sizes": [(), 2, 4, 8, 16]})
+    pipeline = Model("RpropClassifier", "after TableEncoder", encoded=True)
+    by_hand = [encoded(neural_network.MLPClassifier((64,)))]
     tables = [raw_table("car"), raw_table("mushroom"), raw_table("fandango", 10)]
-    pipeline, scikit_pipeline = (
-        Model("RpropClassifier", "after TableEncoder", encoded=True),
-        [encoded(neural_network.MLPClassifier((64,)))],
-    )
     return [
-        *cross(on_text, "fit", [], [scikit], SCORE, slow=[text]),
-        *cross(
-            on_text[1],
-            "partial_fit",
-            [SMALL.by(1), SMALL_10.by(100), TALL.by(1000), text.by(32)],
-            [scikit],
-            ROUGH_SCORE,
-        ),
-        *cross(
-            Model("MLPRegressor", "64 units", hidden_layer_sizes=(64,)),
-            "partial_fit",
-            [CURVE.by(1), CURVE_32.by(100)],
-            [peer(neural_network.MLPRegressor(hidden_layer_sizes=(64,)), "scikit-learn")],
-            ROUGH_SCORE,
-        ),
-        *predictions(
-            classifiers, "predict_proba", [TALL.by(1), TALL.by(100), TALL, MANY, SMALL_10, TALL.frame(), text]
-        ),
-        *predictions(wide, "predict_proba", [WIDE_10.by(1), WIDE_10]),
-        *predictions(classifiers, "predict score", [SMALL_10]),
-        *predictions(classifiers, "predict_log_proba hidden_outputs", [SMALL_10]),
-        *predictions(regressors, "predict", [CURVE, CURVE_32, CURVE_32.by(1)]),
-        *predictions(regressors, "score", [CURVE]),
-        *predictions(regressors, "hidden_outputs", [CURVE]),
         *cross(search, "fit", [planes(500, 10, 3, "float64")], [peer(grid, "GridSearchCV, L-BFGS")], ROUGH_SCORE),
         *predictions(search, "predict predict_proba score", [SMALL]),
-        *cross(pipeline, "fit", tables[:1], scikit_pipeline, SCORE, slow=tables[1:], topic=topics.RAW_TABLE),
-        *cross(pipeline, "predict", [census(10_000), census(10_000).by(1)], scikit_pipeline, checks.LABELS),
+        *cross(pipeline, "fit", tables[:1], by_hand, SCORE, slow=tables[1:], topic=topics.RAW_TABLE),
+        *cross(pipeline, "predict", [census(10_000), census(10_000).by(1)], by_hand, checks.LABELS),
     ]
 
 
@@ -405,8 +371,9 @@ def _encoders():
     return rows
 
 
-_PARTS = _perceptron, _hyperplanes, _separability, _network_epochs, _default_networks, _networks, _prototypes, _encoders
-ROWS = [row for part in _PARTS for row in part()]
+_LINEAR = _perceptron, _hyperplanes, _separability
+_NETWORKS = _network_epochs, _network_training, _network_predictions, _around_networks
+ROWS = [row for part in (*_LINEAR, *_NETWORKS, _prototypes, _encoders) for row in part()]
 
 # Fits that are timed against themselves, on more threads.
 THREADED = [

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastperc.kernels.jit import inlined, kernel, subroutine
 from fastperc.kernels.product import multiply
-from fastperc.kernels.simd.functions import exp
+from fastperc.kernels.simd.functions import exp, sqrt
 from fastperc.kernels.simd.memory import (
     CACHE_LINE,
     load,
@@ -21,7 +21,6 @@ from fastperc.kernels.simd.memory import (
     store,
     store_padded,
 )
-from fastperc.kernels.simd.roots import sqrt
 from fastperc.kernels.simd.tile import (
     N_REGISTERS,
     Tile,
