@@ -119,7 +119,7 @@ def jax_optax(X, y, hidden, n_epochs, activation="tanh", batch_size=None):
 
 def numpy_reference(X, y, hidden, n_epochs):
     def fit():
-        loss = "logistic" if y.max() == 1 else "softmax"
+        loss = "bernoulli" if y.max() == 1 else "softmax"
         reference.train_network(X, y, *starting_layers(X, y, hidden), "tanh", loss, n_epochs)
 
     return fit
