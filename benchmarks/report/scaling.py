@@ -118,7 +118,7 @@ def cluster():
     large = 160_000, 64, 512, 256, 10
     local = _epoch_time(*workloads.network_problem(large), large[2:-1], 2)
     one, two = (on_cluster(n_workers, large, 4, 2) for n_workers in (1, 2))
-    few, many = (on_cluster(2, (1000, 57, 64, 2), n_partitions, 20) for n_partitions in (2, 100))
+    few, many = (on_cluster(2, (1000, 57, 64, 2), n_partitions, n) for n_partitions, n in [(2, 20), (100, 5)])
     table = Table(
         "A Dask cluster",
         "Worker processes of one thread on loopback. A round is an epoch of a 57-64-2 network on next to no rows. An "
