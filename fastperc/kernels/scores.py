@@ -1,6 +1,6 @@
 """Scores of rows under hyperplanes, and the labels and probabilities that follow from them.
 
-`weights` is `coef_.T`, read where it lies: (columns, outputs), or (columns,) for one output. Rows are taken a tile at
+`weights` is `coef_.T`: (columns, outputs), or (columns,) for one output. Rows are taken a tile at
 a time, and their scores held as (outputs, rows) in float64, so that a vector spans rows whatever the count of outputs.
 """
 

@@ -128,7 +128,8 @@ def _by_columns(design: Design, alpha: float, bend: Any, share: float) -> Metric
     matrices = np.array([design.products(gram) for gram in grams])
     diagonals = np.einsum("kii->ki", matrices)
     diagonals += _diagonals(design, alpha, doubts, 1e-12)
-    unit = (diagonals[:, :, None] * diagonals[:, None]) ** -0.5
+    root = diagonals**-0.5
+    unit = root[:, :, None] * root[:, None]
     inverses = np.linalg.inv(matrices * unit) * unit
     return lambda slopes: slopes @ inverses
 

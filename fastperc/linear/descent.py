@@ -105,8 +105,7 @@ def minimise(
         losses.append(point.loss)
         # A long descent has met directions that the metric misjudges, so its last steps must bear the promise out.
         gain = losses[n_steps - n_steps // 10] - point.loss
-        if n_steps == max_iter or (
-            n_steps and point.promise <= tol and gain <= 20 * tol * (point.loss + NEGLIGIBLE * losses[0])
-        ):
+        is_borne_out = n_steps > 0 and gain <= 20 * tol * (point.loss + NEGLIGIBLE * losses[0])
+        if n_steps == max_iter or (point.promise <= tol and is_borne_out):
             break
     return point, n_steps
