@@ -1,7 +1,6 @@
 """A quasi-Newton descent: L-BFGS on top of a metric that is measured anew whenever that has become worth its cost."""
 
 from collections.abc import Iterator
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from fastperc.linear.design import Design
 from fastperc.runtime.progress import Progress
 
 NEGLIGIBLE = 1e-9  # of the first loss: without a penalty, that of separable classes falls for ever
-FLATTENING = 0.1  # on the way down most rows come to lie where their loss is flat, and the penalty counts for more
+FLATTENING = 0.3  # the rows' bend falls faster than the loss, as most come to lie where it is flat
 
 
 class Point(NamedTuple):
@@ -63,23 +62,23 @@ def descend(design: Design, loss: int, n_outputs: int, alpha: float) -> Iterator
 
     planes = np.zeros((design.squares.size, n_outputs))
     value, slope = at(planes)
-    negligible = NEGLIGIBLE * value
+    first = value
     bend = {SOFTMAX: 1 / n_outputs, BERNOULLI: 1 / 4}.get(loss, 1)  # of every row's loss, at zero
     patience = passes_per_metric(design, 1 if loss == SQUARED else n_outputs)
     is_narrow = design.rows.n_columns <= NARROW
     memory, metric = _Memory(planes.size), (sampled_metric if is_narrow else diagonal_metric)(design, alpha, bend)
-    n_passes, promise = 0, 1.0
-    for n_steps in count():
+    n_passes, promise, flatten_below = 0, 1.0, 0.0 if is_narrow else first  # only a diagonal metric is flattened
+    while True:
         if n_passes >= patience + (4 if promise < 1e-4 else 0):  # near the end, a few more steps may do
-            metric, n_passes = metric_at(design, planes, alpha, loss), 0
+            metric, n_passes, flatten_below = metric_at(design, planes, alpha, loss), 0, 0.0
             if is_narrow and n_outputs == 1:  # Newton's step needs no help from older ones
                 memory = _Memory(planes.size)
             patience = np.inf if loss == SQUARED else 1.2 * patience
-        elif n_steps == 1 and not is_narrow:
-            metric = diagonal_metric(design, alpha, bend * FLATTENING)
+        elif value < flatten_below:
+            metric, flatten_below = diagonal_metric(design, alpha, bend * FLATTENING * value / first), 0.6 * value
         step = memory.step(slope, metric)
         fall = inner(step.ravel(), slope.ravel())
-        promise = abs(fall) / 2 / (value + negligible)
+        promise = abs(fall) / 2 / (value + NEGLIGIBLE * first)
         yield Point(planes, value, promise)
         while True:
             if not fall > 1e-15 * value:
