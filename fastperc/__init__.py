@@ -15,6 +15,8 @@ _HOMES = {
     "MLPClassifier": "network.mlp",
     "MLPRegressor": "network.mlp",
     "MaxMarginClassifier": "linear.margin.estimator",
+    "NetworkClassifier": "network.any_layers",
+    "NetworkRegressor": "network.any_layers",
     "Perceptron": "linear.perceptron.estimator",
     "RBFClassifier": "prototypes.rbf",
     "RBFRegressor": "prototypes.rbf",
@@ -40,6 +42,8 @@ __all__ = [
     "MLPClassifier",
     "MLPRegressor",
     "MaxMarginClassifier",
+    "NetworkClassifier",
+    "NetworkRegressor",
     "Perceptron",
     "RBFClassifier",
     "RBFRegressor",
@@ -69,6 +73,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from fastperc.linear.margin.estimator import MaxMarginClassifier
     from fastperc.linear.perceptron.estimator import Perceptron
     from fastperc.linear.separability.solver import check_separability
+    from fastperc.network.any_layers import NetworkClassifier, NetworkRegressor
     from fastperc.network.mlp import MLPClassifier, MLPRegressor
     from fastperc.network.rprop import Rprop
     from fastperc.network.rprop_networks import RpropClassifier, RpropRegressor

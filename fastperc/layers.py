@@ -2,5 +2,7 @@
 
 from fastperc.network.layers import Dense, Dropout
 from fastperc.network.layout import Layout
+from fastperc.network.recurrent import GRU, LSTM, RNN
+from fastperc.network.spatial import Conv1D, Conv2D, GlobalAveragePool, MaxPool
 
-__all__ = ["Dense", "Dropout", "Layout"]
+__all__ = ["GRU", "LSTM", "RNN", "Conv1D", "Conv2D", "Dense", "Dropout", "GlobalAveragePool", "Layout", "MaxPool"]

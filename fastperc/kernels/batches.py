@@ -9,7 +9,10 @@ from fastperc.kernels.layers.table import Network
 from fastperc.kernels.network import accumulate
 from fastperc.kernels.optimisers import move, pace_of
 from fastperc.kernels.rows import Block, Csr, by_storage, entries
-from fastperc.kernels.teamwork import SLICE, claim, clear, collect, finish
+from fastperc.kernels.simd.runs import clear, sum_of_squares
+from fastperc.kernels.teamwork import SLICE, claim, collect, finish
+
+LONGEST = 1.0  # a gradient through many steps of a recurrent layer can be any size
 
 
 class Learner(NamedTuple):
@@ -23,14 +26,27 @@ class Learner(NamedTuple):
     losses: np.ndarray  # (chunks, outputs), summed over all batches
     gradients: np.ndarray  # (chunks, parameters), zeros between steps
     last_steps: np.ndarray  # for CSR, the step in which each input's weights last moved
+    squares: np.ndarray  # of each slice of the gradient, if that is clipped to LONGEST; else empty
 
 
 @inlined
-def _step_span(learner: Learner, start: int, stop: int, alpha: float, factor: float, pace: Any) -> None:
+def _collect(learner: Learner, start: int, stop: int, alpha: float, factor: float) -> None:
     collect(learner.gradients, learner.parameters, (start, stop), (alpha, learner.decay[1]), factor)
+
+
+@inlined
+def _step_span(learner: Learner, start: int, stop: int, pace: Any) -> None:
     gradient = learner.gradients[0][start:stop]
     move(learner.optimiser, learner.parameters[start:stop], gradient, start, pace)
     clear(gradient)
+
+
+@inlined
+def _shortening(squares: np.ndarray) -> float:
+    length = 0.0
+    for square in squares:
+        length += square
+    return min(1.0, LONGEST / np.sqrt(length))
 
 
 def _step_inputs(
@@ -43,7 +59,8 @@ def _step_inputs(
             n_missed = count - learner.last_steps[column]
             if n_missed:
                 learner.last_steps[column] = count
-                _step_span(learner, column * stride, (column + 1) * stride, learner.decay[0] * n_missed, factor, pace)
+                _collect(learner, column * stride, (column + 1) * stride, learner.decay[0] * n_missed, factor)
+                _step_span(learner, column * stride, (column + 1) * stride, pace)
 
 
 _step_sparse_layer = by_storage(lambda X, batch, stride, learner, count, factor, pace: None, _step_inputs)
@@ -59,7 +76,7 @@ def run_batches(
     """
     (rates, n_before, seed), stride, size = plan, network.layers[0].own.stride, learner.parameters.size
     n_sparse, n_chunks = learner.last_steps.size * stride, len(learner.gradients)
-    phases = n_chunks, -(-(size - n_sparse) // SLICE), 0
+    phases = n_chunks, learner.squares.size, -(-(size - n_sparse) // SLICE)
     while True:
         step, phase, number = claim(counters, phases)
         if step < 0:
@@ -70,10 +87,18 @@ def run_batches(
             span = n_rows * number // n_chunks, n_rows * (number + 1) // n_chunks
             sums = learner.losses[number], learner.gradients[number]
             accumulate(block, picks[first:], span, network, learner.parameters, scratch, sums, seed + count)
+            finish(counters)
+            continue
+        start, factor, alpha = n_sparse + number * SLICE, 1 / (n_rows * learner.mean_weight), learner.decay[0]
+        stop = min(start + SLICE, size)
+        if phase == 2 and learner.squares.size:  # the sum is there already
+            alpha, factor = 0.0, _shortening(learner.squares)
+        _collect(learner, start, stop, alpha, factor)
+        if phase == 1:
+            learner.squares[number] = sum_of_squares(learner.gradients[0][start:stop])
         else:
-            factor, pace = 1 / (n_rows * learner.mean_weight), pace_of(learner.optimiser, rates[step], count)
+            pace = pace_of(learner.optimiser, rates[step], count)
+            _step_span(learner, start, stop, pace)
             if number == 0:
                 _step_sparse_layer(block.X, picks[first : first + n_rows], stride, learner, count, factor, pace)
-            start = n_sparse + number * SLICE
-            _step_span(learner, start, min(start + SLICE, size), learner.decay[0], factor, pace)
         finish(counters)

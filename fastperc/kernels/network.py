@@ -11,7 +11,7 @@ from fastperc.kernels.losses import loss_and_delta
 from fastperc.kernels.rows import Block, Csr, by_storage, weight_of
 from fastperc.kernels.sampling import random_row
 from fastperc.kernels.simd.memory import load, load_padded, matrix, prefetch, store_padded
-from fastperc.kernels.simd.tile import fma, total, vector_like, width
+from fastperc.kernels.simd.tile import fma, maximum, minimum, total, vector_like, width
 
 AHEAD = 8  # rows that are fetched into cache before their turn
 
@@ -26,7 +26,7 @@ def _read_dense(
         prefetch(X, (coming, column))
         x = load(X, (row, column), like) - load_padded(network.centre, column, like)
         x = x * load_padded(network.scale, column, like)
-        store_padded(inputs, column, x)
+        store_padded(inputs, column, minimum(maximum(x, -network.limit), network.limit))
         check = fma(x, 0, check)
     return check
 

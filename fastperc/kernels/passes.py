@@ -11,9 +11,10 @@ from fastperc.kernels.rows import Block
 from fastperc.kernels.rprop import RpropState, choose_flip, step_span
 from fastperc.kernels.simd.atomics import atomic_set
 from fastperc.kernels.simd.memory import load_padded, store_padded
-from fastperc.kernels.simd.tile import fma, total, vector_like, width
+from fastperc.kernels.simd.runs import clear, sum_of_squares
+from fastperc.kernels.simd.tile import vector_like, width
 from fastperc.kernels.stopping import judge
-from fastperc.kernels.teamwork import N_STEPS, SLICE, claim, clear, collect, finish
+from fastperc.kernels.teamwork import N_STEPS, SLICE, claim, collect, finish
 
 FITTED, HELD_OUT = range(2)  # the two sides of the rows
 STARTED, LOWEST = range(2)
@@ -42,12 +43,8 @@ class Chunks(NamedTuple):
 
 @inlined
 def _penalty(descent: Descent) -> float:
-    (alpha, n_weights), like = descent.decay, vector_like(descent.parameters)
-    squares = like
-    for index in range(0, n_weights, width(like)):
-        weights = load_padded(descent.parameters, index, like)
-        squares = fma(weights, weights, squares)
-    return 0.5 * alpha * total(squares)
+    alpha, n_weights = descent.decay
+    return 0.5 * alpha * sum_of_squares(descent.parameters[:n_weights])
 
 
 @inlined

@@ -65,10 +65,3 @@ def collect(
         if index < n_weights:
             sums = fma(load_padded(parameters, index, like), alpha, sums)
         store_padded(gradients, (0, index), sums * factor)
-
-
-@inlined
-def clear(values: np.ndarray) -> None:
-    like = vector_like(values)
-    for index in range(0, values.size, width(like)):
-        store_padded(values, index, like)

@@ -16,20 +16,20 @@ from fastperc.network.assigned import with_weights
 from fastperc.network.checkpoint import Checkpoint, Statistics
 from fastperc.network.decay import train_with_chosen_decay
 from fastperc.network.files import network_from_file, network_to_file
+from fastperc.network.forms import TableForm
 from fastperc.network.layers import Dense, Layer
 from fastperc.network.layout import Arrays
 from fastperc.network.model import Model
 from fastperc.network.rescaling import NO_SPREAD, Loss, prepared
 from fastperc.network.task import Outcome, Solver, Task, loss_offset, mean_loss
-from fastperc.network.validation import check_like_training, split
+from fastperc.network.validation import split, validation_rows
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
-from fastperc.runtime.inputs import predict_rows, require_fit, training_rows
+from fastperc.runtime.inputs import predict_rows, require_fit
 from fastperc.runtime.moments import Moments
 from fastperc.runtime.parameters import FRACTION, ITERATIVE, NON_NEGATIVE, one_of
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Rows
 from fastperc.runtime.saved import Saved
-from fastperc.runtime.scaling import tame
 
 HISTORY = np.dtype([("loss", np.float64), ("validation_loss", np.float64)])
 STOP_REASONS = "converged", "early_stopping", "max_iter", "partial_fit"
@@ -90,18 +90,23 @@ class NetworkEstimator(BaseEstimator, ABC):
     @abstractmethod
     def _solver(self, task: Task, targets: Targets) -> Solver: ...
 
+    def _read(self, *given: Any) -> tuple[TableForm, list[Any]]:
+        """The form of X and any X_val, and these as that form takes them."""
+        return TableForm(), list(given)
+
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None) -> Self:
         """Train until the loss stalls or the epochs are spent. Given `X_val` and `y_val`, their loss is watched."""
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val must be passed together.")
         earlier = self._earlier() if self.warm_start else None
-        targets = self._learn_targets(training_rows(self, X, y, sample_weight, reset=not earlier), earlier, False)
-        rows, moments = tame(targets.rows, targets.power)
-        start = self._checkpoint_for(targets, Statistics(moments, targets.moments), earlier, streaming=False)
+        form, (X, *validation) = self._read(X, *[X_val] * (X_val is not None))
+        targets = self._learn_targets(form.rows(self, X, y, sample_weight, reset=not earlier), earlier, False)
+        rows, moments = form.tame(targets.rows, targets.power)
+        start = self._checkpoint_for(form, targets, Statistics(moments, targets.moments), earlier, streaming=False)
         sides = [rows]
-        if X_val is not None:
-            sides.append(check_like_training(targets.encode(self._validation_rows(X_val, y_val)), moments))
+        if validation:
+            sides.append(validation_rows(self, form, validation[0], y_val, targets.encode, moments))
         elif self.early_stopping:
             sides = split(rows, self.validation_fraction, start.seed)
 
@@ -110,9 +115,8 @@ class NetworkEstimator(BaseEstimator, ABC):
         if self.alpha == "auto" and not (earlier and earlier.statistics.equals(start.statistics)):
             alpha, outcome = train_with_chosen_decay(task, solver, targets.biases, targets.n_classes, self._train)
         else:
-            alpha = (
-                self.alpha_ if isinstance(self.alpha, str) else self.alpha
-            )  # the former was chosen on these very rows
+            # An earlier choice was made on these very rows.
+            alpha = self.alpha_ if isinstance(self.alpha, str) else self.alpha
             outcome = self._train(replace(task, alpha=alpha), solver)
         task = replace(task, alpha=alpha)
         if rows is not targets.rows and len(sides) == 1:  # the loss that is reported is that of the rows as given
@@ -134,14 +138,8 @@ class NetworkEstimator(BaseEstimator, ABC):
         model = self._fitted_model()
         return self._checkpoint if model is self._model else replace(self._checkpoint, model=model, optimiser=None)
 
-    def _validation_rows(self, X_val: Any, y_val: Any) -> Rows:
-        try:
-            return training_rows(self, X_val, y_val, reset=False)
-        except ValueError as error:
-            raise ValueError(f"In X_val: {error} In a pipeline, pass transform_input=['X_val'] to it.") from error
-
     def _checkpoint_for(
-        self, targets: Targets, statistics: Statistics, earlier: Checkpoint | None, streaming: bool
+        self, form: TableForm, targets: Targets, statistics: Statistics, earlier: Checkpoint | None, streaming: bool
     ) -> Checkpoint:
         layers = self._hidden_layers()
         if earlier:
@@ -151,9 +149,9 @@ class NetworkEstimator(BaseEstimator, ABC):
                     f"Training cannot go on with other layer sizes, kinds or loss: {before} then, {now} now."
                 )
             if streaming or (earlier.model.rescaling.spread > NO_SPREAD).any():  # constant targets taught nothing
-                return earlier.carried_over(statistics, streaming)
+                return earlier.for_form(form).carried_over(statistics, streaming)
         seed, dtype = draw_seed(self.random_state), targets.rows.dtype
-        return Checkpoint.start(layers, targets.loss, targets.biases, statistics, dtype, self.standardize, seed)
+        return Checkpoint.start(layers, form, targets.loss, targets.biases, statistics, dtype, self.standardize, seed)
 
     def _task(self, start: Checkpoint, sides: list[Rows]) -> Task:
         model, alpha = start.model, 0.0 if isinstance(self.alpha, str) else self.alpha
@@ -227,10 +225,8 @@ class NetworkEstimator(BaseEstimator, ABC):
         self._set_model(*network_from_file(saved, self.n_features_in_))
         self.loss_, self.alpha_ = saved.value("loss", float), saved.value("alpha", float)
         self.n_iter_, self.best_iter_ = saved.count("n_iter"), saved.count("best_iter")
-        self.stop_reason_, self.history_ = (
-            saved.choice("stop_reason", STOP_REASONS),
-            saved.array("history", (self.n_iter_,), HISTORY),
-        )
+        self.stop_reason_ = saved.choice("stop_reason", STOP_REASONS)
+        self.history_ = saved.array("history", (self.n_iter_,), HISTORY)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastperc.network.layers import Layer, slope_at_zero
+from fastperc.network.forms import TableForm
+from fastperc.network.layers import Dense, Layer
 from fastperc.network.layout import Layout, layout_for
 from fastperc.network.model import Model
 from fastperc.network.optimisers import OptimiserState
@@ -37,7 +38,8 @@ def starting_model(layout: Layout, rescaling: Rescaling, loss: Loss, biases: np.
     """Random weights, around the output `biases` of a model that has not seen X. Constant columns get none."""
     model = Model(layout, rescaling, loss, layout.random_parameters(seed))
     weights, drawn_biases = model.arrays
-    weights[0][rescaling.scale == 0] = 0
+    if not rescaling.by_channel:
+        weights[0][rescaling.scale == 0] = 0
     drawn_biases[-1] += biases
     return model
 
@@ -55,6 +57,7 @@ class Checkpoint:
     def start(
         cls,
         layers: tuple[Layer, ...],
+        form: TableForm,
         loss: Loss,
         biases: np.ndarray,
         statistics: Statistics,
@@ -62,10 +65,17 @@ class Checkpoint:
         standardize: bool,
         seed: int,
     ) -> "Checkpoint":
-        sparse = is_sparse(statistics.inputs)
-        rescaling = statistics.rescaling(biases.size, loss, dtype, standardize, sparse)
-        layout = layout_for(layers, rescaling.scale.shape, biases.size, dtype, sparse)
+        sparse = (
+            not form.shape and is_sparse(statistics.inputs) and all(isinstance(first, Dense) for first in layers[:1])
+        )
+        rescaling = replace(
+            statistics.rescaling(biases.size, loss, dtype, standardize, sparse), by_channel=bool(form.shape)
+        )
+        layout = layout_for(layers, form.shape or rescaling.scale.shape, biases.size, dtype, sparse, form.ragged)
         return cls(starting_model(layout, rescaling, loss, biases, seed), statistics, standardize, seed)
+
+    def for_form(self, form: TableForm) -> "Checkpoint":
+        return replace(self, model=self.model.for_rows(form.shape, form.ragged)) if form.shape else self
 
     def carried_over(self, statistics: Statistics, streaming: bool) -> "Checkpoint":
         """For rows with these statistics. The units stay unless they no longer suit, and the network's function too.
@@ -81,6 +91,8 @@ class Checkpoint:
         model, old = widened.model, widened.model.rescaling
         guessing = streaming and self.n_rows_seen < SETTLED_ROWS
         inputs = (wanted.scale > 0) & (guessing | _adrift(old.centre, old.scale, wanted.centre, wanted.scale))
+        if old.by_channel:  # the weights cannot make up for other units
+            inputs &= guessing | (old.scale == 0)
         outputs = (wanted.spread > NO_SPREAD) & (
             guessing | _adrift(old.mean, 1 / old.spread, wanted.mean, 1 / wanted.spread)
         )
@@ -89,15 +101,13 @@ class Checkpoint:
 
         centre, scale = np.where(inputs, (wanted.centre, wanted.scale), (old.centre, old.scale))
         mean, spread = np.where(outputs, (wanted.mean, wanted.spread), (old.mean, old.spread))
-        new, woken = Rescaling(centre, scale, mean, spread, old.columns), inputs & (old.scale == 0)
+        new, woken = replace(old, centre=centre, scale=scale, mean=mean, spread=spread), inputs & (old.scale == 0)
         # Where the old units were no guide, the weights keep their rescaled values.
         kept = new if guessing else replace(old, spread=np.where(old.spread > NO_SPREAD, old.spread, spread))
         weights, biases = kept.convert(model.arrays, new)
-        layer, below, _ = model.layout.weighted[0]
-        bound = layer.starting_bound(below.shape) / slope_at_zero(layer)
-        weights[0][woken] = np.random.default_rng([self.seed, self.n_rows_seen]).uniform(
-            -bound, bound, weights[0][woken].shape
-        )
+        if woken.any() and not old.by_channel:
+            (layer, below, _), rng = model.layout.weighted[0], np.random.default_rng([self.seed, self.n_rows_seen])
+            weights[0][woken] = rng.uniform(-1, 1, weights[0][woken].shape) * layer.starting_bound(below.shape)
         model = Model(model.layout, new, model.loss, model.layout.pack((weights, biases)))
         return replace(widened, model=model, statistics=statistics, optimiser=widened.optimiser if streaming else None)
 

@@ -1,6 +1,6 @@
 """A network's model and checkpoint as the entries of a file. The quoted names are part of the format."""
 
-from dataclasses import asdict
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,28 @@ from fastperc.network.layers import Dense, Dropout, Layer
 from fastperc.network.layout import Layout, layout_for
 from fastperc.network.model import Model
 from fastperc.network.optimisers import OPTIMISERS, OptimiserState
+from fastperc.network.recurrent import GRU, LSTM, RNN
 from fastperc.network.rescaling import Loss, Rescaling
+from fastperc.network.spatial import Conv1D, Conv2D, GlobalAveragePool, MaxPool
 from fastperc.runtime.moments import ROUNDING, Moments
 from fastperc.runtime.saved import FLOATS, Saved
 
-KINDS: dict[str, Any] = {"dense": Dense, "dropout": Dropout}
+KINDS: dict[str, Any] = {
+    "dense": Dense,
+    "dropout": Dropout,
+    "conv1d": Conv1D,
+    "conv2d": Conv2D,
+    "max_pool": MaxPool,
+    "global_average_pool": GlobalAveragePool,
+    "rnn": RNN,
+    "gru": GRU,
+    "lstm": LSTM,
+}
 
 
 def layer_to_file(layer: Layer) -> dict[str, Any]:
-    return {"kind": next(name for name, kind in KINDS.items() if type(layer) is kind), **asdict(layer)}
+    settings = {each.name: getattr(layer, each.name) for each in fields(layer) if each.init}
+    return {"kind": {kind: name for name, kind in KINDS.items()}[type(layer)], **settings}
 
 
 def layer_from_file(entry: dict[str, Any]) -> Layer:
@@ -51,6 +64,8 @@ def network_to_file(model: Model, checkpoint: Checkpoint) -> dict[str, Any]:
     )
     entries = {
         "layers": [layer_to_file(layer) for layer in layout.layers],
+        "input_shape": list(layout.input_shape),
+        "ragged": layout.ragged,
         "objective": model.loss.name,
         "quantile": float(model.loss.quantile),
         "columns": rescaling.columns,
@@ -100,9 +115,18 @@ def _read_optimiser(saved: Saved, layout: Layout) -> OptimiserState | None:
 
 
 def network_from_file(saved: Saved, n_columns: int) -> tuple[Model, Checkpoint]:
-    rescaling, dtype = _read_rescaling(saved, n_columns), saved.array("layers.0.biases", (None,), FLOATS).dtype
+    rescaling, dtype = _read_rescaling(saved, n_columns), saved.value("layers.0.biases", np.ndarray).dtype
     layers, n_outputs = tuple(map(layer_from_file, saved.value("layers", list))), rescaling.mean.size
-    layout = layout_for(layers, rescaling.scale.shape, n_outputs, dtype, rescaling.columns is not None)
+    shape, ragged = tuple(saved.value("input_shape", list)), saved.value("ragged", bool)
+    rescaling = replace(rescaling, by_channel=any(layer.is_spatial for layer in layers))
+    fits = (
+        shape[-1:] == rescaling.scale.shape
+        and (len(shape) > 1) == rescaling.by_channel
+        and (len(shape) == 2 or not ragged)
+    )
+    if not (fits and dtype in FLOATS and all(type(size) is int and size > 0 for size in shape)):
+        raise ValueError("input_shape does not fit the layers and the columns")
+    layout = layout_for(layers, shape, n_outputs, dtype, rescaling.columns is not None, ragged)
     loss = Loss(saved.choice("objective", LOSSES), saved.value("quantile", float))
     last = model = Model(layout, rescaling, loss, _read_flat(saved, layout, ""))
     if "training.layers.0.biases" in saved:

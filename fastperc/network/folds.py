@@ -44,10 +44,11 @@ class Sample(NamedTuple):
 
 
 def _fingerprints(block: Block, rescaling: Rescaling) -> np.ndarray:
-    direction = np.sin(np.arange(rescaling.scale.size) ** 2 + 1.0)
+    direction = np.sin(np.arange(block.X.shape[1]) ** 2 + 1.0)
     if type(block.X) is Csr:  # these are rescaled already
         return Partition(block.X).matrix() @ direction
-    return np.einsum("ij,j", block.X, direction * rescaling.scale) - rescaling.centre @ (direction * rescaling.scale)
+    centre, scale = (np.resize(values, direction.size) for values in (rescaling.centre, rescaling.scale))  # by channel
+    return np.einsum("ij,j", block.X, direction * scale) - centre @ (direction * scale)
 
 
 def _labels(partition: Partition) -> np.ndarray:

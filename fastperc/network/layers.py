@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from fastperc.kernels.layers import dense, dropout, output, sparse, to_lanes
+from fastperc.kernels.layers import dense, dropout, output, sparse, turn
 from fastperc.kernels.layers.activations import ACTIVATIONS
 
 Shape = tuple[int, ...]  # of one row's values
@@ -20,6 +20,7 @@ class Tile(NamedTuple):
     by_lanes: bool
     stride: int
     size: int
+    dtype: np.dtype
 
     @property
     def units(self) -> int:
@@ -32,20 +33,40 @@ def check_counts(layer: Any, *names: str) -> None:
             raise ValueError(f"{name} must be a positive whole number in {layer}.")
 
 
+def check_activation(layer: Any) -> None:
+    if layer.activation not in ACTIVATIONS:
+        raise ValueError(f"activation must be one of {list(ACTIVATIONS)} in {layer}.")
+
+
 @dataclass(frozen=True)
 class Layer:
     """The answers here are those of a layer that has no weights and keeps the shape."""
 
     kernels: ClassVar[ModuleType]
-    reads_lanes: ClassVar[bool] = False
+    reads_lanes: ClassVar[bool | None] = False  # None takes either kind of tile, and writes the same
     writes_lanes: ClassVar[bool] = False
+    is_spatial: ClassVar[bool] = False  # whether it looks along steps or across an image
+
+    def before(self, following: "Layer") -> "Layer":
+        """Itself, as it works under the next layer."""
+        return self
+
+    def preparation(self, shape: Shape) -> list["Layer"]:
+        """Layers that must come just before it."""
+        return []
 
     def output_shape(self, shape: Shape) -> Shape:
         return shape
 
     def weight_shape(self, shape: Shape) -> Shape:
-        """Its last axis has a bias for each entry."""
         return ()
+
+    def bias_shape(self, shape: Shape) -> Shape:
+        return self.weight_shape(shape)[-1:]
+
+    def length_change(self) -> tuple[int, int]:
+        """A series of n steps leaves it with `(n + added) // divisor`."""
+        return 0, 1
 
     def weight_strides(self, below: Tile, own: Tile) -> Shape:
         """Of the weights among the flat parameters, with the padding that its kernels need."""
@@ -55,7 +76,7 @@ class Layer:
         """The scratch that it needs besides its values and deltas."""
         return 0
 
-    def settings(self, shape: Shape) -> dict[str, Any]:
+    def settings(self, below: Tile, own: Tile) -> dict[str, Any]:
         """Further fields of its record in the table of layers."""
         return {}
 
@@ -64,9 +85,15 @@ class Layer:
         return math.prod(self.weight_shape(shape)) if self.weight_shape(shape) else 0
 
     def starting_bound(self, shape: Shape) -> float:
-        """Weights start uniformly within this of zero. This is Glorot's bound, which keeps the variance of values."""
+        """Glorot's bound for uniform weights, which keeps the variance of values from layer to layer."""
         *inputs, units = self.weight_shape(shape)
-        return math.sqrt(6 / (math.prod(inputs) + units))
+        return math.sqrt(6 / (math.prod(inputs) + units)) / slope_at_zero(self)
+
+    def draw(self, shape: Shape, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Starting weights and biases."""
+        *inputs, units = self.weight_shape(shape)
+        drawn = (rng.random((math.prod(inputs) + 1, units)) * 2 - 1) * self.starting_bound(shape)
+        return drawn[:-1].reshape(*inputs, units), drawn[-1]
 
 
 @dataclass(frozen=True)
@@ -79,8 +106,7 @@ class Dense(Layer):
 
     def __post_init__(self) -> None:
         check_counts(self, "units")
-        if self.activation not in ACTIVATIONS:
-            raise ValueError(f"activation must be one of {list(ACTIVATIONS)} in {self}.")
+        check_activation(self)
 
     def output_shape(self, shape: Shape) -> Shape:
         return (self.units,)
@@ -94,7 +120,7 @@ class Dense(Layer):
     def work_size(self, below: Tile, own: Tile) -> int:
         return own.units * below.stride
 
-    def settings(self, shape: Shape) -> dict[str, Any]:
+    def settings(self, below: Tile, own: Tile) -> dict[str, Any]:
         return {"activation": ACTIVATIONS[self.activation]}
 
 
@@ -104,6 +130,7 @@ class Dropout(Layer):
 
     rate: float
     kernels: ClassVar[ModuleType] = dropout
+    reads_lanes: ClassVar[None] = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.rate < 1:
@@ -112,7 +139,7 @@ class Dropout(Layer):
     def work_size(self, below: Tile, own: Tile) -> int:
         return own.size
 
-    def settings(self, shape: Shape) -> dict[str, Any]:
+    def settings(self, below: Tile, own: Tile) -> dict[str, Any]:
         return {"rate": self.rate}
 
 
@@ -123,7 +150,7 @@ class Dropout(Layer):
 class Output(Dense):
     activation: str = "identity"
     kernels: ClassVar[ModuleType] = output
-    writes_lanes = True
+    writes_lanes: ClassVar[bool] = True
 
     def weight_strides(self, below: Tile, own: Tile) -> Shape:
         return 1, below.stride
@@ -138,18 +165,17 @@ class SparseDense(Dense):
 
 
 @dataclass(frozen=True)
+class ToRows(Layer):
+    kernels: ClassVar[ModuleType] = turn
+    reads_lanes: ClassVar[bool] = True
+
+
+@dataclass(frozen=True)
 class ToLanes(Layer):
-    kernels: ClassVar[ModuleType] = to_lanes
-    writes_lanes = True
+    kernels: ClassVar[ModuleType] = turn
+    writes_lanes: ClassVar[bool] = True
 
 
 def slope_at_zero(layer: Layer) -> float:
     """How much of a small signal the layer's activation passes on."""
     return 0.25 if getattr(layer, "activation", None) == "logistic" else 1.0
-
-
-def draw_weights(layer: Layer, shape: Shape, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Starting weights and biases for inputs of this shape."""
-    *inputs, units = layer.weight_shape(shape)
-    drawn = (rng.random((math.prod(inputs) + 1, units)) * 2 - 1) * layer.starting_bound(shape) / slope_at_zero(layer)
-    return drawn[:-1].reshape(*inputs, units), drawn[-1]

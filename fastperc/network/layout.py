@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastperc.kernels.layers.table import LAYER, NOWHERE, Network, addresses
+from fastperc.kernels.layers.table import GRID, LAYER, LENGTH_UNIT, NOWHERE, Network, addresses
 from fastperc.kernels.losses import LOSSES
 from fastperc.kernels.simd.memory import aligned_zeros, padded, row_stride
-from fastperc.network.layers import Dense, Layer, Output, Shape, SparseDense, Tile, ToLanes, draw_weights, slope_at_zero
+from fastperc.network.layers import Dense, Layer, Output, Shape, SparseDense, Tile, ToLanes, ToRows, slope_at_zero
+from fastperc.network.spatial import Padding, Spatial, Trim
 
 Arrays = tuple[list[np.ndarray], list[np.ndarray]]  # the weights and the biases of each layer that has any
-TILE_ROWS = 64
+TILE_ROWS, SERIES_ROWS = 64, 32  # of a tile; images and convolved series take a cache line of lanes
+CLIPPED = 20.0  # a rescaled pixel or step beyond this is wild
 SPARSE_ENTRIES = 20  # what a sparse row is taken to hold, for sharing out work
 MOST_NUMBERS = 1 << 28  # in the parameters, and in the scratch
 
@@ -32,6 +34,10 @@ class Placed(NamedTuple):
         return self.layer.weight_shape(self.below.shape)
 
     @property
+    def bias_shape(self) -> Shape:
+        return self.layer.bias_shape(self.below.shape)
+
+    @property
     def weight_strides(self) -> Shape:
         return self.layer.weight_strides(self.below, self.own)
 
@@ -40,15 +46,44 @@ class Placed(NamedTuple):
         return max(map(math.prod, zip(self.weight_shape, self.weight_strides, strict=True)), default=0)
 
 
+def _in_context(layers: Sequence[Layer]) -> list[Layer]:
+    """Each layer as it works under the next that is more than a filter of single values."""
+    following, adapted = layers[-1], []
+    for layer in reversed(layers):
+        adapted.append(layer.before(following))
+        following = following if layer.reads_lanes is None else layer
+    return adapted[::-1]
+
+
+def check_series_length(layers: Sequence[Layer], n_steps: int, n_channels: int) -> None:
+    """Raise unless every layer has something to work on in so short a series."""
+    shape: Shape = n_steps, n_channels
+    for layer in _in_context([*layers, Output(1)]):
+        for each in *layer.preparation(shape), layer:
+            shape = each.output_shape(shape)
+
+
 class Layout:
-    """Hidden `layers` on rows of `input_shape`, and an output layer. If `sparse`, the rows come as CSR."""
+    """Hidden `layers` on rows of `input_shape`, and an output layer.
+
+    If `sparse`, the rows come as CSR. If `ragged`, they are series padded to that shape, followed by their length.
+    """
 
     def __init__(
-        self, layers: Sequence[Layer], input_shape: Shape, n_outputs: int, dtype: DTypeLike, sparse: bool = False
+        self,
+        layers: Sequence[Layer],
+        input_shape: Shape,
+        n_outputs: int,
+        dtype: DTypeLike,
+        sparse: bool = False,
+        ragged: bool = False,
     ) -> None:
         self.layers, self.input_shape, self.n_outputs = tuple(layers), tuple(input_shape), n_outputs
-        self.dtype, self.sparse = np.dtype(dtype), sparse
-        self.placed = self._chain([*layers, Output(n_outputs)])
+        self.dtype, self.sparse, self.ragged = np.dtype(dtype), sparse, ragged
+        self.is_spatial, self.tile_rows = any(layer.is_spatial for layer in layers), TILE_ROWS
+        if self.is_spatial:
+            self.tile_rows = padded(1, dtype) if any(isinstance(layer, Spatial) for layer in layers) else SERIES_ROWS
+        self.placed = self._chain(_in_context([*layers, Output(n_outputs)]))
         self.weighted = [placed for placed in self.placed if placed.weight_shape]
         self._table, self._scratches = np.zeros(len(self.placed), LAYER), local()
         self._place_parameters()
@@ -61,24 +96,57 @@ class Layout:
         self.effort = 1 + sum(work) / self.row_entries
 
     def __reduce__(self) -> tuple[Any, tuple]:
-        return layout_for, (self.layers, self.input_shape, self.n_outputs, self.dtype, self.sparse)
+        return layout_for, (self.layers, self.input_shape, self.n_outputs, self.dtype, self.sparse, self.ragged)
 
-    def _tile(self, shape: Shape, by_lanes: bool) -> Tile:
-        units = math.prod(shape)
-        stride = TILE_ROWS if by_lanes else row_stride(units, self.dtype)
-        return Tile(shape, by_lanes, stride, stride * (units if by_lanes else TILE_ROWS))
+    def _tile(self, shape: Shape, by_lanes: bool, extra: int = 0) -> Tile:
+        units = math.prod(shape) + extra
+        stride = self.tile_rows if by_lanes else row_stride(units, self.dtype)
+        return Tile(shape, by_lanes, stride, stride * (units if by_lanes else self.tile_rows), self.dtype)
 
     def _chain(self, layers: list[Layer]) -> list[Placed]:
-        below, placed = self._tile(self.input_shape, False), []
+        """With the layers that turn tiles, pad them and trim them between those that were asked for."""
+        below, placed = self._tile(self.input_shape, False, self.ragged), []
         if self.sparse:
             if not isinstance(first := layers[0], Dense):
                 raise ValueError(f"Sparse rows need a first layer that is Dense, not {first}.")
             layers[:1] = [SparseDense(first.units, first.activation), *[ToLanes()] * first.writes_lanes]
             below = below._replace(stride=0, size=0)
         for layer in layers:
-            placed.append(Placed(layer, below, self._tile(layer.output_shape(below.shape), layer.writes_lanes)))
-            below = placed[-1].own
+            varies = self.ragged and len(below.shape) > 1
+            if varies and isinstance(layer, Dense):
+                raise ValueError(
+                    f"{layer} needs a fixed shape, but gets series of different lengths, (None, {below.shape[-1]}). "
+                    "Put a recurrent layer or GlobalAveragePool before it."
+                )
+            turns = [ToRows() if below.by_lanes else ToLanes()] * (layer.reads_lanes not in (None, below.by_lanes))
+            for each in (
+                *turns,
+                *[Trim()] * (varies and isinstance(layer, Spatial)),
+                *layer.preparation(below.shape),
+                layer,
+            ):
+                own = (
+                    below if each.reads_lanes is None else self._tile(each.output_shape(below.shape), each.writes_lanes)
+                )
+                placed.append(Placed(each, below, own))
+                below = own
         return placed
+
+    def described(self) -> list[tuple[str, tuple, int]]:
+        """The name, shape and count of parameters of the input, each layer that was asked for, and the output."""
+
+        def shape_of(tile: Tile) -> tuple:
+            return (None, *tile.shape[1:]) if self.ragged and len(tile.shape) > 1 else tile.shape
+
+        asked = [placed for placed in self.placed if not isinstance(placed.layer, ToLanes | ToRows | Trim | Padding)]
+        return [("input", shape_of(self.placed[0].below), 0)] + [
+            (
+                name,
+                shape_of(placed.own),
+                sum(math.prod(shape) for shape in (placed.weight_shape, placed.bias_shape) if shape),
+            )
+            for name, placed in zip([*map(str, self.layers), "output"], asked, strict=True)
+        ]
 
     def _place(self, column: np.ndarray, start: int, sizes: list[int]) -> int:
         """Lay pieces of these sizes end to end, and write where each starts."""
@@ -90,50 +158,58 @@ class Layout:
 
     def _place_parameters(self) -> None:
         """All weights come before all biases, since only they decay."""
-        table, n_biases = self._table, [sum(placed.weight_shape[-1:]) for placed in self.placed]
+        table, shapes = self._table, [placed.bias_shape or (0,) for placed in self.placed]
+        bias_strides = [(padded(shape[-1], self.dtype), 1)[-len(shape) :] for shape in shapes]
         self.n_weights = self._place(table["weights"], 0, [placed.weight_size for placed in self.placed])
-        self.n_parameters = self._place(table["biases"], self.n_weights, n_biases)
-        self._weights, self._biases = [], []
-        for placed, (start, first_bias) in zip(self.placed, table[["weights", "biases"]].tolist(), strict=True):
+        sizes = [shape[0] * strides[0] for shape, strides in zip(shapes, bias_strides, strict=True)]
+        self.n_parameters = self._place(table["biases"], self.n_weights, sizes)
+        self._weights, self._biases = [], []  # each array's start, shape and strides
+        for placed, record, strides in zip(
+            self.placed, table[["weights", "biases"]].tolist(), bias_strides, strict=True
+        ):
             if placed.weight_shape:
-                self._weights.append((start, placed.weight_shape, placed.weight_strides))
-                self._biases.append(slice(first_bias, first_bias + placed.weight_shape[-1]))
+                self._weights.append((record[0], placed.weight_shape, placed.weight_strides))
+                self._biases.append((record[1], placed.bias_shape, strides))
 
     def _place_scratch(self) -> None:
         table, own, inputs = self._table, self._table["own"], self.placed[0].below
         sizes = [placed.own.size for placed in self.placed]
-        own["units"], own["stride"] = zip(
-            *((placed.own.units, placed.own.stride) for placed in self.placed), strict=True
-        )
+        own[["units", "stride", "by_lanes"]] = [(tile.units, tile.stride, tile.by_lanes) for *_, tile in self.placed]
         end = self._place(own["deltas"], self._place(own["values"], inputs.size, sizes), sizes)
         own["deltas"][-1] = own["values"][-1]  # the loss leaves its derivative in place of the outputs
-        table["below"][0] = inputs.units, inputs.stride, NOWHERE if self.sparse else 0, NOWHERE
+        table["below"][0] = inputs.units + self.ragged, inputs.stride, False, NOWHERE if self.sparse else 0, NOWHERE
         table["below"][1:] = own[:-1]
         first_weighted = self.placed.index(self.weighted[0])
         table["below"]["deltas"][: first_weighted + 1] = NOWHERE  # nothing down there learns
         end = self._place(table["work"], end, [layer.work_size(below, own) for layer, below, own in self.placed])
-        self.n_scratch = end + (self.n_outputs + 1) * TILE_ROWS  # the targets and weights of the rows
+        self.n_scratch = end + (self.n_outputs + 1) * self.tile_rows  # the targets and weights of the rows
+        added, divisor = 0, 1
+        for record, placed in zip(table, self.placed, strict=True):
+            record["lengths"] = inputs.units if self.ragged else NOWHERE, inputs.stride, added, divisor
+            more, factor = placed.layer.length_change()
+            added, divisor = added + more * divisor, divisor * factor
 
     @cached_property
     def table(self) -> np.ndarray:
         """The record of each layer. Asking for it compiles their kernels."""
         table = self._table.copy()
-        for record, (layer, below, _) in zip(table, self.placed, strict=True):
+        for record, (layer, below, own) in zip(table, self.placed, strict=True):
             record["forward"], record["backward"] = addresses(layer.kernels, self.dtype)
-            for field, value in layer.settings(below.shape).items():
-                record[field] = value
+            for field, value in layer.settings(below, own).items():
+                (record["grid"] if field in GRID.names else record)[field] = value
         table.setflags(write=False)
         return table
 
     def network(self, loss: str, quantile: float = 0.5, centre: Any = 0, scale: Any = 1) -> Network:
-        """For the kernels, in this process. Dense rows are read as `(x - centre) * scale`."""
+        """For the kernels, in this process. Dense rows are read as `(x - centre) * scale`, by column or channel."""
         n_inputs = 0 if self.sparse else self.placed[0].below.units
-        scaling = aligned_zeros((2, padded(n_inputs, self.dtype)), self.dtype)
+        scaling = aligned_zeros((2, padded(n_inputs + self.ragged, self.dtype)), self.dtype)
         if n_inputs:
-            scaling[0, :n_inputs], scaling[1, :n_inputs] = centre, scale
-        return Network(
-            self.table, scaling[0], scaling[1], LOSSES[loss], float(quantile), self.n_parameters, self.n_scratch
-        )
+            for padded_values, values in zip(scaling, (centre, scale), strict=True):
+                padded_values[:n_inputs].reshape(self.input_shape)[...] = values
+        scaling[1, n_inputs : n_inputs + self.ragged] = 1 / LENGTH_UNIT
+        limit, sizes = CLIPPED if self.is_spatial else np.inf, (self.n_parameters, self.n_scratch)
+        return Network(self.table, scaling[0], scaling[1], limit, LOSSES[loss], float(quantile), *sizes)
 
     def zeros(self, dtype: DTypeLike | None = None) -> np.ndarray:
         """An array laid out like the parameters."""
@@ -142,11 +218,14 @@ class Layout:
     def views(self, flat: np.ndarray) -> Arrays:
         """The weights and biases within an array that is laid out like the parameters."""
         size = flat.itemsize
-        weights = [
-            np.ndarray(shape, flat.dtype, flat, start * size, [stride * size for stride in strides])
-            for start, shape, strides in self._weights
-        ]
-        return weights, [flat[span] for span in self._biases]
+        weights, biases = (
+            [
+                np.ndarray(shape, flat.dtype, flat, start * size, [stride * size for stride in strides])
+                for start, shape, strides in part
+            ]
+            for part in (self._weights, self._biases)
+        )
+        return weights, biases
 
     def pack(self, arrays: Arrays, dtype: DTypeLike | None = None) -> np.ndarray:
         flat = self.zeros(dtype)
@@ -159,9 +238,11 @@ class Layout:
         rng, weights, biases = np.random.default_rng(seed), [], []
         level = 0.0  # about which the values below lie
         for layer, below, _ in self.weighted:
-            matrix, bias = draw_weights(layer, below.shape, rng)
+            matrix, bias = layer.draw(below.shape, rng)
             weights.append(matrix)
-            biases.append(bias - level * matrix.sum(axis=0) if level else bias)
+            biases.append(
+                bias - level * matrix.reshape(-1, bias.size).sum(axis=0) if level and bias.ndim == 1 else bias
+            )
             level = 0.5 * (slope_at_zero(layer) < 1)
         return self.pack((weights, biases))
 
@@ -176,5 +257,7 @@ class Layout:
 
 
 @lru_cache(maxsize=32)
-def layout_for(layers: tuple[Layer, ...], input_shape: Shape, n_outputs: int, dtype: np.dtype, sparse: bool) -> Layout:
-    return Layout(layers, input_shape, n_outputs, dtype, sparse)
+def layout_for(
+    layers: tuple[Layer, ...], input_shape: Shape, n_outputs: int, dtype: np.dtype, sparse: bool, ragged: bool = False
+) -> Layout:
+    return Layout(layers, input_shape, n_outputs, dtype, sparse, ragged)

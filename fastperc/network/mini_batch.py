@@ -10,12 +10,13 @@ import numpy as np
 from fastperc.kernels.batches import Learner, run_batches
 from fastperc.kernels.simd.memory import aligned_copy, aligned_zeros
 from fastperc.kernels.stopping import judge
-from fastperc.kernels.teamwork import new_counters
+from fastperc.kernels.teamwork import SLICE, new_counters
 from fastperc.network.full_batch import BRIEF_RPROP
-from fastperc.network.layout import TILE_ROWS, Layout
+from fastperc.network.layout import Layout
 from fastperc.network.model import Model
 from fastperc.network.optimisers import AdamOptimiser, Optimiser, OptimiserState
 from fastperc.network.order import epoch_order
+from fastperc.network.recurrent import Recurrent
 from fastperc.network.stopping import Stopping, stop_reason
 from fastperc.network.task import Outcome, Solver, Task, mean_loss
 from fastperc.runtime.progress import Progress
@@ -50,7 +51,7 @@ class Schedule(NamedTuple):
 def _n_chunks(layout: Layout, batch_size: int) -> int:
     """The parts of a batch that threads can share: a power of two that depends on the shapes alone."""
     work = 0 if layout.sparse else batch_size * layout.effort * layout.placed[0].below.units
-    most = min(MAX_CHUNKS, batch_size // TILE_ROWS, int(work / max(SHARE_WORK, 16 * layout.n_parameters)))
+    most = min(MAX_CHUNKS, batch_size // layout.tile_rows, int(work / max(SHARE_WORK, 16 * layout.n_parameters)))
     return 1 << max(most.bit_length() - 1, 0)
 
 
@@ -79,6 +80,9 @@ class Run:
             losses=np.zeros((n_chunks, layout.n_outputs)),
             gradients=aligned_zeros((n_chunks, layout.n_parameters), layout.dtype),
             last_steps=np.full(layout.input_shape[0] * layout.sparse, self.state.n_steps),
+            squares=np.zeros(
+                -(-layout.n_parameters // SLICE) * any(isinstance(layer, Recurrent) for layer in layout.layers)
+            ),
         )
 
     def learn(self, partition: Partition, epoch: int, part: int = 0, n_parts: int = 1) -> tuple[np.ndarray, int]:

@@ -11,6 +11,7 @@ from fastperc.kernels.layers.table import Network
 from fastperc.kernels.rows import Block, Csr
 from fastperc.kernels.scores import PROBABILITIES, SCORES, WINNERS, new_tile
 from fastperc.kernels.simd.memory import aligned_copy
+from fastperc.network.layers import Shape
 from fastperc.network.layout import Arrays, Layout, layout_for
 from fastperc.network.rescaling import Loss, Rescaling
 from fastperc.runtime.checks import refuse_values
@@ -50,9 +51,23 @@ class Model:
     @cached_property
     def _in_other_precision(self) -> "Model":
         old, dtype = self.layout, np.dtype(np.float32 if self.layout.dtype == np.float64 else np.float64)
-        layout = layout_for(old.layers, old.input_shape, old.n_outputs, dtype, old.sparse)
+        layout = layout_for(old.layers, old.input_shape, old.n_outputs, dtype, old.sparse, old.ragged)
         rescaling = self.rescaling.in_precision(dtype)
         return Model(layout, rescaling, self.loss, layout.pack(self.rescaling.convert(self.arrays, rescaling)))
+
+    def for_rows(self, shape: Shape, ragged: bool) -> "Model":
+        """For images or series of another size, which suit the same weights unless a dense layer flattens them."""
+        old = self.layout
+        if (shape, ragged) == (old.input_shape, old.ragged):
+            return self
+        layout = layout_for(old.layers, shape, old.n_outputs, old.dtype, False, ragged)
+        for mine, other in zip(old.weighted, layout.weighted, strict=True):
+            if mine.weight_shape != other.weight_shape or shape[-1] != old.input_shape[-1]:
+                raise ValueError(
+                    f"{mine.layer} was fitted on the shape {mine.below.shape}, but gets {other.below.shape} from rows "
+                    f"of the shape {shape}."
+                )
+        return Model(layout, self.rescaling, self.loss, layout.pack(self.arrays))
 
     def as_given(self, n_columns: int) -> Arrays:
         """Read-only weights and biases for X and y in their own units."""

@@ -101,7 +101,8 @@ class Recipe(NetworkEstimator):
         in_instalments = isinstance(self.max_iter, Integral) and self.max_iter < 100
         if set(settings) != {"auto"} or self.early_stopping or in_instalments:
             return False
-        return not task.model.layout.sparse and task.sides[0].n_active() <= FULL_BATCH_ROWS
+        layout = task.model.layout
+        return not (layout.sparse or layout.is_spatial) and task.sides[0].n_active() <= FULL_BATCH_ROWS
 
     def _optimiser(self, name: str) -> Optimiser:
         if name == "sgd":

@@ -27,6 +27,7 @@ class Rescaling:
     """The network sees `(x - centre) * scale`, and its outputs mean `output * spread + mean`.
 
     Of sparse data it has inputs only for the `columns` that training has seen, and `centre` and `scale` are theirs.
+    Images and series are rescaled `by_channel`, which cannot be folded into weights that see padding.
     """
 
     centre: np.ndarray
@@ -34,6 +35,7 @@ class Rescaling:
     mean: np.ndarray
     spread: np.ndarray
     columns: np.ndarray | None = None
+    by_channel: bool = False
 
     def in_precision(self, dtype: np.dtype) -> "Rescaling":
         """Rounded as kernels will round it, so that converting weights adds no error of its own."""
@@ -43,13 +45,20 @@ class Rescaling:
     def as_given(self) -> "Rescaling":
         """The units of X and y themselves."""
         n_inputs, n_outputs = self.scale.size, self.mean.size
-        return Rescaling(np.zeros(n_inputs), np.ones(n_inputs), np.zeros(n_outputs), np.ones(n_outputs), self.columns)
+        return replace(
+            self,
+            centre=np.zeros(n_inputs),
+            scale=np.ones(n_inputs),
+            mean=np.zeros(n_outputs),
+            spread=np.ones(n_outputs),
+        )
 
     def convert(self, arrays: Arrays, new: "Rescaling") -> Arrays:
         """The float64 weights and biases that compute in the `new` units what `arrays` compute in these."""
         weights, biases = ([array.astype(np.float64, order="C") for array in part] for part in arrays)
-        biases[0] += np.einsum("i,ij", (new.centre - self.centre) * self.scale, weights[0])
-        weights[0] *= (self.scale / np.where(new.scale > 0, new.scale, np.inf))[:, None]
+        if not self.by_channel:
+            biases[0] += np.einsum("i,ij", (new.centre - self.centre) * self.scale, weights[0])
+            weights[0] *= (self.scale / np.where(new.scale > 0, new.scale, np.inf))[:, None]
         weights[-1] *= self.spread / new.spread
         biases[-1] = biases[-1] * (self.spread / new.spread) + (self.mean - new.mean) / new.spread
         return weights, biases

@@ -5,45 +5,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastperc.kernels.moments import FEWEST_CELLS, NEARLY_FULL
 from fastperc.network.checkpoint import Checkpoint, Statistics
 from fastperc.network.mini_batch import MiniBatch
 from fastperc.network.optimisers import OPTIMISERS
 from fastperc.network.recipe import Recipe
 from fastperc.network.stopping import Stopping
 from fastperc.network.task import Outcome, Task
-from fastperc.runtime.inputs import training_rows
-from fastperc.runtime.moments import Moments, measure
 from fastperc.runtime.progress import Progress
-from fastperc.runtime.rows import Partition, Rows
+from fastperc.runtime.rows import Partition
 from fastperc.runtime.saved import Saved
-from fastperc.runtime.scaling import Fences, damp, tame
 
 OUT_ACTIVATIONS = {"softmax": "softmax", "bernoulli": "logistic", "poisson": "exp"}
 STREAM_DECAY = 1.0  # on the loss summed over all rows seen; with no rows to hold out, it is not chosen
-WILD = 30  # standard deviations
 FEWEST_ROWS = 1000  # what a younger stream counts as
-
-
-def tame_beside(rows: Rows, moments: Moments, earlier: Moments, power: int) -> tuple[Rows, Moments]:
-    """A batch with the rows weighted down whose cells are wild beside `earlier` ones, and the moments of both.
-
-    Such a row still widens the spread a little, so a column that has moved for good is followed in time; and at
-    once, if a whole batch shows it.
-    """
-    (counts, means, squares), (old_counts, old_means, old_squares) = moments.table[:, :-1], earlier.table[:, :-1]
-    seen = np.flatnonzero(counts)
-    row_weight, shifts = moments.total_weight / rows.n_active(), (means[seen] - old_means[seen]) ** 2
-    full = old_counts[seen] >= NEARLY_FULL * earlier.total_weight
-    variance = old_squares[seen] / np.maximum(old_counts[seen], 1e-300) + ~full * old_means[seen] ** 2
-    far = squares[seen] + counts[seen] * shifts > WILD**2 * variance * row_weight
-    has_moved = (counts[seen] >= FEWEST_CELLS * row_weight) & (shifts * counts[seen] > squares[seen])
-    suspect = far & ~has_moved & (variance > 0) & (old_counts[seen] >= FEWEST_CELLS * row_weight)
-    if not suspect.any():
-        return rows, earlier + moments
-    spread = np.sqrt(variance[suspect])
-    fences = Fences(seen[suspect], old_means[seen[suspect]], 3 * spread, WILD * spread, full[suspect])
-    return damp(rows, fences, power), earlier + measure(damp(rows, fences, 2))
 
 
 def takes_batches(estimator: Recipe) -> bool:
@@ -63,11 +37,10 @@ class BatchNetwork(Recipe):
         if self.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True.")
         earlier = self._earlier()
-        targets = self._learn_targets(training_rows(self, X, y, sample_weight, reset=not earlier), earlier, True)
-        rows, moments = tame(targets.rows, targets.power)
-        if earlier:
-            rows, moments = tame_beside(rows, moments, earlier.statistics.inputs, targets.power)
-        start = self._checkpoint_for(targets, Statistics(moments, targets.moments), earlier, streaming=True)
+        form, (X,) = self._read(X)
+        targets = self._learn_targets(form.rows(self, X, y, sample_weight, reset=not earlier), earlier, True)
+        rows, moments = form.tame(targets.rows, targets.power, earlier.statistics.inputs if earlier else None)
+        start = self._checkpoint_for(form, targets, Statistics(moments, targets.moments), earlier, streaming=True)
         task, name = self._task(start, [rows]), "sgd" if self.solver == "sgd" else "adam"
         size = self._batch_size(max(rows.each(Partition.n_active)))
         n_rows = start.n_rows_seen + rows.n_active()

@@ -1,10 +1,15 @@
 """Validation rows. Both sides of a split keep all of X, and give the other's rows a weight of zero."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
+from fastperc.network.forms import TableForm
 from fastperc.runtime.moments import Moments
 from fastperc.runtime.rows import Partition, Rows
-from fastperc.runtime.scaling import tame
+
+IN_A_PIPELINE = "A pipeline transforms X_val only if it has transform_input=['X_val'], under metadata routing."
 
 
 def _side(partition: Partition, fraction: float, seed: int, held_out: bool) -> Partition:
@@ -24,14 +29,19 @@ def split(rows: Rows, fraction: float, seed: int) -> list[Rows]:
     return [rows.derive(_side, fraction, seed, False), validation] if validation.n_active() else [rows]
 
 
-def check_like_training(rows: Rows, training: Moments) -> Rows:
-    """Refuse validation rows that are not finite, or that are plainly in other units than the training rows."""
-    rows, moments = tame(rows, 2)
+def validation_rows(
+    estimator: Any, form: TableForm, X: Any, y: Any, encode: Callable[[Rows], Rows], training: Moments
+) -> Rows:
+    """Refuses rows that are not finite, or that are plainly in other units than those of `training`."""
+    try:
+        rows = form.rows(estimator, X, y, None, reset=False)
+    except ValueError as error:
+        raise ValueError(f"In X_val: {error} {IN_A_PIPELINE}") from error
+    rows, moments = form.tame(encode(rows), 2)
     (mean, variance), (given_mean, _) = training.mean_and_variance(), moments.mean_and_variance()
     shifts = abs(given_mean - mean)[variance > 0] / np.sqrt(variance[variance > 0])
     if shifts.size and np.median(shifts) > 1 and shifts.max() > 10:
         raise ValueError(
-            f"X_val is not in the units of X: a column's mean is {shifts.max():.0f} standard deviations away. A "
-            "pipeline transforms X_val only if it is built with transform_input=['X_val'], under metadata routing."
+            f"X_val is not in the units of X: a mean lies {shifts.max():.0f} standard deviations away. {IN_A_PIPELINE}"
         )
     return rows

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn import model_selection
 
+from fastperc.network.files import KINDS, layer_from_file, layer_to_file
 from fastperc.persistence.estimators import ESTIMATORS, Description, build, describe
 
 SPLITTERS = {
@@ -55,6 +56,8 @@ class Encoder:
             return {"dtype": np.dtype(value).name}
         if kind is np.random.RandomState:
             return {"random_state": self.encode(value.get_state(), name)}
+        if kind in KINDS.values():
+            return {"layer": self._named(layer_to_file(value), name)}
         if SPLITTERS.get(kind.__name__) is kind:
             settings = vars(value) | getattr(value, "cvargs", {})
             parameters = {key: settings[key] for key in inspect.signature(kind).parameters}
@@ -132,6 +135,8 @@ class Decoder:
                 return NUMBER_TYPES[name]
             case {"random_state": state}:
                 return _random_state(self.decode(state))
+            case {"layer": dict(settings)}:
+                return layer_from_file(self.named(settings))
             case {"splitter": [str(name), dict(parameters)]} if name in SPLITTERS:
                 return SPLITTERS[name](**self.named(parameters))
             case {"estimator": [str(name), dict(parts)]} if name in ESTIMATORS:

@@ -19,6 +19,7 @@ from fastperc.runtime.rows import (
     BLOCK_ENTRIES,
     NO_ROWS,
     NO_WEIGHT,
+    MadeRows,
     Partition,
     as_csr,
     for_kernels,
@@ -103,6 +104,8 @@ def open_features(X: Any, estimator: Any = None, *, reset: bool = False) -> np.n
     elif kind is sparse.csr_array or kind is sparse.csr_matrix:
         if X.ndim == 2 and X.dtype.kind in "fiub" and all(X.shape) and _takes_sparse(estimator):
             numbers = _checked_csr(X)
+    elif isinstance(X, MadeRows):
+        numbers = X[:] if X.size <= 8 * BLOCK_ENTRIES or X.shape[0] == 1 else X
     elif (names := column_names(X)) is not None:
         numbers = frame_numbers(X)
     if numbers is None:
@@ -118,7 +121,7 @@ def check_features(X: Any, estimator: Any = None, *, reset: bool = False) -> Any
     X = open_features(X, estimator, reset=reset)
     if isinstance(X, Columns):
         return as_rows(X)
-    if isinstance(X, Csr) or is_direct(X):
+    if isinstance(X, Csr | MadeRows) or is_direct(X):
         return X
     if X.size <= BLOCK_ENTRIES:
         return for_kernels(X)

@@ -60,11 +60,23 @@ def as_csr(X: Any) -> Csr:
     return Csr(for_kernels(X.data), indices, indptr, X.shape)
 
 
-class _Densifying:
-    """A SciPy CSR array that gives dense rows. It passes for an array that kernels cannot read as it is."""
+class MadeRows(ABC):
+    """Dense rows that are made when they are asked for. It passes for an array that kernels cannot read as it is."""
 
+    shape: tuple[int, int]
+    dtype: np.dtype
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @abstractmethod
+    def __getitem__(self, rows: Any) -> np.ndarray: ...
+
+
+class _Densifying(MadeRows):
     def __init__(self, matrix: Any) -> None:
-        self.matrix, self.shape, self.dtype, self.size = matrix, matrix.shape, matrix.dtype, math.prod(matrix.shape)
+        self.matrix, self.shape, self.dtype = matrix, matrix.shape, matrix.dtype
 
     def __getitem__(self, rows: Any) -> np.ndarray:
         return self.matrix[rows].toarray()
@@ -121,7 +133,7 @@ class Partition(Rows):
         self.is_sparse = type(X) is Csr
         if self.is_sparse:
             self.direct, self.dtype, self.n_entries = True, X.data.dtype, X.data.size + self.n_rows
-        elif type(X) is not _Densifying and is_direct(X):
+        elif not isinstance(X, MadeRows) and is_direct(X):
             self.X, self.direct, self.dtype, self.n_entries = _read_only(X), True, X.dtype, X.size
         else:
             self.direct, self.dtype, self.n_entries = False, working_dtype(X.dtype), X.size

@@ -23,9 +23,23 @@ from fastperc.kernels.simd.memory import matrix
 
 NOWHERE = -1
 
+
+def _integers(*names: str) -> np.dtype:
+    return np.dtype([(name, np.intp) for name in names], align=True)
+
+
 # A tile in the scratch. By rows it is (rows, stride), with a vector across the units and zeros to pad them. By lanes
 # it is (units, stride), with a vector across the rows, so that few units waste nothing.
-TILE = np.dtype([("units", np.intp), ("stride", np.intp), ("values", np.intp), ("deltas", np.intp)], align=True)
+TILE = _integers("units", "stride", "by_lanes", "values", "deltas")
+# Of a layer on images. A series is an image of height 1.
+GRID = _integers(
+    *("height", "width", "channels", "out_height", "out_width", "filters"),
+    *("window_height", "window_width", "stride", "weight_stride"),
+    *("slots", "cell_size", "cell_stride", "input_stride"),  # of a recurrent layer's scratch
+)
+# Where series differ in length, the rows of the first tile end with theirs. A layer sees (that + added) // divisor.
+LENGTHS = _integers("start", "stride", "added", "divisor")
+LENGTH_UNIT = 2**20  # which rescales them, so that they are never clipped
 LAYER = np.dtype(
     [
         ("forward", np.intp),
@@ -37,6 +51,8 @@ LAYER = np.dtype(
         ("work", np.intp),  # in the scratch: what else the layer needs
         ("activation", np.intp),
         ("rate", np.float64),
+        ("grid", GRID),
+        ("lengths", LENGTHS),
     ],
     align=True,
 )
@@ -49,6 +65,7 @@ class Network(NamedTuple):
     layers: np.ndarray
     centre: np.ndarray
     scale: np.ndarray
+    limit: float  # beyond which rescaled values are clipped
     loss: int
     quantile: float
     n_parameters: int
@@ -84,3 +101,13 @@ def by_rows(scratch: np.ndarray, tile: Any, n_rows: int) -> tuple[np.ndarray, np
 def by_lanes(scratch: np.ndarray, tile: Any) -> tuple[np.ndarray, np.ndarray]:
     """A tile's values and deltas, each (units, stride)."""
     return matrix(scratch, tile.values, tile.units, tile.stride), matrix(scratch, tile.deltas, tile.units, tile.stride)
+
+
+@inlined
+def length_of(layer: Layer, scratch: np.ndarray, slot: int) -> int:
+    """The steps of a row, as they reach the layer."""
+    lengths = layer.lengths
+    if lengths.start == NOWHERE:
+        return layer.grid.width
+    length = (int(scratch[lengths.start + slot * lengths.stride] * LENGTH_UNIT) + lengths.added) // lengths.divisor
+    return min(max(length, 1), layer.grid.width)

@@ -195,6 +195,11 @@ def maximum(left: Lanes, right: Lanes) -> Lanes:
 
 
 @elementwise
+def minimum(left: Lanes, right: Lanes) -> Lanes:
+    return left.at_most(right)
+
+
+@elementwise
 def where_equal(left: Lanes, right: Lanes, yes: Lanes, no: Lanes) -> Lanes:
     return left.where("==", right, yes, no)
 

@@ -35,6 +35,8 @@ def _network(parameters: dict[str, Any], attributes: dict[str, Any]) -> dict[str
     return attributes | {
         **{name: scaling[name] for name in ("centre", "scale", "mean", "spread")},
         "layers": [{"kind": "dense", "units": biases.size, "activation": activation} for biases in returned[1][:-1]],
+        "input_shape": [scale.size],
+        "ragged": False,
         "objective": objective,
         "quantile": 0.5,
         "columns": None,

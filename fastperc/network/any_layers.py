@@ -1,0 +1,80 @@
+"""Networks of any list of layers."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from fastperc.network.forms import TableForm, as_grids, form_of
+from fastperc.network.layers import Layer
+from fastperc.network.layout import check_series_length
+from fastperc.network.mlp import BatchClassifier, BatchRegressor
+from fastperc.network.stream import BatchNetwork
+from fastperc.network.summary import LayerSummary, Summary
+from fastperc.runtime.inputs import predict_rows
+
+
+def _flattened(X: Any) -> Any:
+    return X.reshape(X.shape[0], -1) if getattr(X, "ndim", 2) > 2 else X
+
+
+def _read(layers: tuple[Layer, ...], *given: Any) -> tuple[TableForm, list[Any]]:
+    if not any(layer.is_spatial for layer in layers):
+        return TableForm(), [_flattened(X) for X in given]
+    grids = [as_grids(X, layers) for X in given]
+    form = form_of(*grids)
+    if form.ragged:
+        check_series_length(layers, min(len(each) for X in grids for each in X), form.shape[-1])
+    return form, grids
+
+
+class LayeredNetwork(BatchNetwork):
+    layers: Any
+
+    def _hidden_layers(self) -> tuple[Layer, ...]:
+        if strays := [layer for layer in self.layers if not isinstance(layer, Layer)]:
+            raise TypeError(f"layers must come from fastperc.layers, which {strays[0]!r} does not.")
+        return tuple(self.layers)
+
+    def _read(self, *given: Any) -> tuple[TableForm, list[Any]]:
+        return _read(self._hidden_layers(), *given)
+
+    def _predict(self, X: Any, task: Callable[..., np.ndarray], *args: Any) -> Any:
+        model = self._fitted_model()
+        form, (X,) = _read(model.layout.layers, X)
+        if not form.shape:
+            return super()._predict(X, task, *args)
+        model = model.for_rows(form.shape, form.ragged)
+        return predict_rows(form.reader(self), form.long_rows(X), task, model, *args, effort=model.layout.effort / 3)
+
+    def summary(self) -> Summary:
+        """For each layer of the fitted network: the shape of its values, and its count of weights and biases."""
+        return Summary(map(LayerSummary._make, self._fitted_model().layout.described()))
+
+
+@dataclass(eq=False, repr=False)
+class NetworkClassifier(BatchClassifier, LayeredNetwork):
+    """A network of `layers` from `fastperc.layers`, and an output layer with cross-entropy loss.
+
+    X is (rows, height, width, channels), (rows, steps, channels), a list of (steps, channels) of different lengths,
+    or a table. A missing axis of channels is one channel. The other parameters and the attributes are those of
+    `MLPClassifier`. For images and series, `n_features_in_` counts the channels, and the first of `coefs_` applies
+    to rescaled inputs.
+    """
+
+    layers: Any
+
+    _parameter_constraints = {**BatchClassifier._parameter_constraints, "layers": [list, tuple]}
+
+
+@dataclass(eq=False, repr=False)
+class NetworkRegressor(BatchRegressor, LayeredNetwork):
+    """`NetworkClassifier` for one or several numeric targets, with the losses of `MLPRegressor`."""
+
+    layers: Any
+    _: KW_ONLY
+    loss: str = "squared_error"
+    quantile: float = 0.5
+
+    _parameter_constraints = {**BatchRegressor._parameter_constraints, "layers": [list, tuple]}

@@ -1,0 +1,151 @@
+"""Convolution, pooling and the recurrent layers."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from fastperc import reference
+from fastperc.kernels.network import add_loss
+from fastperc.kernels.rows import Block
+from fastperc.layers import GRU, LSTM, RNN, Conv1D, Conv2D, Dense, Dropout, GlobalAveragePool, Layout, MaxPool
+from fastperc.network.forms import GridForm
+from fastperc.network.model import Model
+from fastperc.network.rescaling import Loss, Rescaling
+from fastperc.reference.layers.convolution import average_pool, convolution, max_pool
+from fastperc.reference.layers.dense import dense
+from fastperc.reference.layers.recurrent import recurrent
+from fastperc.runtime.rows import NO_ROWS, NO_WEIGHT, for_kernels
+from tests.kernels.guards import Guards
+
+PYTORCH = Path(__file__).parents[1] / "data/layer_outputs.npz"
+STACKS = {
+    "images": ((9, 11, 2), [Conv2D(5, 3), MaxPool(2), Conv2D(7, 2, "tanh", "same"), Dense(6)]),
+    "strides": ((10, 7, 3), [Conv2D(3, 3, "logistic", "same", 2), Conv2D(18, 2, stride=2), GlobalAveragePool()]),
+    "series": (
+        (23, 3),
+        [Conv1D(6, 4, padding="same"), MaxPool(3), Conv1D(5, 3, "identity", stride=2), GlobalAveragePool()],
+    ),
+    "rnn": ((6, 3), [RNN(5)]),
+    "gru": ((7, 2), [GRU(19), Dense(4)]),
+    "lstm": ((10, 17), [LSTM(9)]),
+    "stacked": ((17, 2), [Conv1D(4, 3, "tanh"), GRU(5), Dropout(0.5), LSTM(3), Conv1D(2, 2, padding="same"), RNN(4)]),
+    "rows of an image": ((6, 5, 1), [Conv2D(2, 2), GRU(3), GlobalAveragePool()]),
+}
+SERIES = ["series", "rnn", "gru", "lstm", "stacked"]
+
+
+def twins(layout, parameters):
+    """The reference's layers for those of a layout."""
+    arrays, asked, chain = zip(*layout.views(parameters), strict=True), [*layout.layers, Dense(1, "identity")], []
+    for number, layer in enumerate(asked):
+        own = dict(zip(("weights", "biases"), next(arrays), strict=True)) if layer.weight_shape((1, 1)) else {}
+        if isinstance(layer, Dense):
+            chain.append(partial(dense, activation=layer.activation, **own))
+        elif isinstance(layer, Conv1D | Conv2D):
+            chain.append(
+                partial(convolution, activation=layer.activation, padding=layer.padding, stride=layer.stride, **own)
+            )
+        elif isinstance(layer, RNN | GRU | LSTM):
+            following = next(later for later in asked[number + 1 :] if not isinstance(later, Dropout))
+            chain.append(partial(recurrent, every_step=not isinstance(following, Dense), **own))
+        elif not isinstance(layer, Dropout):
+            chain.append(partial(max_pool, size=layer.size) if isinstance(layer, MaxPool) else average_pool)
+    return chain
+
+
+class Problem:
+    def __init__(self, shape, layers, n_rows, dtype=np.float64, lengths=None):
+        rng, self.guards = np.random.default_rng(n_rows), Guards()
+        self.layout = Layout(layers, shape, 3, dtype, ragged=lengths is not None)
+        self.X, self.y = rng.normal(size=(n_rows, *shape)).astype(dtype), rng.integers(3, size=n_rows, dtype=np.int32)
+        if lengths is not None:
+            self.X = [series[:length] for series, length in zip(self.X, lengths, strict=True)]
+        self.rows = for_kernels(self.guards.around(GridForm(shape, lengths is not None).long_rows(self.X)[:]))
+        self.parameters = self.guards.around(self.layout.random_parameters(0))
+        for biases in self.layout.views(self.parameters)[1]:
+            biases += rng.normal(0, 0.2, biases.shape)
+        self.scratch = self.guards.around(self.layout.scratch())
+
+    def loss_and_gradient(self):
+        sums = np.zeros(3), self.guards.around(self.layout.zeros())
+        network = self.layout.network("softmax", centre=0.5, scale=0.8)
+        add_loss(Block(self.rows, self.y, NO_WEIGHT), NO_ROWS, network, self.parameters, self.scratch, sums)
+        return sums[0].sum(), sums[1]
+
+    def check(self):
+        groups = zip(self.X, self.y, strict=True) if self.layout.ragged else [(self.X, self.y)]
+        expected_loss, expected = 0, 0
+        for X, y in groups:
+            X, y = (X[None], y[None]) if self.layout.ragged else (X, y)
+            loss, *gradients = reference.network_gradient(
+                (X.astype(float) - 0.5) * 0.8, y, twins(self.layout, self.parameters), "softmax"
+            )
+            expected_loss, expected = expected_loss + loss, expected + self.layout.pack(gradients)
+        tolerance = 1e-10 if self.layout.dtype == float else 2e-3
+        for _ in range(2):  # the second time, the scratch has been used
+            loss, gradient = self.loss_and_gradient()
+            assert_allclose([loss, *gradient], [expected_loss, *expected], rtol=tolerance, atol=tolerance)
+        assert not gradient[self.layout.pack([[1 + 0 * array for array in part] for part in gradients]) == 0].any()
+        assert self.guards.intact()
+
+
+@pytest.mark.parametrize("name", STACKS)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_gradients_match_the_reference(name, dtype):
+    for n_rows in 1, 9, 37:
+        Problem(*STACKS[name], n_rows, dtype).check()
+
+
+@given(
+    sides=st.lists(st.integers(5, 14), min_size=1, max_size=2),
+    counts=st.tuples(st.integers(1, 6), st.integers(1, 19), st.integers(1, 9)),
+    size=st.integers(1, 5),
+    padding=st.sampled_from(["valid", "same"]),
+    stride=st.integers(1, 3),
+)
+def test_any_convolution_matches_the_reference(sides, counts, size, padding, stride):
+    kind = Conv1D if len(sides) == 1 else Conv2D
+    Problem(
+        (*sides, counts[0]), [kind(counts[1], 1, "tanh"), kind(counts[2], size, "relu", padding, stride)], 11
+    ).check()
+
+
+@pytest.mark.parametrize("name", SERIES)
+def test_series_of_different_lengths_read_as_each_would_alone(name):
+    shape, layers = STACKS[name]
+    shortest = {"series": 9, "stacked": 3}.get(name, 1)
+    lengths = np.random.default_rng(0).integers(shortest, shape[0] + 1, 41)
+    Problem(shape, layers, 41, lengths=np.minimum(lengths, shortest + np.arange(41, 0, -1))).check()
+
+
+@pytest.mark.parametrize("name", STACKS)
+def test_gradients_match_finite_differences(name):
+    problem = Problem(*STACKS[name], 5)
+    _, gradient = problem.loss_and_gradient()
+    for index in np.random.default_rng(0).choice(np.flatnonzero(problem.parameters), 60):
+        losses = []
+        for nudge in 1e-6, -2e-6, 1e-6:
+            problem.parameters[index] += nudge
+            losses.append(problem.loss_and_gradient()[0])
+        assert gradient[index] == pytest.approx((losses[0] - losses[1]) / 2e-6, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", STACKS)
+def test_outputs_are_pytorchs(name):
+    """The file holds inputs, weights and what `torch.nn`'s layers made of them, in float64."""
+    (shape, layers), n_channels = STACKS[name], STACKS[name][0][-1]
+    layout = Layout(layers, shape, 3, np.float64)
+    with np.load(PYTORCH) as stored:
+        arrays = [
+            [stored[f"{name}.{part}.{number}"] for number in range(len(layout.weighted))]
+            for part in ("weights", "biases")
+        ]
+        X, expected = stored[f"{name}.X"].astype(float), stored[f"{name}.outputs"]
+    units = Rescaling(np.zeros(n_channels), np.ones(n_channels), np.zeros(3), np.ones(3), by_channel=True)
+    model = Model(layout, units, Loss("softmax"), layout.pack(arrays))
+    assert_allclose(model.outputs(Block(for_kernels(X.reshape(len(X), -1)), NO_ROWS, NO_WEIGHT)), expected, atol=1e-12)
