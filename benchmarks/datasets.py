@@ -76,3 +76,10 @@ def read_fashion_mnist(part):
     images = gzip.decompress((FASHION_MNIST / f"{part}-images-idx3-ubyte.gz").read_bytes())
     labels = gzip.decompress((FASHION_MNIST / f"{part}-labels-idx1-ubyte.gz").read_bytes())
     return np.frombuffer(images, np.uint8, offset=16).reshape(-1, 784), np.frombuffer(labels, np.uint8, offset=8)
+
+
+def read_series(name, part):
+    """A list of float32 (steps, channels) and their labels, of the "train" or the "test" part."""
+    with np.load(data_path(f"series/{name}.npz")) as stored:
+        steps, lengths, y = (stored[f"{key}_{part}"] for key in ("steps", "lengths", "y"))
+    return np.split(steps.astype(np.float32), np.cumsum(lengths)[:-1]), y

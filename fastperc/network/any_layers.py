@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastperc.network.forms import TableForm, as_grids, form_of
+from fastperc.network.forms import GridForm, TableForm, as_grids, form_of
 from fastperc.network.layers import Layer
 from fastperc.network.layout import check_series_length
 from fastperc.network.mlp import BatchClassifier, BatchRegressor
@@ -43,7 +43,7 @@ class LayeredNetwork(BatchNetwork):
     def _predict(self, X: Any, task: Callable[..., np.ndarray], *args: Any) -> Any:
         model = self._fitted_model()
         form, (X,) = _read(model.layout.layers, X)
-        if not form.shape:
+        if not isinstance(form, GridForm):
             return super()._predict(X, task, *args)
         model = model.for_rows(form.shape, form.ragged)
         return predict_rows(form.reader(self), form.long_rows(X), task, model, *args, effort=model.layout.effort / 3)

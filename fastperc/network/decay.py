@@ -18,6 +18,7 @@ from fastperc.runtime.threads import run_tasks
 
 SAMPLE_ROWS, SAMPLE_SHARE, SAMPLE_ENTRIES = 3000, 0.2, 1 << 21  # at least those rows; more only within these entries
 FEWEST_ROWS = 30  # distinct ones; fewer say nothing about each other, as the four of XOR show
+FEWEST_GRIDS, SLIGHT = 300, 2e-5  # for trials on images or series; and the decay on their mean loss without a choice
 STRONGEST = 3  # times the size of a derivative that is all noise: under such a decay, only plain signals move a weight
 RATIO, CLEAN = 3, 12  # by which the decay falls at each stage, and the stage of data that needs none
 FRESH = 0.3  # of the starting weights, added after each stage so that units which the decay has silenced can return
@@ -85,8 +86,8 @@ class _Fold:
         return outcome.loss + self.offsets[0], mean_loss(rows, model) + self.offsets[1], errors
 
 
-def _path(folds: list[_Fold], strongest: float, n_jobs: int | None) -> tuple[np.ndarray, float]:
-    """The logarithm of how badly each stage does on the held-out rows, and the least loss there.
+def _path(folds: list[_Fold], strongest: float, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
+    """The logarithm of how badly each stage does on the held-out rows, and its losses on both sides.
 
     It ends once that clearly rises, or stays level.
     """
@@ -107,7 +108,7 @@ def _path(folds: list[_Fold], strongest: float, n_jobs: int | None) -> tuple[np.
         is_done = n_level == 2 or badness < SOLVED * curve[0] or (has_learned and stage >= trust.last_stage)
         if is_done or curve[-1] > trust.worse * best:
             break
-    return np.log(curve), min(loss for _, loss, _ in stages)
+    return np.log(curve), np.array(stages)[:, :2]
 
 
 def _best_stage(curve: np.ndarray, jitter: float) -> float:
@@ -133,6 +134,10 @@ def _choose(task: Task, solver: Solver, biases: np.ndarray, n_classes: int) -> C
     rows, model, layout = task.sides[0], task.model, task.model.layout
     softness = min(map(slope_at_zero, layout.layers), default=1)  # logistic units need larger weights for one effect
     size = max(SAMPLE_ROWS, min(SAMPLE_SHARE * rows.n_active(), SAMPLE_ENTRIES / layout.row_entries))
+    # On images and series, brief trials may learn nothing where a whole fit would, and then ask for a silencing decay.
+    slight = Choice(SLIGHT * rows.total_weight() * solver.batch_share(rows), CLEAN)
+    if layout.is_spatial and rows.n_active() < FEWEST_GRIDS:
+        return slight
     sample = draw_sample(rows, model.rescaling, n_classes, int(size))
     if sample.n_distinct < FEWEST_ROWS:
         alpha = min(rows.mean_weight(), rows.total_weight() / 100) * softness**3 / 10 ** (_depth(model) - 1)
@@ -143,13 +148,16 @@ def _choose(task: Task, solver: Solver, biases: np.ndarray, n_classes: int) -> C
     folds, noise = [_Fold(start, task.seed, solver, fold) for fold in sides], _noise(sides[0][0])
     strongest, trust = STRONGEST * noise * softness * sample.spread, folds[0].trust
     work = sides[0][0].n_entries * layout.effort * folds[0].solver.max_iter
-    curve, least_loss = _path(folds, strongest, task.n_jobs if work > THREAD_WORK else 1)
-    stage = _best_stage(curve, trust.jitter)
+    curve, losses = _path(folds, strongest, task.n_jobs if work > THREAD_WORK else 1)
+    stage, least_loss = _best_stage(curve, trust.jitter), losses[:, 1].min()
 
     # On noisy data the decay must grow with the noise of all rows, and on clean data more rows need less of it.
     blind_loss = max(float(np.mean([fold.blind_loss() for fold in folds])), 1e-300)
     unexplained = least_loss / blind_loss
     noisiness = float(np.clip(np.nan_to_num(2 * unexplained - 0.5), 0, 1))
+    overfits = losses[-1, 0] / losses[0, 0] < 0.93 * losses[-1, 1] / losses[0, 1]
+    if layout.is_spatial and not (noisiness > 0.5 and overfits):
+        return slight
     growth = (_noise(rows) / noise) ** (1.5 * noisiness - 0.5)
     # Deep networks too are slow to overfit, and so is any network on the few rows of a rare class.
     caution = (trust.caution * (1.6 if _depth(model) > 1 else 1) * sample.rarity**0.5) ** noisiness

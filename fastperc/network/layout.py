@@ -196,7 +196,7 @@ class Layout:
         for record, (layer, below, own) in zip(table, self.placed, strict=True):
             record["forward"], record["backward"] = addresses(layer.kernels, self.dtype)
             for field, value in layer.settings(below, own).items():
-                (record["grid"] if field in GRID.names else record)[field] = value
+                (record["grid"] if field in (GRID.names or ()) else record)[field] = value
         table.setflags(write=False)
         return table
 
