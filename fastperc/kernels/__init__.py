@@ -4,7 +4,7 @@ They take float32 or float64, release the GIL, never allocate, and check their a
 each of them in plain NumPy. The other kernels in this package trust the estimators that call them.
 """
 
-from fastperc.kernels.hyperplane import classify, dot, update
+from fastperc.kernels.hyperplane import classify, dot, learn_picks, update
 from fastperc.kernels.network import network_gradient
 from fastperc.kernels.optimisers import Adam, Momentum, adam_step, sgd_step
 from fastperc.kernels.prototypes import nearest_unit, pull_neighbours
@@ -26,6 +26,7 @@ __all__ = [
     "adam_step",
     "classify",
     "dot",
+    "learn_picks",
     "nearest_unit",
     "network_gradient",
     "pick_rows",

@@ -2,7 +2,7 @@
 
 from fastperc.reference.network import forward, loss_and_gradient, network_gradient, train_network
 from fastperc.reference.optimisers import adam_step, sgd_step
-from fastperc.reference.perceptron import classify, dot, rescaled, train_perceptron, update
+from fastperc.reference.perceptron import classify, dot, learn_picks, rescaled, train_perceptron, update
 from fastperc.reference.prototypes import compete, nearest_unit, pull_neighbours
 from fastperc.reference.rprop import rprop_step
 from fastperc.reference.sampling import pick_rows, random_row
@@ -13,6 +13,7 @@ __all__ = [
     "compete",
     "dot",
     "forward",
+    "learn_picks",
     "loss_and_gradient",
     "nearest_unit",
     "network_gradient",

@@ -25,6 +25,9 @@ def all_or_nothing(fit: Method) -> Method:
         before = vars(estimator).copy()
         try:
             return fit(estimator, *args, **kwargs)
+        except MemoryError as error:
+            estimator.__dict__ = before
+            raise ValueError(f"{type(estimator).__name__} is too large for the memory at this size: {error}") from error
         except BaseException:
             estimator.__dict__ = before
             raise

@@ -23,7 +23,7 @@ MODELS = [
     fastperc.RpropClassifier(8, max_iter=25, random_state=0),
     fastperc.RpropRegressor(8, max_iter=25, random_state=0),
     fastperc.LeastSquaresClassifier(),
-    fastperc.GradientDescentClassifier(tol=1e-5),
+    fastperc.GradientDescentClassifier(tol=0),
 ]
 
 
