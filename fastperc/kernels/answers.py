@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from fastperc.kernels.conclusions import conclude
 from fastperc.kernels.jit import kernel
 from fastperc.kernels.layers.table import Network, by_lanes, by_rows
 from fastperc.kernels.network import forward_rows
-from fastperc.kernels.scores import _conclude, by_output_and_by_row
+from fastperc.kernels.scores import by_output_and_by_row
 from fastperc.kernels.simd.memory import load_padded, store_padded
 from fastperc.kernels.simd.tile import fma, vector_like, width
 
@@ -41,7 +42,7 @@ def network_answers(
                         (output, row),
                         fma(load_padded(outputs, (output, row), like), spread[output], mean[output]),
                     )
-            finite &= _conclude(
+            finite &= conclude(
                 form, scores, mean.size, n_rows, result[start : start + n_rows], winners[start : start + n_rows]
             )
         if not finite:

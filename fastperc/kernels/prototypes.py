@@ -7,7 +7,7 @@ import numpy as np
 from fastperc.kernels.arguments import FLOATS, INTEGER, NUMBER, VECTOR, array_of, changed, expecting
 from fastperc.kernels.distances import ROWS, Codebook, carve, fill_squares, least_of, read_row, sweep
 from fastperc.kernels.jit import by_type, inlined, kernel
-from fastperc.kernels.rows import weight_of
+from fastperc.kernels.rows import prefetch_end, weight_of
 from fastperc.kernels.simd.functions import exp
 from fastperc.kernels.simd.memory import load, store
 from fastperc.kernels.simd.tile import fma, lane_numbers, smallest, total, vector_like, where_less, width
@@ -84,7 +84,9 @@ def pull_neighbours(
 
 @inlined
 def _winner(X: np.ndarray, picks: np.ndarray, turn: int, book: Codebook, point: np.ndarray, squares: np.ndarray) -> int:
-    read_row(X, picks[turn], picks[min(turn + 8, picks.size - 1)], book, point)
+    coming = picks[min(turn + 8, picks.size - 1)]
+    read_row(X, picks[turn], coming, book, point)
+    prefetch_end(X, coming, vector_like(point))
     sweep(point, book.prototypes, squares, turn % 2)
     return least_of(squares, book.n_units)
 

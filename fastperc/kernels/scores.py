@@ -1,4 +1,4 @@
-"""Scores of rows under hyperplanes, and the labels and probabilities that follow from them.
+"""Scores of rows under hyperplanes.
 
 `weights` is `coef_.T`: (columns, outputs), or (columns,) for one output. Rows are taken a tile at
 a time, and their scores held as (outputs, rows) in float64, so that a vector spans rows whatever the count of outputs.
@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types, uintp
 
-from fastperc.kernels.jit import by_type, inlined, kernel, subroutine
+from fastperc.kernels.conclusions import conclude
+from fastperc.kernels.jit import by_type, inlined, kernel
 from fastperc.kernels.product import multiply
 from fastperc.kernels.rows import Csr, by_storage, centred_entry, entries, row_dot
-from fastperc.kernels.simd.functions import exp
 from fastperc.kernels.simd.memory import (
     aligned_zeros,
     load,
@@ -44,7 +44,6 @@ from fastperc.kernels.simd.transpose import transpose, transposed
 
 TILE_ROWS = 64
 ROW_GROUP = min(GROUP, N_REGISTERS // 8)  # rows whose sums with five planes fill the registers
-SCORES, PROBABILITIES, WINNERS = range(3)
 CANCELLATION = 32  # how much larger than the spread of a row's scores their terms may be, for float32 to do
 
 
@@ -273,61 +272,6 @@ def score_tile(X: Any, rows: Any, centre: Any, weights: Any, intercept: Any, til
     return _by_float32 if panel[0].dtype == types.float32 else _by_float64
 
 
-@inlined
-def _write_winners(outputs: np.ndarray, n_outputs: int, winners: np.ndarray) -> None:
-    like = vector_like(outputs)
-    for first in range(0, winners.size, width(like)):
-        best = load_padded(outputs, (0, first), like)
-        winner = where_less(0, best, 1, 0) if n_outputs == 1 else like
-        for output in range(1, n_outputs):
-            score = load_padded(outputs, (output, first), like)
-            winner, best = where_less(best, score, output, winner), maximum(best, score)
-        store_padded(outputs, (0, first), winner)
-    for row in range(winners.size):
-        winners[row] = outputs[0, row]
-
-
-@inlined
-def _softmax(outputs: np.ndarray, n_outputs: int, n_rows: int) -> None:
-    """One output is the log-odds of the second class, and becomes two."""
-    like, n_classes = vector_like(outputs), max(n_outputs, 2)
-    for row in range(0, n_rows, width(like)):
-        if n_outputs == 1:
-            store_padded(outputs, (1, row), load_padded(outputs, (0, row), like))
-            store_padded(outputs, (0, row), like)
-        peak, norm = load_padded(outputs, (0, row), like), like
-        for output in range(1, n_classes):
-            peak = maximum(peak, load_padded(outputs, (output, row), like))
-        for output in range(n_classes):
-            power = exp(load_padded(outputs, (output, row), like) - peak)
-            store_padded(outputs, (output, row), power)
-            norm += power
-        share = 1 / norm
-        for output in range(n_classes):
-            store_padded(outputs, (output, row), load_padded(outputs, (output, row), like) * share)
-
-
-@subroutine
-def _conclude(form: int, outputs: np.ndarray, n_outputs: int, n_rows: int, result: np.ndarray, winners: Any) -> bool:
-    probe = like = vector_like(outputs)
-    for output in range(n_outputs):
-        zeros = like
-        for row in range(0, n_rows, width(like)):
-            zeros += load_padded(outputs, (output, row), like) * 0
-        probe += zeros
-    if form == WINNERS:
-        _write_winners(outputs, n_outputs, winners)
-    else:
-        if form == PROBABILITIES:
-            _softmax(outputs, n_outputs, n_rows)
-        n_whole = n_rows - n_rows % width(like) if result.shape[1] > 2 else 0
-        transpose(outputs, result.shape[1], n_whole, result)
-        for output in range(result.shape[1]):
-            for row in range(n_whole, n_rows):
-                result[uintp(row), output] = outputs[output, uintp(row)]
-    return total(probe) == 0
-
-
 @kernel
 def score_rows(
     X: Any,
@@ -350,5 +294,5 @@ def score_rows(
     for first in range(0, X.shape[0], TILE_ROWS):
         last = min(first + TILE_ROWS, X.shape[0])
         score_tile(X, Span(first, last, last - first), centre, weights, intercept, scores, panel)
-        finite &= _conclude(form, scores[0], intercept.size, last - first, result[first:last], winners[first:last])
+        finite &= conclude(form, scores[0], intercept.size, last - first, result[first:last], winners[first:last])
     return finite

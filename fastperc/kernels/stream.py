@@ -13,8 +13,8 @@ from fastperc.kernels.jit import inlined, kernel
 from fastperc.kernels.linear import label_loss
 from fastperc.kernels.losses import SQUARED
 from fastperc.kernels.rows import Csr, by_storage, entries, weight_of
+from fastperc.kernels.simd.functions import sqrt
 from fastperc.kernels.simd.memory import load, load_padded, matrix, store_padded
-from fastperc.kernels.simd.roots import sqrt
 from fastperc.kernels.simd.tile import Tile, fma, maximum, smallest, total, vector_like, where_equal, where_less, width
 
 # Of a column's non-zero entries: their count, recent mean and variance, and squared gradients. The last row of that

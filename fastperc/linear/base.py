@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from fastperc.kernels.conclusions import PROBABILITIES, SCORES, WINNERS
 from fastperc.kernels.rows import Block, Csr
-from fastperc.kernels.scores import PROBABILITIES, SCORES, WINNERS, new_panel, new_tile, score_rows
+from fastperc.kernels.scores import new_panel, new_tile, score_rows
 from fastperc.runtime.checks import refuse_values
 from fastperc.runtime.classifier import ClassifierMixin
 from fastperc.runtime.inputs import predict_rows, require_fit

@@ -85,19 +85,6 @@ def solve_gram(gram: np.ndarray, n_columns: int, alpha: float) -> np.ndarray:
     return np.vstack([coef, means[targets] - means[columns] @ coef]).T
 
 
-def cross_validate(gram: np.ndarray, n_columns: int, n_rows: int, alphas: np.ndarray) -> np.ndarray:
-    """For each of `alphas`, an estimate of the error on new rows (generalised cross-validation), without a pass."""
-    _, scatter = _scatter(gram, n_columns)
-    values, vectors = _eigenpairs(scatter[:n_columns, :n_columns])
-    values = np.maximum(values, 0)
-    explained = ((vectors.T @ scatter[:n_columns, n_columns:]) ** 2).sum(axis=1)
-    damped = values + np.maximum(alphas[:, None], 1e-14 * values[-1] + 1e-300)
-    residual = scatter.diagonal()[n_columns:].sum() - (explained / damped * (2 - values / damped)).sum(axis=1)
-    # Each degree of freedom counts a little more than one, or a fit through every row would look like a good one.
-    spare = n_rows - 1.2 * (values / damped).sum(axis=1)
-    return np.where(spare > 0, np.maximum(residual, 0) / np.maximum(spare, 1e-9) ** 2, np.inf)
-
-
 def _by_columns(design: Design, n_outputs: int, alpha: float) -> np.ndarray:
     factors = np.append(design.scale, np.ones(1 + n_outputs))
     gram = gram_of(design.rows, design.centre, n_outputs) * factors * factors[:, None]

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from fastperc.kernels.answers import HIDDEN, network_answers
+from fastperc.kernels.conclusions import PROBABILITIES, SCORES, WINNERS
 from fastperc.kernels.layers.table import Network
 from fastperc.kernels.rows import Block, Csr
-from fastperc.kernels.scores import PROBABILITIES, SCORES, WINNERS, new_tile
+from fastperc.kernels.scores import new_tile
 from fastperc.kernels.simd.memory import aligned_copy
 from fastperc.network.layers import Shape
 from fastperc.network.layout import Arrays, Layout, layout_for

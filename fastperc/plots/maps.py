@@ -11,7 +11,7 @@ from fastperc.plots.canvas import axes, class_colours, final_step
 
 
 def _cells(som: Any, ax: Axes) -> PolyCollection:
-    n_corners, reach = (6, 3**-0.5) if som.topology == "hexagonal" else (4, 2**-0.5)
+    n_corners, reach = (6, 3**-0.5) if som.topology_ == "hexagonal" else (4, 2**-0.5)
     angles = (np.arange(n_corners) + 0.5) * 2 * np.pi / n_corners
     outlines = som.positions_[:, None, ::-1] + reach * np.column_stack([np.cos(angles), np.sin(angles)])
     cells = PolyCollection(list(outlines), edgecolor="white", linewidth=0.5)

@@ -10,10 +10,11 @@ from scipy import sparse
 
 from fastperc import kernels, reference
 from fastperc.kernels.answers import network_answers
+from fastperc.kernels.conclusions import SCORES
 from fastperc.kernels.layers.activations import ACTIVATIONS
 from fastperc.kernels.network import accumulate, add_loss
 from fastperc.kernels.rows import Block
-from fastperc.kernels.scores import SCORES, new_tile
+from fastperc.kernels.scores import new_tile
 from fastperc.layers import Dense, Dropout, Layout
 from fastperc.reference.layers.dropout import dropout, uniform
 from fastperc.reference.network import stack
