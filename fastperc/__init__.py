@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 # Names are imported on first use, so that `import fastperc.kernels` does not pay for scikit-learn.
 _HOMES = {
+    "BoltzmannMachine": "boltzmann.estimator",
     "CompetitiveLearning": "prototypes.competitive",
     "GradientDescentClassifier": "linear.gradient_descent",
     "KohonenMap": "prototypes.kohonen",
@@ -34,6 +35,7 @@ _HOMES = {
 _MODULES = ("kernels", "layers", "plots", "reference")
 
 __all__ = [
+    "BoltzmannMachine",
     "CompetitiveLearning",
     "GradientDescentClassifier",
     "KohonenMap",
@@ -64,6 +66,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from fastperc import layers as layers
     from fastperc import plots as plots
     from fastperc import reference as reference
+    from fastperc.boltzmann.estimator import BoltzmannMachine
     from fastperc.compilation import warm_up
     from fastperc.encoding.log_scaler import LogScaler
     from fastperc.encoding.table import TableEncoder

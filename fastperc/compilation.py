@@ -28,6 +28,7 @@ def warm_up() -> None:
                     for n_shards in 1, 2:
                         fastperc.Perceptron(n_shards=n_shards, max_iter=1).fit(data, y).predict(data)
                 fastperc.MaxMarginClassifier().fit(data, two)
+                fastperc.BoltzmannMachine(4, max_iter=1).fit_transform(np.abs(data))
             fastperc.RpropClassifier(max_iter=1).fit(X, three).predict(X)
             fastperc.RpropRegressor(max_iter=1).fit(X, rows)
             fastperc.RBFClassifier(4).fit(X, three)

@@ -31,6 +31,7 @@ SUPERVISED = [
 ]
 ALL = [
     *SUPERVISED,
+    fastperc.BoltzmannMachine(20, random_state=0),
     fastperc.CompetitiveLearning(random_state=0),
     fastperc.KohonenMap((3, 4), random_state=0),
     fastperc.KohonenMap((3, 4), training="batch", topology="hexagonal", random_state=0),

@@ -28,6 +28,10 @@ CLASSIFIERS = [model for model in SUPERVISED if is_classifier(model)]
 X, y = blobs()
 
 
+def predictions(model, X):
+    return model.predict(X) if hasattr(model, "predict") else model.transform(X)
+
+
 def depends_on_row_order(model):
     if (
         isinstance(model, fastperc.Perceptron | fastperc.RBFClassifier | fastperc.RBFRegressor)
@@ -52,14 +56,14 @@ def test_column_names_are_checked(model):
     check_dataframe_column_names_consistency(type(model).__name__, model)
     frame = pd.DataFrame(X, columns=list("abcde"))
     with pytest.raises(ValueError, match=r"Out of place: \['c', 'b'\]"):
-        model.fit(frame, y).predict(frame[list("acbde")])
+        predictions(model.fit(frame, y), frame[list("acbde")])
 
 
 @each_of(ALL)
 def test_works_in_a_searched_pipeline_and_through_pickle(model):
     pipeline = make_pipeline(StandardScaler(), model)
     search = GridSearchCV(pipeline, {f"{pipeline.steps[-1][0]}__n_jobs": [1, 2]}, cv=2, error_score="raise").fit(X, y)
-    assert_array_equal(pickle.loads(pickle.dumps(search)).predict(X), search.predict(X))
+    assert_array_equal(predictions(pickle.loads(pickle.dumps(search)), X), predictions(search, X))
 
 
 def read_only(array):
@@ -126,7 +130,7 @@ def test_any_labels(model):
 def test_plain_floats_are_neither_copied_nor_changed(model, dtype):
     given = X.astype(dtype)
     assert np.shares_memory(Partition(check_features(given)).block(0, len(X)).X, given)
-    model.fit(given, y).predict(given)
+    predictions(model.fit(given, y), given)
     assert_array_equal(given, X)
     assert given.flags.writeable
 
@@ -184,7 +188,7 @@ def test_values_that_are_not_finite_are_named(model, value, cause):
         with pytest.raises(ValueError, match=cause):
             model.fit(spoiled, y)
         with pytest.raises(ValueError, match=cause):
-            fitted.predict(spoiled)
+            predictions(fitted, spoiled)
 
 
 @each_of(ALL)
@@ -198,7 +202,7 @@ def test_bad_input_is_named(model):
         with pytest.raises(ValueError, match=cause):
             model.fit(bad, y[: len(bad)])
     with pytest.raises(ValueError, match="4 features"):
-        model.fit(X, y).predict(X[:, :4])
+        predictions(model.fit(X, y), X[:, :4])
     for name in model.get_params():
         with pytest.raises((ValueError, TypeError), match=name):
             clone(model).set_params(**{name: "nonsense"}).fit(X, y)
@@ -265,7 +269,7 @@ def test_an_interrupted_fit_leaves_the_model_as_it_was(model, monkeypatch):
             either.fit(X + 1, y)
     assert pickle.dumps(fitted) == before
     with pytest.raises(NotFittedError):
-        model.predict(X)
+        predictions(model, X)
 
 
 @each_of([model for model in ALL if "verbose" in model.get_params()])
