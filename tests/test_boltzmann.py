@@ -138,7 +138,7 @@ def test_dense_and_csr_give_the_same_model(density, lowest):
     X[:, 0] = 1000 + 2 * rng.integers(0, 9, 90)
 
     def answers(X):
-        model = machine().fit(X).partial_fit(X)
+        model = machine(260).fit(X).partial_fit(X)
         return np.column_stack([model.transform(X), model.score_samples(X)])
 
     expected = answers(X)

@@ -22,7 +22,8 @@ MOST_STEP_WORK = 1 << 36  # a step cannot be interrupted
 CALL_WORK = 1 << 32
 SLICE_WORK = 1 << 23  # the least that pays for a task of its own
 SLICE_UNITS, MOST_SLICES = 96, 16
-SPARSE_BELOW = 0.04  # the share of values that are not zero, under which skipping zeros beats the tile
+# Skipping zeros beats the tile under this share of values that are not zero; with few hidden units, under less.
+SPARSE_BELOW, FEW_HIDDEN = 0.04, 256
 START_SCALE = 0.5  # the deviation of a hidden unit's input
 FASTEST_RATE = 1.5
 
@@ -90,12 +91,13 @@ class Run:
         if n_rows * (n_visible + n_slices * n_hidden) > MOST_NUMBERS or work > MOST_STEP_WORK:
             raise ValueError(f"batch_size={batch_size} is too large for {n_visible} x {n_hidden} weights.")
         edges = [min(padded(n_visible * number // n_slices, dtype), n_visible) for number in range(n_slices + 1)]
+        is_sparse = ranges.moments.density.mean() < SPARSE_BELOW * min(1, n_hidden / FEW_HIDDEN)
         self.learner = Learner(
             state.chains,
             state.hidden_centre,
             np.empty_like(state.hidden_centre),
             batch_size,
-            bool(ranges.moments.density.mean() < SPARSE_BELOW and machine.low.min() >= 0),
+            bool(is_sparse and machine.low.min() >= 0),
             np.array(edges),
             np.empty((n_slices, n_rows), dtype),
             np.empty(n_rows, dtype),

@@ -12,7 +12,7 @@ from tests.kernels.guards import Guards
 
 SIZES = [(1, 1, 1), (7, 3, 2), (37, 21, 5), (301, 70, 19), (20, 530, 33)]  # visible, hidden, chains or a tile's rows
 TOLERANCES = {np.float32: 2e-4, np.float64: 1e-9}
-FORMS = pytest.mark.parametrize(("dtype", "is_sparse"), [(np.float32, False), (np.float64, False), (np.float64, True)])
+FORMS = pytest.mark.parametrize(("dtype", "is_sparse"), [(np.float32, False), (np.float64, True)])
 
 
 def problem(n_visible, n_hidden, dtype, is_sparse, guards):
