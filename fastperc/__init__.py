@@ -28,8 +28,11 @@ _HOMES = {
     "ThermometerEncoder": "encoding.thermometer",
     "TopologySearch": "topology",
     "check_separability": "linear.separability.solver",
+    "freeze": "serving.frozen",
     "load": "persistence",
+    "register_onnx_converters": "serving.onnx.converters",
     "save": "persistence",
+    "to_onnx": "serving.onnx.export",
     "warm_up": "compilation",
 }
 _MODULES = ("kernels", "layers", "plots", "reference")
@@ -56,8 +59,11 @@ __all__ = [
     "ThermometerEncoder",
     "TopologySearch",
     "check_separability",
+    "freeze",
     "load",
+    "register_onnx_converters",
     "save",
+    "to_onnx",
     "warm_up",
 ]
 
@@ -84,6 +90,9 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from fastperc.prototypes.competitive import CompetitiveLearning
     from fastperc.prototypes.kohonen import KohonenMap
     from fastperc.prototypes.rbf import RBFClassifier, RBFRegressor
+    from fastperc.serving.frozen import freeze
+    from fastperc.serving.onnx.converters import register_onnx_converters
+    from fastperc.serving.onnx.export import to_onnx
     from fastperc.topology import TopologySearch
 else:
 

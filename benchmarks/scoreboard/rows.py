@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 import fastperc
 from benchmarks.encoding import column_transformer
 from benchmarks.peers import linear, network, prediction, prototypes
-from benchmarks.scoreboard import boltzmann, checks, limits, topics
+from benchmarks.scoreboard import boltzmann, checks, limits, serving, topics
 from benchmarks.scoreboard.checks import ROUGH_SCORE, SAME, SCORE
 from benchmarks.scoreboard.inputs import (
     census,
@@ -373,7 +373,8 @@ def _encoders():
 
 _LINEAR = _perceptron, _hyperplanes, _separability
 _NETWORKS = _network_epochs, _network_training, _network_predictions, _around_networks
-ROWS = [row for part in (*_LINEAR, *_NETWORKS, _prototypes, boltzmann.rows, _encoders) for row in part()]
+_PARTS = *_LINEAR, *_NETWORKS, _prototypes, boltzmann.rows, _encoders, serving.rows
+ROWS = [row for part in _PARTS for row in part()]
 
 # Fits that are timed against themselves, on more threads.
 THREADED = [

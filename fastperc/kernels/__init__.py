@@ -11,6 +11,7 @@ from fastperc.kernels.prototypes import nearest_unit, pull_neighbours
 from fastperc.kernels.rows import Csr
 from fastperc.kernels.rprop import ADVANCE, RETREAT, STAY, StepRule, rprop_step
 from fastperc.kernels.sampling import CYCLIC, RANDOM, SHUFFLE, pick_rows, random_row
+from fastperc.kernels.serving import predict_row
 
 __all__ = [
     "ADVANCE",
@@ -30,6 +31,7 @@ __all__ = [
     "nearest_unit",
     "network_gradient",
     "pick_rows",
+    "predict_row",
     "pull_neighbours",
     "random_row",
     "rprop_step",

@@ -6,6 +6,7 @@ from fastperc.reference.perceptron import classify, dot, learn_picks, rescaled, 
 from fastperc.reference.prototypes import compete, nearest_unit, pull_neighbours
 from fastperc.reference.rprop import rprop_step
 from fastperc.reference.sampling import pick_rows, random_row
+from fastperc.reference.serving import predict_row
 
 __all__ = [
     "adam_step",
@@ -18,6 +19,7 @@ __all__ = [
     "nearest_unit",
     "network_gradient",
     "pick_rows",
+    "predict_row",
     "pull_neighbours",
     "random_row",
     "rescaled",

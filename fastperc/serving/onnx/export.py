@@ -1,0 +1,118 @@
+"""A whole model as a graph."""
+
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from fastperc.network.recurrent import Recurrent
+from fastperc.serving.description import Description, describe
+from fastperc.serving.onnx.functions import clip
+from fastperc.serving.onnx.graph import Graph, Value, element_type, side_by_side
+from fastperc.serving.onnx.layers import through
+from fastperc.serving.onnx.tables import columns_of, encode, used_columns
+
+OPSET, TEXT_OPSET = 15, 20  # the second has RegexFullMatch
+
+
+def to_onnx(model: Any, dtype: DTypeLike = np.float32) -> Any:
+    """The `onnx.ModelProto` of a fitted model, or of a pipeline of encoders and a model. See docs/serving.md.
+
+    `dtype`, float32 or float64, is that of the input `X` and of the outputs. A table that was fitted with names has an
+    input for each column instead: strings for text, and else float64.
+    """
+    from onnx import helper, numpy_helper
+
+    if np.dtype(dtype) not in (np.float32, np.float64):
+        raise ValueError(f"dtype must be float32 or float64, not {np.dtype(dtype)}.")
+    description, graph = describe(model), Graph()
+    inputs, X = _read(graph, description, np.dtype(dtype))
+    outputs = {}
+    for name, (value, shape) in answers(X, description, dtype).items():
+        if name in inputs:
+            raise ValueError(f"Column {name!r} has the name of one of the graph's outputs: rename it before fitting.")
+        graph.output(value, name)
+        outputs[name] = value, shape
+
+    def declared(tensors: dict[str, Any]) -> list[Any]:
+        return [
+            helper.make_tensor_value_info(name, element_type(value.dtype), [None, *shape])
+            for name, (value, shape) in tensors.items()
+        ]
+
+    nodes = [helper.make_node(kind, given, made, **attributes) for kind, given, made, attributes in graph.nodes]
+    constants = [numpy_helper.from_array(array, name) for name, array in graph.constants.items()]
+    has_text = any(node.op_type == "RegexFullMatch" for node in nodes)
+    return helper.make_model_gen_version(
+        helper.make_graph(nodes, type(model).__name__, declared(inputs), declared(outputs), constants),
+        opset_imports=[helper.make_opsetid("", TEXT_OPSET if has_text else OPSET)],
+        producer_name="fastperc",
+    )
+
+
+def _read(graph: Graph, description: Description, dtype: np.dtype) -> tuple[dict[str, Any], Value]:
+    """Each input with the shape of a row of it, and what the encoders make of them."""
+    encoders, X = list(description.encoders), Value(graph, "X", dtype)
+    shape: tuple[int | None, ...] = description.row_shape
+    if description.takes_any_size:
+        # A recurrent layer takes the rows of an image as its steps, so these keep their width.
+        by_rows = any(isinstance(step.layer, Recurrent) and len(step.shape) > 2 for step in description.steps)
+        n_free = 1 if by_rows else len(shape) - 1
+        shape = (*[None] * n_free, *shape[n_free:])
+    inputs = {"X": (X, (len(encoders[0].names),) if encoders else shape)}
+    if encoders:
+        columns = {name: Value(graph, name, kind) for name, kind in used_columns(encoders[0]).items()}
+        if encoders[0].by_name or any(column.dtype.kind == "O" for column in columns.values()):
+            inputs, first = {name: (column, (1,)) for name, column in columns.items()}, encoders.pop(0)
+            X = encode(first, [columns.get(name) for name in first.names])
+    for encoder in encoders:
+        X = encode(encoder, columns_of(X, encoder))
+    return inputs, X
+
+
+def _outputs(X: Value, description: Description) -> Value:
+    """(rows, outputs) in float64. Only a network's layers work in float32, once the offsets are gone."""
+    rescaling = description.rescaling
+    if rescaling.columns is not None:
+        X = X.take(rescaling.columns, axis=1)
+    values = X.astype(np.float64)
+    if description.is_spatial:  # another step may have left out the axis of channels
+        values = values.reshape(*[0] * len(description.row_shape), description.row_shape[-1])
+    if rescaling.centre.any() or (rescaling.scale != 1).any():
+        values = (values - rescaling.centre) * rescaling.scale
+    if description.is_spatial:
+        values = clip(values, -description.limit, description.limit)
+    if description.network:
+        values = values.astype(np.float32)
+    values = reduce(through, description.steps, values).astype(np.float64)
+    return (
+        values * rescaling.spread + rescaling.mean if rescaling.mean.any() or (rescaling.spread != 1).any() else values
+    )
+
+
+def _labels(classes: np.ndarray) -> np.ndarray:
+    """As int64 or float64 if they are numbers, and else as strings."""
+    plain = np.array(classes.tolist()) if classes.dtype.kind == "O" else classes
+    if plain.dtype.kind not in "biuf":
+        return classes.astype(str).astype(object)
+    with np.errstate(invalid="ignore"):
+        return plain.astype(np.int64 if (plain == plain.astype(np.int64)).all() else np.float64)
+
+
+def answers(X: Value, description: Description, dtype: DTypeLike) -> dict[str, tuple[Value, tuple[int, ...]]]:
+    """Each output with the shape of a row of it, under the name that skl2onnx gives it."""
+    outputs, link, classes = _outputs(X, description), description.link, description.classes
+    shape = (description.n_answers if classes is None else classes.size,)
+    if link == "distances":
+        return {"label": ((outputs * -1).argmax(), ()), "scores": (outputs.astype(dtype), shape)}
+    if classes is None:
+        return {"variable": ((outputs.apply("Exp") if link == "exp" else outputs).astype(dtype), shape)}
+    if link == "logistic":
+        labels = (outputs > 0).astype(np.int64), shape
+        return {"label": labels, "probabilities": (outputs.apply("Sigmoid").astype(dtype), shape)}
+    if description.rescaling.mean.size == 1:
+        outputs = side_by_side([outputs * (0 if link == "softmax" else -1), outputs])
+    label = X.graph.constant(_labels(classes)).take(outputs.argmax(), axis=0), ()
+    scores = outputs.apply("Softmax", axis=1) if link == "softmax" else outputs
+    return {"label": label, "probabilities": (scores.astype(dtype), shape)}
