@@ -64,3 +64,11 @@ def wavy_problem(n_rows, n_columns, dtype="float32"):
     X = rng.standard_normal((n_rows, n_columns), dtype=dtype)
     y = np.sin(X @ rng.standard_normal((n_columns, 4)) / n_columns**0.5).sum(axis=1) + rng.normal(0, 0.1, n_rows)
     return X, (y / y.std()).astype(dtype)
+
+
+def pattern_problem(n_rows, shape, dtype="float32", numbers=False):
+    """Images or series that are one of ten random patterns under noise. The target is which, perhaps as a number."""
+    rng = np.random.default_rng(0)
+    y = np.arange(n_rows) % 10
+    X = rng.standard_normal((10, *shape), dtype)[y] + rng.standard_normal((n_rows, *shape), dtype)
+    return X, y.astype(float) if numbers else y

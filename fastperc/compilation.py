@@ -1,37 +1,80 @@
 """Compiling ahead of time."""
 
 import warnings
+from collections.abc import Iterable
+from itertools import product
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 import fastperc
+from fastperc import layers
+
+N_ROWS = 120
+TWO, THREE = np.arange(N_ROWS) % 2, np.arange(N_ROWS) % 3
 
 
-def warm_up() -> None:
-    """Compile the estimators' kernels into the disk cache, so that later processes start at once.
+def _linear(X: np.ndarray) -> None:
+    narrow = sparse.csr_array(X)
+    wide = sparse.csr_array((narrow.data, narrow.indices.astype(np.int64), narrow.indptr.astype(np.int64)))
+    for data in X, narrow, wide:
+        for y in TWO, THREE:
+            # One shard runs many epochs in a call, as small data does; two run the kernels of large data.
+            fastperc.Perceptron(n_shards=2, max_iter=1).fit(data, y)
+            for model in fastperc.Perceptron(max_iter=1), fastperc.GradientDescentClassifier():
+                model.fit(data, y).partial_fit(data[:9], y[:9]).partial_fit(data[:1], y[:1])
+                model.predict(data)
+                model.predict(data[:1])
+            fastperc.LeastSquaresClassifier().fit(data, y)
+        fastperc.MaxMarginClassifier().fit(data, TWO)
+        columns = np.tile(X, 8)  # wide data has another solver
+        fastperc.MaxMarginClassifier().fit(columns if data is X else type(data)(sparse.hstack([data] * 8)), TWO)
+    fastperc.LeastSquaresClassifier().fit(X, TWO).predict(np.asfortranarray(np.tile(X, (200, 1))))
 
-    It covers float32 and float64, dense and CSR, and takes about a minute. Call it while building an image. The cache
-    is specific to the CPU model: see docs/kernels.md for building on one machine and running on another.
+
+def _networks(X: np.ndarray) -> None:
+    for data in X, sparse.eye_array(N_ROWS, 300, dtype=X.dtype, format="csr"):
+        for solver in "rprop", "adam":
+            fastperc.MLPClassifier(solver=solver, max_iter=1).fit(data, THREE).predict(data)
+            fastperc.MLPRegressor(solver=solver, max_iter=1).fit(data, THREE)
+    every_kind = [
+        layers.Conv1D(2, 3, padding="same"),
+        layers.MaxPool(2),
+        layers.Dropout(0.1),
+        layers.GRU(2),
+        layers.GlobalAveragePool(),
+    ]
+    fastperc.NetworkClassifier(every_kind, max_iter=1).fit([X[:9], X[:8]], [0, 1])
+    fastperc.Rprop(X.copy()).step(X)
+
+
+def _prototypes(X: np.ndarray) -> None:
+    for width in 1, 1000:  # wide bumps predict float32 rows in float64
+        fastperc.RBFClassifier(4, width=width).fit(X, THREE).predict(X)
+    fastperc.CompetitiveLearning(4).fit(X).partial_fit(X).partial_fit(X[:1]).predict(X[:1])
+    for training in "online", "batch":
+        fastperc.KohonenMap((2, 2), training=training).fit(X).transform(X)
+
+
+def _boltzmann(X: np.ndarray) -> None:
+    for data in np.abs(X), sparse.csr_array(np.abs(X)):
+        fastperc.BoltzmannMachine(4, max_iter=1).fit_transform(data)
+
+
+FAMILIES = {"linear": _linear, "networks": _networks, "prototypes": _prototypes, "boltzmann": _boltzmann}
+
+
+def warm_up(families: Iterable[str] = tuple(FAMILIES), dtypes: Iterable[Any] = (np.float32, np.float64)) -> None:
+    """Compile the kernels of these families of estimators into the disk cache, so that later processes start at once.
+
+    All of them, dense and CSR, take some minutes. Call it while building an image. The cache is specific to the CPU
+    model: see docs/kernels.md for building on one machine and running on another.
     """
-    rows = np.random.default_rng(0).normal(size=(60, 3))
-    two, three = np.arange(60) % 2, np.arange(60) % 3
+    if unknown := set(families := list(families)) - set(FAMILIES):
+        raise ValueError(f"families must be a list of {list(FAMILIES)}, without {sorted(unknown)}.")
+    rows = np.random.default_rng(0).normal(size=(N_ROWS, 30))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        for dtype in np.float32, np.float64:
-            X = rows.astype(dtype)
-            narrow = sparse.csr_array(X)
-            wide = sparse.csr_array((narrow.data, narrow.indices.astype(np.int64), narrow.indptr.astype(np.int64)))
-            for data in X, narrow, wide:
-                for y in two, three:
-                    # One shard runs many epochs in a call, as small data does; two run the kernels of large data.
-                    for n_shards in 1, 2:
-                        fastperc.Perceptron(n_shards=n_shards, max_iter=1).fit(data, y).predict(data)
-                fastperc.MaxMarginClassifier().fit(data, two)
-                fastperc.BoltzmannMachine(4, max_iter=1).fit_transform(np.abs(data))
-            fastperc.RpropClassifier(max_iter=1).fit(X, three).predict(X)
-            fastperc.RpropRegressor(max_iter=1).fit(X, rows)
-            fastperc.RBFClassifier(4).fit(X, three)
-            fastperc.CompetitiveLearning(4).fit(X).partial_fit(X)
-            fastperc.KohonenMap((2, 2)).fit(X)
-            fastperc.Rprop(X.copy()).step(X)
+        for dtype, family in product(dtypes, families):
+            FAMILIES[family](rows.astype(dtype))

@@ -71,6 +71,15 @@ def _some(X: Any, y: Any, params: dict[str, Any], rows: np.ndarray) -> tuple[Any
     return _safe_indexing(X, rows), _safe_indexing(y, rows), check_method_params(X, params, rows)
 
 
+def _settle_decay(template: Any, X: Any, y: Any, fit_params: dict[str, Any]) -> None:
+    """Let one fit make the choice of `alpha="auto"` for all candidates. It holds for that fit's solver."""
+    network = _network_of(template)[0]
+    if network.get_params().get("alpha") == "auto":
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            pilot = _network_of(clone(template).fit(X, y, **fit_params))[0]
+        network.set_params(alpha=pilot.alpha_, **{"solver": pilot.solver_} if hasattr(pilot, "solver_") else {})
+
+
 def _standard_error(scores: np.ndarray, overlap: float = 0) -> np.ndarray:
     """Of the mean of each row, over the folds that it ran.
 
@@ -90,7 +99,8 @@ class TopologySearch(MetaEstimatorMixin, BaseEstimator):
 
     Parameters
     ----------
-    estimator : an Rprop network, or a pipeline that ends in one
+    estimator : an Rprop network or an MLP, or a pipeline that ends in one
+        If its `alpha` is "auto", one fit chooses that for all candidates.
     max_layers, max_units : int
     cv : int, splitter or iterable of splits
         A number means shuffled folds, stratified for a classifier.
@@ -161,6 +171,7 @@ class TopologySearch(MetaEstimatorMixin, BaseEstimator):
         type_of_target(y, "y", raise_unknown=True)  # or scoring would fail, obscurely and after the first fit
         seed = draw_seed(self.random_state)
         template = _with_parameters(clone(self.estimator), "random_state", seed, only_unset=True)
+        _settle_decay(template, X, y, metadata.fit)
         choices = [{prefix + SIZES: sizes} for sizes in _candidates(self.max_layers, self.max_units)]
         models = [clone(template).set_params(**choice) for choice in choices]
 

@@ -21,6 +21,7 @@ NETWORKS = [
     fastperc.RpropRegressor(random_state=0),
     fastperc.MLPClassifier(random_state=0),
     fastperc.MLPClassifier(24, solver="adam", dropout=0.1, random_state=0),
+    fastperc.NetworkClassifier([fastperc.layers.Dense(9, "tanh")], random_state=0),
     fastperc.MLPRegressor(hidden_layer_sizes=24, solver="adam", random_state=0),
 ]
 SUPERVISED = [

@@ -21,7 +21,7 @@ from sklearn.utils.estimator_checks import check_dataframe_column_names_consiste
 import fastperc
 from fastperc.runtime.checks import check_features
 from fastperc.runtime.rows import Partition
-from tests.estimators import ALL, LINEAR, SUPERVISED, blobs, csr_forms, each_of, outputs
+from tests.estimators import ALL, LINEAR, NETWORKS, SUPERVISED, blobs, csr_forms, each_of, needs_two_cores, outputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 CLASSIFIERS = [model for model in SUPERVISED if is_classifier(model)]
@@ -34,7 +34,14 @@ def predictions(model, X):
 
 def depends_on_row_order(model):
     if (
-        isinstance(model, fastperc.Perceptron | fastperc.RBFClassifier | fastperc.RBFRegressor)
+        isinstance(
+            model,
+            fastperc.Perceptron
+            | fastperc.RBFClassifier
+            | fastperc.RBFRegressor
+            | fastperc.CompetitiveLearning
+            | fastperc.KohonenMap,
+        )
         or getattr(model, "early_stopping", False)
         or getattr(model, "solver", None) == "adam"
     ):
@@ -142,6 +149,28 @@ def test_defaults_are_right_on_unscaled_data(model):
     assert model.fit(X + 1.7e9, y).score(X + 1.7e9, y) > 0.98
 
 
+@each_of(SUPERVISED)
+def test_defaults_are_right_in_any_units_and_with_a_few_wild_values(model):
+    X, y = blobs(900)
+    (X, y), (X_test, y_test) = (X[:600], y[:600]), (X[600:], y[600:])
+    least, units = model.fit(X, y).score(X_test, y_test) - 0.03, np.logspace(-8, 8, 5)
+    target_unit = 1 if is_classifier(model) else 1e-9
+    assert model.fit(X * units, y * target_unit).score(X_test * units, y_test * target_unit) > least
+    for weight in 1e-6, 1e6:
+        assert model.fit(X, y, np.full(600, weight)).score(X_test, y_test) > least
+    wild = np.c_[X, np.where(y, 0.3, 0.1 + 0.2)]  # the new column is constant but for rounding
+    wild[5], wild[9, 1] = -9999, 1e9
+    assert model.fit(wild, y).score(np.c_[X_test, np.full(300, 0.299)], y_test) > least
+
+
+@each_of(ALL)
+def test_set_params_changes_no_prediction(model):
+    expected = outputs(model.fit(X, y), X)
+    model.set_params(**{name: "nonsense" for name in model.get_params() if name != "n_jobs"})
+    assert_array_equal(outputs(model, X), expected)
+
+
+@needs_two_cores
 @each_of(ALL)
 @pytest.mark.parametrize("blocks", ["small", "real"])
 def test_one_seed_gives_the_same_bits_on_any_number_of_threads(model, blocks, request):
@@ -153,18 +182,18 @@ def test_one_seed_gives_the_same_bits_on_any_number_of_threads(model, blocks, re
     assert_array_equal(one, many)
 
 
-@each_of(LINEAR)
+@each_of(LINEAR + NETWORKS)
 def test_dense_and_csr_give_the_same_model(model):
     dense = X * (X % 3 > 0)
     dense[:, 0] = X[:, 0] + 1e6
-    expected = model.fit(dense, y).decision_function(dense)
+    expected = outputs(model.fit(dense, y), dense)
     for form in csr_forms(dense):
         before = form.data.copy()
-        assert_allclose(model.fit(form, y).decision_function(form), expected, rtol=1e-4, atol=1e-4)
+        assert_allclose(outputs(model.fit(form, y), form), expected, rtol=1e-4, atol=1e-4)
         assert_array_equal(form.data, before)
 
 
-@each_of(LINEAR)
+@each_of(LINEAR + NETWORKS)
 @pytest.mark.parametrize(("part", "value"), [("indices", 5), ("indices", -1), ("indptr", 10**6), ("indptr", -3)])
 def test_csr_with_an_index_out_of_range_is_refused(model, part, value):
     broken = sparse.csr_array(X)

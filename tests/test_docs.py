@@ -44,3 +44,8 @@ def test_gallery(run, tmp_path):
 @needs_data
 def test_films(run):
     assert "of 37 new films" in run(ROOT / "examples/films.py", data_path("fandango.csv.gz").resolve())
+
+
+@pytest.mark.parametrize("name", ["images", "series"])
+def test_networks_on_images_and_series(run, name):
+    assert float(re.search(r"([\d.]+)% of", run(ROOT / f"examples/{name}.py"))[1]) > 95

@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 import fastperc
 from fastperc import plots
+from fastperc.layers import Conv2D
 
 pytestmark = pytest.mark.filterwarnings("error")
 IRIS, SPECIES = load_iris(return_X_y=True)
@@ -116,3 +117,15 @@ def test_maps(ax, topology):
 def test_more_than_two_columns_are_refused():
     with pytest.raises(ValueError, match="two columns"):
         plots.hulls(IRIS[:100], y)
+
+
+def test_filters_show_each_weight_of_a_convolution():
+    X = np.random.default_rng(0).normal(size=(40, 6, 6, 2))
+    model = fastperc.NetworkClassifier([Conv2D(5, 3), Conv2D(3, 2)], max_iter=1, n_iter_no_change=None).fit(
+        X, np.arange(40) % 2
+    )
+    for layer in 0, 1:
+        shown = plots.filters(model, layer).images[0].get_array().compressed()
+        assert sorted(shown) == sorted(model.coefs_[layer].ravel())
+    with pytest.raises(ValueError, match="has 2 convolutions"):
+        plots.filters(model, 2)

@@ -8,7 +8,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from benchmarks.workloads import linear_problem
-from fastperc import Perceptron, RpropClassifier, RpropRegressor, TableEncoder, TopologySearch
+from fastperc import MLPClassifier, Perceptron, RpropClassifier, RpropRegressor, TableEncoder, TopologySearch
+from fastperc.network import decay
+from tests.estimators import needs_two_cores
 
 
 def noisy_xor(seed):
@@ -38,6 +40,7 @@ def test_scores_are_cross_validation_and_the_rule_is_one_standard_error():
     assert search.best_index_ == good.n_weights.idxmin()
 
 
+@needs_two_cores
 def test_same_result_on_any_number_of_threads():
     X, y = noisy_xor(0)
     one, many = (TopologySearch(RpropClassifier(), n_jobs=n, random_state=0).fit(X, y) for n in (1, -1))
@@ -75,3 +78,12 @@ def test_helper_threads_follow_scikit_learns_configuration():
     with config_context(transform_output="pandas"):
         search = TopologySearch(make_pipeline(TableEncoder(), by_name, RpropClassifier()), random_state=0)
         assert search.fit(X, y).best_score_ > 0.94
+
+
+@pytest.mark.parametrize("kind", [RpropClassifier, MLPClassifier])
+def test_the_decay_is_chosen_once(kind, monkeypatch):
+    choices, choose = [], decay._choose
+    monkeypatch.setattr(decay, "_choose", lambda *arguments: choices.append(choose(*arguments)) or choices[-1])
+    search = TopologySearch(kind(), max_layers=1, random_state=0).fit(*noisy_xor(0))
+    assert [choice.alpha for choice in choices] == [search.best_estimator_.alpha_]
+    assert search.score(*noisy_xor(99)) > 0.94

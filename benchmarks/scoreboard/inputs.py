@@ -65,6 +65,11 @@ def planes(n_rows, n_columns, n_classes=2, dtype="float32", noise=0.1):
     return _generated(name, workloads.linear_problem, n_rows, n_columns, n_classes, dtype, noise)
 
 
+def patterns(n_rows, shape, dtype="float32", numbers=False):
+    name = f"{n_rows:,} x {' x '.join(map(str, shape))} {dtype}{', numbers' if numbers else ''}"
+    return _generated(name, workloads.pattern_problem, n_rows, shape, dtype, numbers)
+
+
 def uniform_csr(n_rows, n_columns):
     return _generated(f"{n_rows:,} x {n_columns:,} uniform CSR", workloads.text_problem, n_rows, n_columns, 50)
 

@@ -36,7 +36,7 @@ class Model:
         if not hasattr(fastperc, self.name):
             raise NotImplementedError(f"this version has no {self.name}")
         kind = getattr(fastperc, self.name)
-        parameters = {key: it.build(job) if isinstance(it, Model) else it for key, it in self.parameters.items()}
+        parameters = {key: it.build(job) if hasattr(it, "build") else it for key, it in self.parameters.items()}
         if not set(parameters) <= set(inspect.signature(kind).parameters):
             raise NotImplementedError(f"this version's {self.name} lacks a parameter")
         model = job.configured(kind(**parameters))

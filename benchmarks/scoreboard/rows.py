@@ -13,6 +13,7 @@ import fastperc
 from benchmarks.encoding import column_transformer
 from benchmarks.peers import linear, network, prediction, prototypes
 from benchmarks.scoreboard import boltzmann, checks, limits, serving, topics
+from benchmarks.scoreboard import layered as layered_rows
 from benchmarks.scoreboard.checks import ROUGH_SCORE, SAME, SCORE
 from benchmarks.scoreboard.inputs import (
     census,
@@ -373,12 +374,13 @@ def _encoders():
 
 _LINEAR = _perceptron, _hyperplanes, _separability
 _NETWORKS = _network_epochs, _network_training, _network_predictions, _around_networks
-_PARTS = *_LINEAR, *_NETWORKS, _prototypes, boltzmann.rows, _encoders, serving.rows
+_PARTS = *_LINEAR, *_NETWORKS, layered_rows.rows, _prototypes, boltzmann.rows, _encoders, serving.rows
 ROWS = [row for part in _PARTS for row in part()]
 
 # Fits that are timed against themselves, on more threads.
 THREADED = [
     *RPROP_EPOCHS,
+    *layered_rows.EPOCH_ROWS[:4],
     Row(Model("MLPClassifier"), "fit", layered((50_000, 64, 128, 10))),
     *(
         Row(Model(name), "fit", planes(500_000, 128))

@@ -48,3 +48,8 @@ RAW_TABLE = Topic(
     "`TableEncoder` and `RpropClassifier` against the equivalent `ColumnTransformer` and scikit-learn's MLP of as many "
     "units. Scores are accuracy on a held-out quarter.",
 )
+LAYERS = Topic(
+    "An epoch of convolutional and recurrent networks",
+    "Whole `fit` with Adam in shuffled batches of 128, float32. Only fastperc's time includes rescaling, clipping the "
+    "gradient and a last pass for `loss_`. PyTorch has channels last and fused Adam; JAX is jitted beforehand.",
+)

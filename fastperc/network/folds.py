@@ -7,11 +7,10 @@ of the rows, the units of the columns, or the partitions that hold them.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from fastperc.kernels.rows import Block, Csr
 from fastperc.network.rescaling import Rescaling
-from fastperc.runtime.rows import Partition, Rows, as_csr
+from fastperc.runtime.rows import Partition, Rows, joined
 from fastperc.runtime.targets import class_totals
 
 CLASS_ROWS = 300  # a class is thinned out no further than this, where the size of the sample allows
@@ -72,21 +71,12 @@ def _draw(partition: Partition, rescaling: Rescaling, shares: np.ndarray) -> tup
     return drawn.with_targets(drawn.y, drawn.weights() * (shares.max() / share[picks])), prints[picks]
 
 
-def _joined(parts: tuple[Partition, ...]) -> Partition:
-    if len(parts) == 1:
-        return parts[0]
-    y, weight = (np.concatenate([getattr(part, name) for part in parts]) for name in ("y", "weight"))
-    if parts[0].is_sparse:
-        return Partition(as_csr(sparse.vstack([part.matrix() for part in parts], format="csr")), y, weight)
-    return Partition(np.concatenate([part.X for part in parts]), y, weight)
-
-
 def draw_sample(rows: Rows, rescaling: Rescaling, n_classes: int, size: int) -> Sample:
     """About `size` rows, or all if they are fewer. Rare classes get more than their share."""
     counts = np.maximum(class_totals(rows.derive(_counted), max(n_classes, 1)), 1)
     shares = np.minimum(1, np.maximum(size / counts.sum(), min(CLASS_ROWS, size / counts.size) / counts))
     parts, prints = zip(*rows.each(_draw, rescaling, shares), strict=True)
-    drawn, keys = _joined(parts), np.concatenate(prints).round(9)
+    drawn, keys = joined(parts), np.concatenate(prints).round(9)
     order = np.lexsort([drawn.y.reshape(drawn.n_rows, -1)[:, 0], keys, _labels(drawn)])
     drawn = drawn.only(order)
     targets = drawn.y.reshape(drawn.n_rows, -1)[:, 0]

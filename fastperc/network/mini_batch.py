@@ -183,6 +183,7 @@ class MiniBatch:
 
     def train(self, task: Task, progress: Progress) -> Outcome:
         model, (rows, *held_out) = task.model.with_parameters(aligned_copy(task.model.parameters)), task.sides
+        rows = rows.mixed(max(2, model.layout.n_outputs))
         total, units = rows.total_weight(), model.rescaling.loss_units(model.loss)
         state, mean_weight = (
             self.optimiser.state_for(model.layout, task.optimiser),

@@ -18,7 +18,7 @@ def learning_curves(model: Any, ax: Axes | None = None) -> Axes:
     model = final_step(model)
     check_is_fitted(model)
     if not hasattr(model, "history_"):
-        raise ValueError(f"{type(model).__name__} keeps no history_: pass a perceptron or an Rprop network.")
+        raise ValueError(f"{type(model).__name__} keeps no history_: pass a perceptron or a network.")
     ax, history = axes(ax), model.history_
     for name in history.dtype.names:
         if name in CURVES and not np.isnan(history[name]).all():

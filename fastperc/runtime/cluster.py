@@ -16,7 +16,7 @@ from distributed import get_client
 
 from fastperc.kernels.simd.memory import aligned_copy
 from fastperc.runtime.checks import check_features, local_rows
-from fastperc.runtime.rows import Partition, Rows
+from fastperc.runtime.rows import Partition, Rows, joined
 from fastperc.runtime.threads import add
 
 Result = TypeVar("Result")
@@ -52,12 +52,21 @@ def _partition(X: np.ndarray, y: np.ndarray, weight: np.ndarray | None, shape: t
 
 def _hand(partition: Partition, first: int, n_hands: int) -> Partition:
     picks = np.random.default_rng(0).permutation(partition.n_rows)[first::n_hands]
-    return Partition(partition.X[picks], partition.y[picks], partition.weights()[picks])
+    return (
+        partition.only(picks)
+        if partition.is_sparse
+        else Partition(partition.X[picks], partition.y[picks], partition.weights()[picks])
+    )
 
 
-def _join(hands: list[Partition]) -> Partition:
-    X, y, weight = (np.concatenate([getattr(hand, part) for hand in hands]) for part in ("X", "y", "weight"))
-    return Partition(X, y, weight)
+def _strata(partition: Partition, n_classes: int) -> np.ndarray:
+    """The count of rows in each class, or for rescaled numbers in each of four ranges."""
+    y = partition.y
+    return (
+        np.bincount(y, minlength=n_classes)
+        if y.ndim == 1
+        else np.bincount(np.digitize(y[:, 0], [-0.6, 0.1, 0.8]), minlength=4)
+    )
 
 
 @final
@@ -80,7 +89,7 @@ class ClusterRows(Rows):
         return reduce(add, self.each(partial(Partition.sum, effort=effort, result_size=result_size), task, *args))
 
     def mixed(self, n_classes: int) -> Rows:
-        counts = np.array(self.each(lambda partition: np.bincount(partition.y, minlength=n_classes)))
+        counts = np.array(self.each(_strata, n_classes))
         even = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / self.n_rows
         # Class by class, since a rare class that is all in one place matters as much as a common one.
         if (abs(counts - even).sum(axis=0) / 2 <= UNEVEN * counts.sum(axis=0)).all():
@@ -93,7 +102,7 @@ class ClusterRows(Rows):
                     dask.delayed(_hand)(source, (player + turn) % len(group), len(group))
                     for turn, source in enumerate(group)
                 ]
-                dealt.append(dask.delayed(_join)(hands))
+                dealt.append(dask.delayed(joined)(hands))
         return ClusterRows(self.partitions[0].client.compute(dealt), self.n_rows, self.n_columns, self.dtype)
 
 

@@ -7,7 +7,7 @@ and results are added in a fixed order, so the number of threads never changes a
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import Any, Self, TypeVar, final
 
@@ -106,7 +106,7 @@ class Rows(ABC):
         """
 
     def mixed(self, n_classes: int) -> "Rows":
-        """The same rows, with the classes spread evenly over the partitions."""
+        """The same rows, with the classes or targets spread evenly over the partitions."""
         return self
 
     def n_active(self) -> int:
@@ -257,3 +257,13 @@ class Partition(Rows):
 
         run_tasks(fill_chunk, len(edges) - 1, self.n_jobs)
         return result
+
+
+def joined(parts: Sequence[Partition]) -> Partition:
+    """One after the other."""
+    if len(parts) == 1:
+        return parts[0]
+    y, weight = np.concatenate([part.y for part in parts]), np.concatenate([part.weights() for part in parts])
+    if parts[0].is_sparse:
+        return Partition(as_csr(sparse.vstack([part.matrix() for part in parts], format="csr")), y, weight)
+    return Partition(np.concatenate([part.X for part in parts]), y, weight)

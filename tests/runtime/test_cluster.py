@@ -11,7 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import fastperc
-from benchmarks.workloads import linear_problem
+from benchmarks.workloads import linear_problem, network_problem
+from fastperc.layers import GRU, Conv1D
 from fastperc.runtime.progress import Progress
 from tests.estimators import each_of, outputs
 
@@ -127,3 +128,20 @@ def test_chunks_that_are_not_as_declared_are_refused():
     widened = da.from_array(X, (6000, 8)).map_blocks(lambda chunk: np.tile(chunk, 9), dtype=float)
     with pytest.raises(ValueError, match="Dask declares"):
         fastperc.RpropClassifier(standardize=False).fit(widened, y)
+
+
+@pytest.mark.usefixtures("client")
+def test_batches_on_partitions_that_are_sorted_train_as_well_as_on_one_machine():
+    X, y = network_problem((24_000, 8, 3), "float64")
+    target = np.sin(X[:, 0]) + X[:, 1] * X[:, 2]
+    for kind, wanted in (fastperc.MLPClassifier, y), (fastperc.MLPRegressor, target):
+        model, order = kind(random_state=0), np.argsort(wanted, kind="stable")
+        local = model.fit(X, wanted).score(X, wanted)
+        assert model.fit(da.from_array(X[order], UNEVEN), wanted[order]).score(X, wanted) > local - 0.015
+
+
+@pytest.mark.usefixtures("client")
+def test_series_on_a_cluster():
+    series = da.from_array(X[:6000].reshape(-1, 4, 2), (2000, 2, 2))
+    model = fastperc.NetworkClassifier([Conv1D(8, 2), GRU(16)], max_iter=10, random_state=0).fit(series, y[:6000])
+    assert np.mean(model.predict(series).compute() == y[:6000]) > 0.8

@@ -36,9 +36,9 @@ def test_rows_in_any_form():
 def test_bad_rows_get_the_estimators_message(row):
     model = network()
     frozen = fastperc.freeze(model)
-    with pytest.raises(ValueError) as theirs:  # noqa: PT011
+    with pytest.raises(ValueError) as theirs:
         model.predict([row])
-    with pytest.raises(ValueError) as ours:  # noqa: PT011
+    with pytest.raises(ValueError) as ours:
         frozen.predict(row)
     assert str(ours.value)[:34] == str(theirs.value)[:34]
     assert frozen.predict(X[0]) == model.predict(X)[0]

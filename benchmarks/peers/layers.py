@@ -1,0 +1,216 @@
+"""Convolutional and recurrent networks in PyTorch and JAX, on one thread, built from a list of fastperc's layers.
+
+Both train with Adam on shuffled batches, and start from our weights on rows that are standardised beforehand.
+"""
+
+import numpy as np
+
+
+def _kind(layer):
+    return type(layer).__name__
+
+
+def _start(job):
+    """The layers, a model that has hardly moved from its starting weights, and X rescaled."""
+    model = job.row.model.build(job).set_params(max_iter=1, learning_rate_init=1e-9).fit(job.X[:256], job.y[:256])
+    return model.layers, model, _rescaled(job.X, job.X[:256])
+
+
+def _rescaled(X, fitted):
+    axes = tuple(range(X.ndim - 1))
+    return ((X - fitted.mean(axes, dtype=float)) / fitted.std(axes, dtype=float)).astype(np.float32)
+
+
+def torch_network(layers, model, hidden=False):
+    """A function of rows with the channels last, and its parameters. Images stay channels-last in memory."""
+    import torch
+    from torch import nn
+
+    arrays = iter(
+        [
+            [torch.tensor(array, dtype=torch.float32) for array in pair]
+            for pair in zip(model.coefs_, model.intercepts_, strict=True)
+        ]
+    )
+    modules = nn.ModuleList()
+
+    def loaded(module, **values):
+        for name, value in values.items():
+            getattr(module, name).data.copy_(value)
+        return modules.append(module)[-1]
+
+    def dense(activate):
+        weights, biases = next(arrays)
+        linear = loaded(nn.Linear(*weights.shape), weight=weights.T, bias=biases)
+        return lambda x: activate(linear(x.flatten(1)))
+
+    def convolution(layer):
+        weights, biases = next(arrays)
+        module = (nn.Conv1d if weights.ndim == 3 else nn.Conv2d)(*weights.shape[-2:], layer.size, padding=layer.padding)
+        loaded(module, weight=weights.permute(-1, -2, *range(weights.ndim - 2)), bias=biases)
+        module = module.to(memory_format=torch.channels_last) if weights.ndim == 4 else module
+        return lambda x: module(x.movedim(-1, 1)).relu_().movedim(1, -1)
+
+    def pool(layer):
+        return lambda x: (nn.functional.max_pool1d if x.ndim == 3 else nn.functional.max_pool2d)(
+            x.movedim(-1, 1), layer.size
+        ).movedim(1, -1)
+
+    def recurrent(layer):
+        weights, biases = next(arrays)
+        (on_x, on_h), n_gates = (
+            weights.flatten(1).T.split([len(weights) - layer.units, layer.units], 1),
+            weights.shape[1],
+        )
+        inner = torch.cat([torch.zeros(n_gates - 1, layer.units), biases[n_gates:].sum(0, keepdim=True)])
+        module = getattr(nn, _kind(layer))(on_x.shape[1], layer.units, batch_first=True)
+        loaded(
+            module,
+            weight_ih_l0=on_x,
+            weight_hh_l0=on_h,
+            bias_ih_l0=biases[:n_gates].flatten(),
+            bias_hh_l0=inner.flatten(),
+        )
+        return lambda x: module(x.flatten(2))[0][:, -1]
+
+    makers = {"Dense": lambda _: dense(torch.relu_), "Conv1D": convolution, "Conv2D": convolution, "MaxPool": pool}
+    makers["GlobalAveragePool"] = lambda _: lambda x: x.flatten(1, -2).mean(1)
+    steps = [*(makers.get(_kind(layer), recurrent)(layer) for layer in layers), dense(lambda x: x)]
+
+    def forward(x):
+        for step in steps[: -1 if hidden else None]:
+            x = step(x)
+        return x
+
+    torch.set_num_threads(1)
+    return forward, list(modules.parameters())
+
+
+def _torch_trainer(job):
+    """A function that takes a step on some of the rows."""
+    import torch
+
+    layers, model, X = _start(job)
+    (forward, parameters), is_regression = torch_network(layers, model), job.y.dtype.kind == "f"
+    inputs, targets = torch.from_numpy(X), torch.from_numpy(np.float32(job.y[:, None]) if is_regression else job.y)
+    loss = torch.nn.functional.mse_loss if is_regression else torch.nn.functional.cross_entropy
+    optimiser = torch.optim.Adam(parameters, fused=True)
+
+    def step(picks):
+        optimiser.zero_grad()
+        loss(forward(inputs[picks]), targets[picks]).backward()
+        optimiser.step()
+
+    return step
+
+
+def pytorch(job, n_epochs, batch_size):
+    import torch
+
+    step = _torch_trainer(job)
+    return lambda: [step(picks) for _ in range(n_epochs) for picks in torch.randperm(len(job.y)).split(batch_size)][-1]
+
+
+def pytorch_stream(job):
+    step = _torch_trainer(job)
+    return lambda: [step(slice(number * job.batch, (number + 1) * job.batch)) for number in range(len(job.stream))][-1]
+
+
+def pytorch_answers(job):
+    """The same weights."""
+    import torch
+
+    forward, _ = torch_network(job.model.layers, job.model, hidden=job.call == "hidden_outputs")
+    inputs, is_regression = torch.from_numpy(_rescaled(job.asked, job.X[:2000])), not hasattr(job.model, "classes_")
+    finish = {
+        "predict_proba": lambda scores: scores.softmax(1),
+        "predict_log_proba": lambda scores: scores.log_softmax(1),
+        "hidden_outputs": lambda values: values,
+    }
+
+    def answer():
+        with torch.inference_mode():
+            scores = torch.cat([forward(piece) for piece in inputs.split(128)])  # which stay in cache
+            answers = finish.get(job.call, lambda scores: scores[:, 0] if is_regression else scores.argmax(1))(
+                scores
+            ).numpy()
+        if job.call != "score":
+            return answers
+        return 1 - np.mean((answers - job.y) ** 2) / job.y.var() if is_regression else np.mean(answers == job.y)
+
+    return answer
+
+
+def _jax_layer(layer, x, parameters):
+    import jax
+    from jax import lax
+    from jax import numpy as jnp
+
+    kind, n_axes = _kind(layer), x.ndim - 2
+    if kind == "MaxPool":
+        window = 1, *[layer.size] * n_axes, 1
+        return lax.reduce_window(x, -jnp.inf, lax.max, window, window, "VALID")
+    if kind == "GlobalAveragePool":
+        return x.mean(range(1, x.ndim - 1))
+    weights, biases = next(parameters)
+    if kind == "Dense":
+        return jax.nn.relu(x.reshape(len(x), -1) @ weights + biases)
+    if kind.startswith("Conv"):
+        names = ("NWC", "WIO", "NWC") if n_axes == 1 else ("NHWC", "HWIO", "NHWC")
+        return jax.nn.relu(
+            lax.conv_general_dilated(x, weights, [1] * n_axes, layer.padding.upper(), dimension_numbers=names) + biases
+        )
+    n_gates, (on_x, on_h) = weights.shape[1], jnp.split(weights.reshape(len(weights), -1), [len(weights) - layer.units])
+
+    def step(state, from_x):
+        h, c = state
+        from_x, from_h = jnp.split(from_x, n_gates, 1), jnp.split(h @ on_h, n_gates, 1)
+        first, second = (jax.nn.sigmoid(from_x[gate] + from_h[gate]) for gate in (0, 1))
+        if kind == "GRU":
+            new = jnp.tanh(from_x[2] + first * (from_h[2] + biases[3]))
+            return (new + second * (h - new), c), None
+        c = second * c + first * jnp.tanh(from_x[2] + from_h[2])
+        return (jax.nn.sigmoid(from_x[3] + from_h[3]) * jnp.tanh(c), c), None
+
+    sums, zeros = (
+        x.reshape(*x.shape[:2], -1).swapaxes(0, 1) @ on_x + biases[:n_gates].ravel(),
+        jnp.zeros((len(x), layer.units)),
+    )
+    return lax.scan(step, (zeros, zeros), sums)[0][0]
+
+
+def jax_optax(job, n_epochs, batch_size):
+    """A jitted step for each batch, compiled beforehand. On a CPU, convolutions inside a scan are slower."""
+    import jax
+    import optax
+
+    layers, model, X = _start(job)
+    optimiser = optax.adam(1e-3)
+
+    def loss(parameters, values, labels):
+        remaining = iter(parameters)
+        for layer in layers:
+            values = _jax_layer(layer, values, remaining)
+        weights, biases = next(remaining)
+        return optax.softmax_cross_entropy_with_integer_labels(
+            values.reshape(len(values), -1) @ weights + biases, labels
+        ).mean()
+
+    @jax.jit
+    def step(parameters, state, inputs, labels, picks):
+        moves, state = optimiser.update(jax.grad(loss)(parameters, inputs[picks], labels[picks]), state)
+        return optax.apply_updates(parameters, moves), state
+
+    start = [[np.float32(array) for array in pair] for pair in zip(model.coefs_, model.intercepts_, strict=True)]
+    start, inputs, labels = jax.device_put((start, X, job.y))
+    orders = np.random.default_rng(0).permuted(np.tile(np.arange(len(X)), (n_epochs, 1)), axis=1)
+    batches = orders[:, : len(X) - len(X) % batch_size].reshape(-1, batch_size)
+
+    def fit(batches=batches):
+        carried = start, optimiser.init(start)
+        for picks in batches:
+            carried = step(*carried, inputs, labels, picks)
+        jax.block_until_ready(carried)
+
+    fit(batches[:2])
+    return fit

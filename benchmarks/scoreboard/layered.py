@@ -1,0 +1,80 @@
+"""The rows of the convolutional and recurrent networks."""
+
+from functools import partial
+
+import fastperc
+from benchmarks.peers import layers as peers
+from benchmarks.scoreboard import topics
+from benchmarks.scoreboard.checks import SAME, SCORE
+from benchmarks.scoreboard.inputs import patterns
+from benchmarks.scoreboard.row import Entrant, Model, Row, cross
+
+N_EPOCHS, BATCH_SIZE = 4, 128
+IMAGES, SERIES = patterns(1024, (28, 28, 1)), patterns(1024, (150, 3))
+ROWS_AS_STEPS, LONG = patterns(1024, (28, 28)), patterns(512, (100, 6))
+SMALL, SMALL_NUMBERS = patterns(512, (24, 2), "float64"), patterns(512, (24, 2), "float64", numbers=True)
+
+
+class Stack:
+    """A list of layers, as pairs of a name and arguments, since version 0.1.0 has no such classes."""
+
+    def __init__(self, *layers):
+        self.layers = layers
+
+    def build(self, _):
+        return [getattr(fastperc.layers, name)(*arguments) for name, *arguments in self.layers]
+
+
+POOL, SAME_SIZE = ("MaxPool", 2), ("Conv1D", 32, 7, "relu", "same")
+LENET = Stack(("Conv2D", 16, 3), POOL, ("Conv2D", 32, 3), POOL, ("Dense", 64))
+ALONG = Stack(SAME_SIZE, POOL, SAME_SIZE, POOL, SAME_SIZE, ("GlobalAveragePool",))
+EPOCHS = {
+    "two 2-D convolutions": (LENET, IMAGES),
+    "three 1-D convolutions": (ALONG, SERIES),
+    "GRU of 64": (Stack(("GRU", 64)), ROWS_AS_STEPS),
+    "LSTM of 64": (Stack(("LSTM", 64)), ROWS_AS_STEPS),
+    "GRU of 32": (Stack(("GRU", 32)), LONG),
+    "LSTM of 128": (Stack(("LSTM", 128)), LONG),
+}
+
+
+def _model(note, stack, kind="Classifier"):
+    settings = {"batch_size": BATCH_SIZE, "alpha": 1e-4, "max_iter": N_EPOCHS, "n_iter_no_change": None}
+    return Model(f"Network{kind}", note, layers=stack, **settings)
+
+
+def _frameworks(n_epochs):
+    trainers = {"PyTorch": peers.pytorch, "JAX": peers.jax_optax}
+    return [Entrant(name, partial(train, n_epochs=n_epochs, batch_size=BATCH_SIZE)) for name, train in trainers.items()]
+
+
+EPOCH_ROWS = [
+    Row(
+        _model(f"{note}, {N_EPOCHS} epochs", stack),
+        "fit",
+        data,
+        _frameworks(N_EPOCHS),
+        SCORE,
+        topic=topics.LAYERS,
+        quick=number < 3,
+    )
+    for number, (note, (stack, data)) in enumerate(EPOCHS.items())
+]
+
+
+def rows():
+    same_weights, small = [Entrant("PyTorch", peers.pytorch_answers)], Stack(("Conv1D", 8, 3), ("GRU", 16))
+    classifier, regressor = (_model("convolution and GRU", small, kind) for kind in ("Classifier", "Regressor"))
+    return [
+        *EPOCH_ROWS,
+        *(
+            row
+            for note, (stack, data) in list(EPOCHS.items())[:4]
+            for row in cross(_model(note, stack), "predict_proba", [data.by(1)], same_weights, SAME, slow=[data])
+        ),
+        *cross(classifier, "predict predict_log_proba score hidden_outputs", [SMALL], same_weights, SAME),
+        *cross(regressor, "predict score hidden_outputs", [SMALL_NUMBERS], same_weights, SAME),
+        *cross(regressor, "fit", [SMALL_NUMBERS], _frameworks(N_EPOCHS)[:1], SCORE),
+        *cross(classifier, "partial_fit", [SMALL.by(32)], [Entrant("PyTorch", peers.pytorch_stream)], SCORE),
+        *cross(regressor, "partial_fit", [SMALL_NUMBERS.by(32)], [Entrant("PyTorch", peers.pytorch_stream)], SCORE),
+    ]
