@@ -2,6 +2,7 @@ import dataclasses
 import datetime
 import json
 import os
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from sklearn.base import BaseEstimator, clone
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
@@ -126,10 +128,48 @@ def test_files_of_version_1_go_on_training_as_in_their_own_version(name):
         assert_allclose(np.concatenate(weights, axis=None), pinned[name], rtol=1e-6, atol=1e-9)
 
 
-def test_a_perceptrons_file_holds_no_training_row(path):
+def test_a_file_holds_a_lone_row_as_the_manual_says(path):
     rows = np.random.default_rng(0).random(X.shape)
-    save(fastperc.Perceptron().partial_fit(rows[:1], y[:1], classes=[0, 1, 2]).partial_fit(rows[1:], y[1:]), path)
+    save(fastperc.Perceptron().partial_fit(rows[:1], y[:1], classes=[0, 1, 2]), path)
+    assert all(value.tobytes() in path.read_bytes() for value in rows[0])
+    save(fastperc.Perceptron().fit(rows, y), path)
     assert not any(value.tobytes() in path.read_bytes() for value in rows.ravel())
+
+
+TEXTS = [f"The {animal} sees émus, {number} times" for number in range(20) for animal in ("cat", "dog", "Yak")]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [CountVectorizer(stop_words=["the"], dtype=np.int32), TfidfTransformer(), StandardScaler(with_mean=False)],
+        [TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, dtype=np.float32)],
+        [TfidfVectorizer(analyzer="char_wb", use_idf=False, vocabulary=["c", "d", "y"])],
+        [HashingVectorizer()],
+    ],
+)
+@pytest.mark.parametrize("kind", [fastperc.Perceptron, fastperc.MLPClassifier])
+def test_a_text_model_is_one_small_file(steps, kind, path):
+    model = make_pipeline(*map(clone, steps), kind(random_state=0)).fit(TEXTS, y)
+    save(model, path)
+    loaded, texts = load(path), [*TEXTS, "A new dog"]
+    assert_array_equal(outputs(loaded, texts), outputs(model, texts))
+    assert loaded[0].get_params() == model[0].get_params()
+    assert path.stat().st_size < 500_000
+
+
+@pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+def test_a_compressed_or_unused_member_is_refused_unread(compression, path, monkeypatch):
+    save(fastperc.LeastSquaresClassifier().fit(X, y), path)
+    with zipfile.ZipFile(path, "a", compression) as archive:
+        archive.writestr("extra.npy", bytes(1 << 20))
+    opened, plain_open = [], zipfile.ZipFile.open
+    monkeypatch.setattr(
+        zipfile.ZipFile, "open", lambda self, name, *more: opened.append(name) or plain_open(self, name, *more)
+    )
+    with pytest.raises(ValueError, match=r"compressed|unused"):
+        load(path)
+    assert set(opened) <= {"header.npy"}
 
 
 def test_every_estimator_can_be_saved():
