@@ -24,14 +24,14 @@ DOUBT = 16  # the lead in rows of the last weights over the average, at which th
 DECLINED = -1  # in place of a count of updates: nothing was changed
 
 WILD_TALLY, LAST_CELL, CALM_STEPS = range(3)  # the rows of `Stream.watch`
-CLOCK, EPOCHS, LEAD, SPENT_LABEL, UPDATES = range(5)  # the columns of `Stream.counts`
+CLOCK, EPOCHS, LEAD, SPENT_LABEL, MISTAKES, CYCLING, UPDATES = range(7)  # the columns of `Stream.counts`
 
 
 class Stream(NamedTuple):
     """What a batch changes beside the `Units`."""
 
     watch: np.ndarray  # (3, columns)
-    counts: np.ndarray  # (machines, 5)
+    counts: np.ndarray  # (machines, 7); `MISTAKES` since the clock started and `CYCLING` serve `fit` alone
     centred: np.ndarray  # (columns + 1,) the centred columns in order, and last their count; for dense rows, all
     staged: np.ndarray  # see `Learner`; for CSR, (1, width) scratch
     scores: Any  # see `Learner`; None unless the model is joint

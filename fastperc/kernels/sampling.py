@@ -6,8 +6,9 @@ from numba import int64, uint64
 from fastperc.kernels.arguments import INTEGER, PICKS, changed, expecting
 from fastperc.kernels.jit import inlined, kernel
 
-RANDOM, SHUFFLE, CYCLIC = range(3)
+RANDOM, SHUFFLE, CYCLIC, SWEEP = range(4)
 SELECTIONS = {"random": RANDOM, "shuffle": SHUFFLE, "cyclic": CYCLIC}
+N_WINDOWS, WINDOW_ROWS = 4093, 64  # of a sweep; a prime count falls in with no period of the data
 
 _expect_counters = expecting(seed=INTEGER, counter=INTEGER, n_rows=INTEGER)
 _expect_epoch = expecting(
@@ -51,6 +52,18 @@ def fill_picks(seed: int, epoch: int, first: int, n_rows: int, selection: int, p
         picks[position] = row
 
 
+@inlined
+def _fill_sweep(seed: int, epoch: int, first: int, n_rows: int, picks: np.ndarray) -> None:
+    key, spacing = _random_bits(seed, epoch), n_rows / N_WINDOWS
+    origin = _scale_to(key, n_rows)
+    for position in range(picks.size):
+        bits = _random_bits(key, first + position)
+        start = int64(_scale_to(bits, N_WINDOWS) * spacing + (first + position) * (1 / N_WINDOWS))
+        row = origin + start + (bits >> 53 & WINDOW_ROWS - 1)
+        row -= n_rows * (row >= n_rows)
+        picks[position] = row if row < n_rows else row % n_rows
+
+
 @kernel
 def random_row(seed: int, counter: int, n_rows: int) -> int:
     """A uniformly random row in `range(n_rows)`; the same one for the same seed and counter."""
@@ -65,10 +78,15 @@ def pick_rows(seed: int, epoch: int, first: int, n_rows: int, selection: int, pi
     """Fill the int64 array `picks` with an epoch's picks, from number `first` on. An epoch has `n_rows` picks.
 
     `selection` is `RANDOM` (with replacement), `SHUFFLE` (each row once, in a new order each epoch) or `CYCLIC`.
+    `SWEEP` is random within some thousands of short windows, spread evenly over the rows, each of which moves on to
+    where the next began. Every row is as likely as with `RANDOM`, but few pages of memory are in use at a time.
     """
     _expect_epoch(seed, epoch, first, n_rows, selection, picks)
-    if not RANDOM <= selection <= CYCLIC:
-        raise ValueError("selection must be RANDOM, SHUFFLE or CYCLIC")
+    if not RANDOM <= selection <= SWEEP:
+        raise ValueError("selection must be RANDOM, SHUFFLE, CYCLIC or SWEEP")
     if not (0 <= first <= n_rows < 1 << 62 and picks.size <= n_rows - first):
         raise ValueError("the picks asked for lie outside the epoch")
-    fill_picks(seed, epoch, first, n_rows, selection, picks)
+    if selection == SWEEP:
+        _fill_sweep(seed, epoch, first, n_rows, picks)
+    else:
+        fill_picks(seed, epoch, first, n_rows, selection, picks)

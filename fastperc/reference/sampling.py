@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-RANDOM, SHUFFLE, CYCLIC = range(3)
+RANDOM, SHUFFLE, CYCLIC, SWEEP = range(4)
+N_WINDOWS, WINDOW_ROWS = 4093, 64
 
 
 def _random_bits(seed: Any, counters: Any) -> np.ndarray:
@@ -27,6 +28,10 @@ def pick_rows(seed: int, epoch: int, first: int, n_rows: int, selection: int, pi
     picks[:] = np.arange(first, first + picks.size)
     if selection == RANDOM:
         picks[:] = random_row(key, picks, n_rows)
+    if selection == SWEEP:
+        starts = random_row(key, picks, N_WINDOWS) * (n_rows / N_WINDOWS) + picks * (1 / N_WINDOWS)
+        within = (_random_bits(key, picks) >> 53) % WINDOW_ROWS
+        picks[:] = (random_row(seed, epoch, n_rows) + starts.astype(np.int64) + within) % n_rows
     n_bits = max(2, (n_rows - 1).bit_length())
     pending = np.full(picks.size, selection == SHUFFLE)
     while pending.any():

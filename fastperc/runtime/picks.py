@@ -5,27 +5,40 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastperc.kernels.rows import Block
-from fastperc.kernels.sampling import pick_rows
+from fastperc.kernels.sampling import RANDOM, SWEEP, pick_rows
 from fastperc.runtime.rows import Partition
 
 CALL_WORK = 1 << 24  # in one compiled call: some milliseconds
 CALL_ROWS = 1 << 16  # the most picks that are held at once
+MANY_ROWS = 1 << 20  # beyond these, looking up the page of a random row takes longer than reading it
 
 Order = tuple[int, int, int]  # seed, epoch, selection
+
+
+class Picker:
+    """Picks among a partition's active rows. `effort` is the work for each entry of a picked row."""
+
+    def __init__(self, partition: Partition, effort: float) -> None:
+        self.partition, self.active = partition, partition.active()
+        self.n_picks = self.active.size or partition.n_active()  # of an epoch
+        self.size = min(CALL_ROWS, 1 + int(CALL_WORK * partition.n_rows / (partition.n_entries * effort)))
+        if not partition.direct:
+            self.size = min(self.size, partition.block_rows())
+
+    def blocks(self, order: Order, start: int, stop: int) -> Iterator[tuple[Block, np.ndarray]]:
+        """Blocks and the rows picked in each, for an epoch's picks from number `start` to `stop`."""
+        seed, epoch, selection = order
+        if selection == RANDOM and self.n_picks > MANY_ROWS:
+            selection = SWEEP
+        for first in range(start, stop, self.size):
+            picks = np.empty(min(self.size, stop - first), np.intp)
+            pick_rows(seed, epoch, first, self.n_picks, selection, picks)
+            yield self.partition.select(self.active[picks] if self.active.size else picks)
 
 
 def picked_blocks(
     partition: Partition, order: Order, effort: float, part: int = 0, n_parts: int = 1
 ) -> Iterator[tuple[Block, np.ndarray]]:
     """Blocks and the rows picked in each, for one of `n_parts` equal parts of an epoch over the active rows."""
-    seed, epoch, selection = order
-    active = partition.active()
-    n_rows = active.size or partition.n_active()
-    start, stop = n_rows * part // n_parts, n_rows * (part + 1) // n_parts
-    size = min(CALL_ROWS, 1 + int(CALL_WORK * partition.n_rows / (partition.n_entries * effort)))
-    if not partition.direct:
-        size = min(size, partition.block_rows())
-    for first in range(start, stop, size):
-        picks = np.empty(min(size, stop - first), np.intp)
-        pick_rows(seed, epoch, first, n_rows, selection, picks)
-        yield partition.select(active[picks] if active.size else picks)
+    picker = Picker(partition, effort)
+    return picker.blocks(order, picker.n_picks * part // n_parts, picker.n_picks * (part + 1) // n_parts)

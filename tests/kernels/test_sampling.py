@@ -6,8 +6,9 @@ from numpy.testing import assert_array_equal
 from scipy.stats import chisquare
 
 from fastperc import kernels, reference
+from fastperc.kernels.sampling import SWEEP
 
-SELECTIONS = [kernels.RANDOM, kernels.SHUFFLE, kernels.CYCLIC]
+SELECTIONS = [kernels.RANDOM, kernels.SHUFFLE, kernels.CYCLIC, SWEEP]
 
 
 def epoch_of(module, n_rows, selection, seed=0, epoch=0, first=0):
@@ -26,14 +27,22 @@ def test_picks_match_the_reference_and_resume_anywhere(seed, epoch, n_rows, sele
     picks = epoch_of(kernels, n_rows, selection, seed, epoch)
     assert_array_equal(picks, epoch_of(reference, n_rows, selection, seed, epoch))
     assert_array_equal(picks[n_rows // 3 :], epoch_of(kernels, n_rows, selection, seed, epoch, first=n_rows // 3))
-    if selection != kernels.RANDOM:
+    if selection in (kernels.SHUFFLE, kernels.CYCLIC):
         assert_array_equal(np.sort(picks), np.arange(n_rows))
 
 
-@pytest.mark.parametrize("selection", [kernels.RANDOM, kernels.SHUFFLE])
+@pytest.mark.parametrize("selection", [kernels.RANDOM, kernels.SHUFFLE, SWEEP])
 def test_any_row_is_as_likely_at_a_position(selection):
     picks = np.array([epoch_of(kernels, 101, selection, epoch=epoch) for epoch in range(3000)])
     assert chisquare(np.bincount(picks[:, 7])).pvalue > 1e-3
+
+
+def test_a_sweep_covers_the_rows_evenly_from_few_pages_at_a_time():
+    picks = epoch_of(kernels, 2_000_000, SWEEP)
+    assert_array_equal(picks, epoch_of(reference, 2_000_000, SWEEP))
+    assert np.unique(picks).size / picks.size == pytest.approx(1 - 1 / np.e, abs=0.005)
+    assert np.unique(picks[:50_000] // 64).size < 10_000
+    assert chisquare(np.bincount(picks[:5000] // 20_000)).pvalue > 1e-3
 
 
 def test_picks_outside_the_epoch_are_refused():

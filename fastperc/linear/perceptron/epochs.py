@@ -1,81 +1,136 @@
 """Running a perceptron's epochs: many in one compiled call, one in pieces, or as shards whose weights are mixed."""
 
+import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from fastperc.kernels.perceptron import Learner, learn, learn_epochs
-from fastperc.kernels.perceptron_stream import CLOCK, EPOCHS
-from fastperc.linear.perceptron.state import PerceptronState, copy_in_order
-from fastperc.runtime.picks import CALL_ROWS, CALL_WORK, Order, picked_blocks
-from fastperc.runtime.rows import Partition, Rows
-from fastperc.runtime.threads import run_tasks
+from fastperc.kernels.perceptron import Learner, learn_epochs
+from fastperc.kernels.perceptron_stream import CLOCK, CYCLING, EPOCHS, MISTAKES
+from fastperc.linear.perceptron.shards import SHARD_PICKS, Shards, Tally, learn_span, mix, picker_for, planned_shards
+from fastperc.linear.perceptron.state import PerceptronState, Prepared, rescaled_length
+from fastperc.runtime.picks import CALL_ROWS, CALL_WORK, Order, Picker
+from fastperc.runtime.rows import Partition
+
+# On separable rows the rate of mistakes falls at least like the cube root of the picks, which keeps it under two thirds
+# of its mean so far. It is level at this share of that mean, over enough mistakes to tell.
+LEVEL, FEWEST_MISTAKES = 0.9, 400
+# Among correlated columns the weights still travel far when mistakes look level. They have settled if their mean over
+# the latest picks is within this share of their length from their mean before.
+SETTLED = 0.12
 
 
-class Shard(NamedTuple):
-    """The outcome of some picks."""
+class Past(NamedTuple):
+    """Sums over all picks so far."""
 
-    learner: Learner
     n_picks: int
     n_updates: int
+    weights: np.ndarray
 
 
-def _learn_span(partition: Partition, learner: Learner, clock: int, order: Order, part: int, n_parts: int) -> Shard:
-    """Learn, in place, from one of `n_parts` equal parts of the partition's picks for an epoch."""
-    n_outputs = learner.weights.size // learner.weights.shape[-1]
-    n_picks = n_updates = 0
-    for block, picks in picked_blocks(partition, order, n_outputs, part, n_parts):
-        n_updates += learn(block, picks, learner, clock + n_picks)
-        n_picks += picks.size
-    return Shard(learner, n_picks, n_updates)
+def _is_level(n_updates: int, n_picks: int, updates_before: int, picks_before: int) -> bool:
+    return n_updates >= FEWEST_MISTAKES and n_updates * picks_before >= LEVEL * updates_before * n_picks > 0
 
 
-def _learn_shards(partition: Partition, learner: Learner, clock: int, order: Order, n_shards: int) -> list[Shard]:
-    def learn_shard(shard: int) -> Shard:
-        own = Learner._make(copy_in_order(part) if isinstance(part, np.ndarray) else part for part in learner)
-        return _learn_span(partition, own, clock, order, shard, n_shards)
-
-    n_shards = min(n_shards, partition.n_rows)
-    return run_tasks(learn_shard, n_shards, partition.n_jobs)
-
-
-def _mix(learner: Learner, clock: int, shards: list[Shard]) -> Shard:
-    """Set `learner` to the mean of shards that started from it. The average goes on to cover all their picks."""
-
-    def past_sum(of: Learner, n_picks: int) -> np.ndarray:
-        return of.weights * np.float64(n_picks) - of.lag
-
-    n_picks = sum(shard.n_picks for shard in shards)
-    before = past_sum(learner, clock)
-    after = before + sum(past_sum(shard.learner, clock + shard.n_picks) - before for shard in shards)
-    learner.weights[:] = sum(shard.learner.weights * np.float64(shard.n_picks) for shard in shards) / n_picks
-    learner.lag[:] = learner.weights * np.float64(clock + n_picks) - after
-    return Shard(learner, n_picks, sum(shard.n_updates for shard in shards))
+def _is_cycling(before: Past, after: Past, learner: Learner) -> bool:
+    n_picks = after.n_picks - before.n_picks
+    if not _is_level(after.n_updates - before.n_updates, n_picks, before.n_updates, before.n_picks):
+        return False
+    shift = (after.weights - before.weights) / n_picks - before.weights / before.n_picks
+    return rescaled_length(shift, learner.scale) <= SETTLED * rescaled_length(learner.weights, learner.scale)
 
 
-def run_epochs(
-    rows: Rows, state: PerceptronState, machine: int, learner: Learner, selection: int, n_shards: int, most: int
-) -> tuple[list[int], int]:
-    """Train one machine for 1 to `most` epochs, ending after any without updates.
+def _learn_partition(partition: Partition, learner: Learner, order: Order, n_shards: int) -> Tally:
+    return Shards(picker_for(partition, learner), learner, n_shards).learn(order, 0)
 
-    Returns the count of updates in each epoch, and the picks of one.
+
+class Epochs:
+    """Trains one machine of `state` in place.
+
+    While the rule learns, each pick builds on those before, and k shards would need up to k times the picks. Once it
+    cycles, picks only add to the average, and any learner's are as good. So `n_shards="auto"` shares only those.
     """
-    counts = state.counts[machine]
-    clock, order = int(counts[CLOCK]), (state.seed, int(counts[EPOCHS]), selection)
-    if type(rows) is not Partition or n_shards > 1:
-        by_partition = rows.each(_learn_shards, learner, clock, order, n_shards)
-        _, n_picks, n_updates = _mix(learner, clock, [shard for shards in by_partition for shard in shards])
-        updates = [n_updates]
-    elif rows.direct and rows.n_rows <= CALL_ROWS and (work := rows.n_entries * len(state.weights)) <= CALL_WORK:
-        active = rows.active()
-        n_picks = active.size or rows.n_rows
-        by_epoch = np.empty(min(most, CALL_WORK // work), np.intp)
-        block, picks = rows.block(0, rows.n_rows), np.empty(n_picks, np.intp)
-        n_run = learn_epochs(tuple(block), active, tuple(learner), clock, order, picks, by_epoch)
-        updates = by_epoch[:n_run].tolist()
-    else:
-        _, n_picks, n_updates = _learn_span(rows, learner, clock, order, 0, 1)
-        updates = [n_updates]
-    counts[CLOCK] += n_picks * len(updates)
-    counts[EPOCHS] += len(updates)
-    return updates, n_picks
+
+    def __init__(
+        self, prepared: Prepared, state: PerceptronState, machine: int, selection: int, n_shards: int | str
+    ) -> None:
+        self.rows, self.seed, self.selection = prepared.rows, state.seed, selection
+        self.learner, self.counts = state.learner(machine, self.rows.is_sparse), state.counts[machine]
+        self.n_outputs, self.is_auto = len(state.weights) // len(state.counts), n_shards == "auto"
+        self.n_shards = planned_shards(prepared, self.n_outputs) if self.is_auto else int(n_shards)
+        self.n_picks = self.rows.n_active()  # of an epoch
+
+    @cached_property
+    def _picker(self) -> Picker:
+        assert type(self.rows) is Partition
+        return picker_for(self.rows, self.learner)
+
+    @cached_property
+    def _shards(self) -> Shards:
+        return Shards(self._picker, self.learner, self.n_shards)
+
+    def expect_convergence(self) -> None:
+        """The rows are separable, however level the mistakes look."""
+        if self.is_auto:
+            self.n_shards = 1
+
+    def run(self, most: int) -> list[int]:
+        """Train for 1 to `most` epochs, ending after any without updates. Returns the count of updates in each."""
+        rows, counts = self.rows, self.counts
+        clock, order = int(counts[CLOCK]), (self.seed, int(counts[EPOCHS]), self.selection)
+        if type(rows) is not Partition:
+            tallies = rows.each(_learn_partition, self.learner, order, self.n_shards)
+            updates = [self._mixed(clock, Tally._make(map(sum, zip(*tallies, strict=True))))]
+        elif self.n_shards == 1:
+            updates = self._in_sequence(rows, clock, order, most)
+        elif self.is_auto:
+            updates = [self._later_epoch(clock, order) if clock else self._first_epoch(order)]
+        else:
+            updates = [self._mixed(clock, self._shards.learn(order, 0))]
+        counts[CLOCK] += self.n_picks * len(updates)
+        counts[EPOCHS] += len(updates)
+        counts[MISTAKES] += sum(updates)
+        return updates
+
+    def _mixed(self, clock: int, tally: Tally) -> int:
+        mix(self.learner, clock, tally)
+        return tally.n_updates
+
+    def _in_sequence(self, rows: Partition, clock: int, order: Order, most: int) -> list[int]:
+        work = rows.n_entries * self.n_outputs
+        if not rows.direct or rows.n_rows > CALL_ROWS or work > CALL_WORK:
+            return [learn_span(self._picker, self.learner, clock, order, 0, self.n_picks)]
+        block, picks = rows.block(0, rows.n_rows), np.empty(self.n_picks, np.intp)
+        updates = np.empty(min(most, CALL_WORK // work), np.intp)
+        n_run = learn_epochs(tuple(block), rows.active(), tuple(self.learner), clock, order, picks, updates)
+        return updates[:n_run].tolist()
+
+    def _past(self, clock: int, n_updates: int) -> Past:
+        return Past(clock, n_updates, self.learner.weights * np.float64(clock) - self.learner.lag)
+
+    def _first_epoch(self, order: Order) -> int:
+        """In sequence, by spans that double, until one shows the rule cycling; the rest in shards."""
+        # A travel too slow to show in spans this long changes the scores little in the epochs to come.
+        start, stop, past = 0, 8 * math.isqrt(self.n_picks * self.rows.n_columns), self._past(0, 0)
+        while start < self.n_picks:
+            if self.counts[CYCLING] and self.n_picks - start >= SHARD_PICKS:
+                return past.n_updates + self._mixed(start, self._shards.learn(order, start))
+            stop = min(stop, self.n_picks)
+            n_updates = learn_span(self._picker, self.learner, start, order, start, stop)
+            before, past = past, self._past(stop, past.n_updates + n_updates)
+            self.counts[CYCLING] = _is_cycling(before, past, self.learner)
+            start, stop = stop, 2 * stop
+        return past.n_updates
+
+    def _later_epoch(self, clock: int, order: Order) -> int:
+        earlier = int(self.counts[MISTAKES])
+        if self.counts[CYCLING]:
+            n_updates = self._mixed(clock, self._shards.learn(order, 0))
+            self.counts[CYCLING] = _is_level(n_updates, self.n_picks, earlier, clock)
+        else:
+            before = self._past(clock, earlier)
+            n_updates = learn_span(self._picker, self.learner, clock, order, 0, self.n_picks)
+            after = self._past(clock + self.n_picks, earlier + n_updates)
+            self.counts[CYCLING] = _is_cycling(before, after, self.learner)
+        return n_updates

@@ -71,8 +71,9 @@ class Perceptron(LinearClassifier):
         stream starts afresh when it is outdated. "pocket" is the best of those at the end of an epoch.
     multiclass : {"joint", "ovr"}
         One model for all classes, or each class against the rest.
-    n_shards : int
-        Split each epoch among this many learners that run side by side, and average their weights after it.
+    n_shards : int or "auto"
+        Split each epoch among this many learners that run side by side, and average their weights after it. "auto"
+        does so in `fit` on large data, once mistakes have stopped getting rarer. 1 is the textbook sequence.
     class_weight : dict, "balanced" or None
         Like sample weights, class weights scale the updates.
     warm_start : bool
@@ -102,7 +103,7 @@ class Perceptron(LinearClassifier):
         "standardize": ["boolean"],
         "keep": one_of(*KEEPS),
         "multiclass": one_of("joint", "ovr"),
-        "n_shards": COUNT,
+        "n_shards": [*COUNT, *one_of("auto")],
         "class_weight": CLASS_WEIGHT,
         "warm_start": ["boolean"],
     }
@@ -120,7 +121,7 @@ class Perceptron(LinearClassifier):
         standardize: bool = True,
         keep: str = "auto",
         multiclass: str = "joint",
-        n_shards: int = 1,
+        n_shards: int | str = "auto",
         class_weight: Any = None,
         warm_start: bool = False,
         n_jobs: int | None = -1,
@@ -203,7 +204,7 @@ class Perceptron(LinearClassifier):
                 return self._report_batch(stream, n_updates, 1)
 
         rows = self._labelled(training_rows(self, X, y, sample_weight, reset=False), self.classes_)
-        if self.n_shards == 1 and OpenStream.suits(rows, self._state):
+        if self.n_shards in (1, "auto") and OpenStream.suits(rows, self._state):
             if stream is None or stream.is_sparse != rows.is_sparse:
                 stream = self._open(self._resumed(rows), rows, settings)
             return self._report_batch(stream, stream.learn(rows), rows.n_active())
@@ -232,7 +233,8 @@ class Perceptron(LinearClassifier):
 
     def _learn_large_batch(self, state: PerceptronState, prepared: Prepared, settings: tuple) -> Self:
         stream = self._open(state, prepared.rows, settings)
-        return self._report_batch(stream, learn_large_batch(stream, prepared, self.n_shards), prepared.rows.n_active())
+        n_shards = 1 if self.n_shards == "auto" else int(self.n_shards)
+        return self._report_batch(stream, learn_large_batch(stream, prepared, n_shards), prepared.rows.n_active())
 
     def _report_batch(self, stream: OpenStream, n_updates: int, n_rows: int) -> Self:
         fitted = self.__dict__

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastperc.kernels.rows import Block
 from fastperc.linear.base import block_winners
-from fastperc.linear.perceptron.epochs import run_epochs
+from fastperc.linear.perceptron.epochs import Epochs
 from fastperc.linear.perceptron.state import PerceptronState, Planes, Prepared
 from fastperc.linear.separability.solver import decide_if_cheap
 from fastperc.runtime.progress import Progress
@@ -20,7 +20,7 @@ class Settings(NamedTuple):
     max_iter: int
     patience: int
     selection: int
-    n_shards: int
+    n_shards: int | str
     keep: str
 
 
@@ -51,7 +51,6 @@ class Run:
 
     def __post_init__(self) -> None:
         self.positive = self.state.positive(self.machine)
-        self.learner = self.state.learner(self.machine, self.rows.is_sparse)
 
     def errors(self, planes: Planes) -> float:
         """The weight of the training rows that `predict` would get wrong."""
@@ -80,6 +79,7 @@ class Run:
     def train(self, progress: Progress, pocket: Planes | None) -> Outcome:
         """`pocket` is what an earlier fit kept."""
         max_iter, patience, selection, n_shards, keep = self.settings
+        epochs = Epochs(self.prepared, self.state, self.machine, selection, n_shards)
         pocket_errors = self.errors(pocket) if pocket and keep == "pocket" else np.inf
         updates: list[int] = []
         fewest, deadline = np.inf, patience  # the run stalls at epoch `deadline` unless it makes progress
@@ -87,14 +87,12 @@ class Run:
         stop_reason = ""
         while not stop_reason:
             most = 1 if keep == "pocket" else min(max_iter, deadline) - len(updates)
-            latest, epoch_picks = run_epochs(
-                self.prepared.rows, self.state, self.machine, self.learner, selection, n_shards, most
-            )
+            latest = epochs.run(most)
             for epoch, count in enumerate(latest, len(updates) + 1):
                 if count < PROGRESS * fewest:
                     fewest, deadline = count, max(deadline, epoch + patience)
             updates += latest
-            progress.advance(len(latest), latest[-1] / epoch_picks)
+            progress.advance(len(latest), latest[-1] / epochs.n_picks)
 
             if keep == "pocket":
                 planes = self.state.planes(averaged=False, machine=self.machine)
@@ -109,6 +107,8 @@ class Run:
                 separable = self.prove(len(updates))
                 deadline = max_iter + 1
                 stop_reason = {True: "", False: "not_separable", None: "stalled"}[separable]
+                if separable:
+                    epochs.expect_convergence()
             if not stop_reason and len(updates) == max_iter:
                 stop_reason = "max_iter"
 
@@ -120,4 +120,4 @@ class Run:
             planes = self.state.planes(averaged, self.machine)
             if averaged:
                 converged = separable is not False and self.separates(planes)
-        return Outcome(planes, stop_reason, bool(converged), bool(separable), updates, epoch_picks)
+        return Outcome(planes, stop_reason, bool(converged), bool(separable), updates, epochs.n_picks)

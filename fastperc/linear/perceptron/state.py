@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastperc.kernels.perceptron import Learner
-from fastperc.kernels.perceptron_stream import CLOCK, EPOCHS, LEAD, SPENT_LABEL, UPDATES
+from fastperc.kernels.perceptron_stream import CLOCK, CYCLING, EPOCHS, LEAD, MISTAKES, SPENT_LABEL, UPDATES
 from fastperc.kernels.perceptron_units import Units, export, rescale
 from fastperc.kernels.simd.memory import aligned_zeros, padded
 from fastperc.kernels.simd.tile import GROUP
@@ -18,7 +18,14 @@ from fastperc.runtime.saved import FLOATS, Saved
 from fastperc.runtime.scaling import tame
 
 Planes = tuple[np.ndarray, np.ndarray]  # coef, intercept
-SAVED_COUNTS = {"n_picks": CLOCK, "n_epochs": EPOCHS, "lead": LEAD, "spent_label": SPENT_LABEL}
+SAVED_COUNTS = {
+    "n_picks": CLOCK,
+    "n_epochs": EPOCHS,
+    "lead": LEAD,
+    "spent_label": SPENT_LABEL,
+    "n_mistakes": MISTAKES,
+    "cycling": CYCLING,
+}
 
 
 class Prepared(NamedTuple):
@@ -53,13 +60,19 @@ def exported(weights: np.ndarray, lag: np.ndarray, centre: np.ndarray, clocks: A
     return coef.T, intercept
 
 
+def rescaled_length(weights: np.ndarray, scale: np.ndarray) -> float:
+    """Of weights (..., width), as they are on rescaled rows."""
+    rescaled = np.divide(weights, scale, out=np.zeros_like(weights, np.float64), where=scale != 0)
+    rescaled[..., -1] = weights[..., -1]
+    return float(np.sqrt(np.square(rescaled).sum()))
+
+
 def _zeros(shape: tuple[int, ...], dtype: DTypeLike, fortran: bool) -> np.ndarray:
     return aligned_zeros(shape[::-1], dtype).T if fortran else aligned_zeros(shape, dtype)
 
 
-def copy_in_order(array: np.ndarray, fortran: bool | None = None) -> np.ndarray:
-    """An aligned copy; by default in the array's own order."""
-    copy = _zeros(array.shape, array.dtype, np.isfortran(array) if fortran is None else fortran)
+def _copy(array: np.ndarray, fortran: bool = False) -> np.ndarray:
+    copy = _zeros(array.shape, array.dtype, fortran)
     copy[...] = array
     return copy
 
@@ -120,8 +133,8 @@ class PerceptronState:
 
     def copy(self, sparse: bool) -> "PerceptronState":
         """One to train on, laid out for dense or sparse rows."""
-        weights, lag = (copy_in_order(array, sparse and self.joint) for array in (self.weights, self.lag))
-        others = {name: copy_in_order(getattr(self, name)) for name in ("centre", "scale", "counts", "watch")}
+        weights, lag = (_copy(array, sparse and self.joint) for array in (self.weights, self.lag))
+        others = {name: _copy(getattr(self, name)) for name in ("centre", "scale", "counts", "watch")}
         moments = Moments(self.moments.table.copy(), self.moments.rounding)
         return replace(self, moments=moments, weights=weights, lag=lag, **others)  # type: ignore[arg-type]
 
@@ -154,13 +167,11 @@ class PerceptronState:
 
     def _size(self) -> float:
         """The length of the weights on rescaled rows, in updates."""
-        varying = np.flatnonzero(self.scale)
-        rescaled = np.append(self.weights[:, varying] / self.scale[varying], self.weights[:, -1]).astype(np.float64)
-        return float(np.linalg.norm(rescaled)) / self.row_weight
+        return rescaled_length(self.weights, self.scale) / self.row_weight
 
     def restart_average(self, machine: int) -> None:
         self.lag[self._outputs(machine)] = 0
-        self.counts[machine, [CLOCK, LEAD]] = 0
+        self.counts[machine, [CLOCK, LEAD, MISTAKES, CYCLING]] = 0
 
     @property
     def joint(self) -> bool:

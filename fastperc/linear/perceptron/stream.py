@@ -21,7 +21,7 @@ from fastperc.kernels.perceptron_stream import (
     learn_sparse_row,
 )
 from fastperc.kernels.sampling import RANDOM
-from fastperc.linear.perceptron.epochs import run_epochs
+from fastperc.linear.perceptron.epochs import Epochs
 from fastperc.linear.perceptron.state import PerceptronState, Planes, Prepared, exported
 from fastperc.runtime.checks import refuse_values
 from fastperc.runtime.picks import CALL_WORK, picked_blocks
@@ -113,10 +113,10 @@ def learn_large_batch(stream: OpenStream, prepared: Prepared, n_shards: int) -> 
     """Learn from rows that the scaling has taken in, wherever they lie, and count the updates."""
     state, n_updates = stream.state, 0
     for machine, counts in enumerate(state.counts):
-        learner = state.learner(machine, stream.is_sparse)
+        epochs = Epochs(prepared, state, machine, stream.stream.selection, n_shards)
         if stream.stream.forgets and counts.any():
-            counts[:] = max(prepared.rows.each(_doubted, learner, counts), key=itemgetter(LEAD))
+            counts[:] = max(prepared.rows.each(_doubted, epochs.learner, counts), key=itemgetter(LEAD))
             if counts[LEAD] >= DOUBT:
                 state.restart_average(machine)
-        n_updates += sum(run_epochs(prepared.rows, state, machine, learner, stream.stream.selection, n_shards, 1)[0])
+        n_updates += sum(epochs.run(1))
     return n_updates

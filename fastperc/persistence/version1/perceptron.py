@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+_NEW_COUNTS = "lead", "spent_label", "n_mistakes", "cycling"
+
 
 def _perceptron(_: Any, attributes: dict[str, Any]) -> dict[str, Any]:
     state, n_columns = attributes.pop("state"), attributes["n_features_in"]
@@ -14,7 +16,7 @@ def _perceptron(_: Any, attributes: dict[str, Any]) -> dict[str, Any]:
         **{name: np.delete(state[name], np.s_[n_columns:-1], axis=1) for name in ("weights", "lag")},
         **{name: state[name][:n_columns] for name in ("centre", "scale")},
         **{name: np.array(state[name], np.int64) for name in ("n_picks", "n_epochs")},
-        **{name: np.zeros(len(state["n_picks"]), np.int64) for name in ("lead", "spent_label")},
+        **{name: np.zeros(len(state["n_picks"]), np.int64) for name in _NEW_COUNTS},
         "rounding": 0.0,
         "row_weight": 1.0,
         "checksum": 0,
