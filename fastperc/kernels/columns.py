@@ -1,11 +1,21 @@
 """Rows from a matrix that lies column by column, as in a frame."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastperc.kernels.jit import kernel
 from fastperc.kernels.simd.memory import load, prefetch, store
 from fastperc.kernels.simd.tile import square_like, width
 from fastperc.kernels.simd.transpose import transposed
+
+
+class ByColumn(NamedTuple):
+    """The matrix `columns[:, start : start + shape[0]].T`."""
+
+    columns: np.ndarray
+    start: int
+    shape: tuple[int, int]
 
 
 @kernel

@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types, uintp
 
+from fastperc.kernels.columns import ByColumn
 from fastperc.kernels.conclusions import conclude
 from fastperc.kernels.jit import by_type, inlined, kernel
 from fastperc.kernels.product import multiply
 from fastperc.kernels.rows import Csr, by_storage, centred_entry, entries, row_dot
 from fastperc.kernels.simd.memory import (
+    CACHE_LINE,
     aligned_zeros,
     load,
     load_padded,
@@ -229,6 +231,19 @@ def _by_entries(X: Any, rows: Span, centre: Any, weights: Any, intercept: Any, t
     transpose(by_row[: rows.size], rows.size, intercept.size, outputs)
 
 
+def _by_columns(X: ByColumn, rows: Span, centre: Any, weights: Any, intercept: Any, tile: Any, panel: None) -> None:
+    """For uncentred rows and (columns, outputs) weights. A vector spans rows as they lie, so nothing is turned."""
+    outputs, group = tile[0], tile_like(tile[0], 1, 8)
+    for output in range(intercept.size):
+        for row in range(0, rows.size, width(group)):
+            first, sums = X.start + rows.start + row, group + intercept[output]
+            for column in range(uintp(X.shape[1])):
+                for ahead in range(0, width(group), CACHE_LINE // X.columns.itemsize):
+                    prefetch(X.columns, (column, first + 2 * TILE_ROWS + ahead))
+                sums = fma(load(X.columns, (column, first), group), weights[column, output], sums)
+            store_padded(outputs, (output, row), sums)
+
+
 def _by_float64(X: Any, rows: Span, centre: Any, weights: Any, intercept: Any, tile: Any, panel: Panel) -> None:
     if rows.start == 0:
         _pack(weights, panel)
@@ -267,6 +282,8 @@ def _by_float32(X: Any, rows: Span, centre: Any, weights: Any, intercept: Any, t
 @by_type
 def score_tile(X: Any, rows: Any, centre: Any, weights: Any, intercept: Any, tile: Any, panel: Any) -> Any:
     """`tile[0] = ((X[rows] - centre) @ weights + intercept).T`; by a matrix product unless `panel` is None."""
+    if getattr(X, "instance_class", None) is ByColumn:
+        return _by_columns
     if isinstance(panel, types.NoneType):
         return _one_output if weights.ndim == 1 else _by_entries
     return _by_float32 if panel[0].dtype == types.float32 else _by_float64

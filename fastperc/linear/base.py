@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from fastperc.kernels.columns import ByColumn
 from fastperc.kernels.conclusions import PROBABILITIES, SCORES, WINNERS
-from fastperc.kernels.rows import Block, Csr
+from fastperc.kernels.rows import Block
 from fastperc.kernels.scores import new_panel, new_tile, score_rows
 from fastperc.runtime.checks import refuse_values
 from fastperc.runtime.classifier import ClassifierMixin
@@ -17,6 +18,7 @@ from fastperc.runtime.targets import as_predicted, n_outputs_for
 
 UNCENTRED = np.empty(0)
 FEW_ROWS = 16  # up to this many, setting up a matrix product does not pay
+FEW_OUTPUTS = 6  # up to this many, a frame is scored column by column
 LONG_ROW = 8  # columns for each output, from which summing across lanes costs less than transposing
 STRIP = 128  # columns of a tile that stay in the first-level cache
 _NO_RESULT, _NO_WINNERS = np.empty((0, 0)), np.empty(0, np.intp)
@@ -30,7 +32,7 @@ def kernel_weights(coef: np.ndarray) -> np.ndarray:
 def _score(X: Any, centre: np.ndarray, coef: np.ndarray, intercept: np.ndarray, form: int) -> np.ndarray:
     (n_rows, n_columns), n_outputs = X.shape, len(coef)
     panel = None
-    if n_outputs > 1 and n_rows > FEW_ROWS and type(X) is not Csr and not centre.size:
+    if n_outputs > 1 and n_rows > FEW_ROWS and isinstance(X, np.ndarray) and not centre.size:
         along_rows = n_columns >= LONG_ROW * n_outputs and n_outputs <= 32
         panel = new_panel(n_columns, n_outputs, X.dtype, 0 if along_rows else STRIP)
     if form == WINNERS:
@@ -38,7 +40,8 @@ def _score(X: Any, centre: np.ndarray, coef: np.ndarray, intercept: np.ndarray, 
     else:
         result, winners = np.empty((n_rows, max(n_outputs, 2) if form == PROBABILITIES else n_outputs)), _NO_WINNERS
     tile = new_tile(n_rows, n_outputs)
-    if not score_rows(X, centre, kernel_weights(coef), intercept, tile, panel, form, result, winners):
+    weights = np.ascontiguousarray(coef.T) if type(X) is ByColumn else kernel_weights(coef)
+    if not score_rows(X, centre, weights, intercept, tile, panel, form, result, winners):
         refuse_values(X)
     return winners if form == WINNERS else result
 
@@ -97,7 +100,9 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         if coef.ndim != 2 or not coef.size or coef.shape[1] != self.n_features_in_:
             raise ValueError(f"coef_ must be (outputs, {self.n_features_in_}), but its shape is {coef.shape}.")
         effort = 0.25 + len(coef) * (1 / 64 + 1 / coef.shape[1])
-        return predict_rows(self, X, task, coef, self.intercept_, *args, effort=effort)
+        return predict_rows(
+            self, X, task, coef, self.intercept_, *args, effort=effort, by_column=len(coef) <= FEW_OUTPUTS
+        )
 
     def decision_function(self, X: Any) -> np.ndarray:
         """`X @ coef_.T + intercept_`; for two classes a vector, positive for `classes_[1]`."""

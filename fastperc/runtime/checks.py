@@ -12,6 +12,7 @@ from sklearn import config_context
 from sklearn.utils import assert_all_finite, check_array, get_tags
 from sklearn.utils.validation import validate_data
 
+from fastperc.kernels.columns import ByColumn
 from fastperc.kernels.csr import columns_ascend, repeats_a_column
 from fastperc.kernels.rows import Csr
 from fastperc.runtime.frames import Columns, as_rows, column_names, frame_numbers, text_columns
@@ -43,7 +44,7 @@ def require_finite(values: np.ndarray, name: str) -> None:
 
 def refuse_values(X: Any) -> NoReturn:
     """Say why a kernel's sums over the block `X` were not finite."""
-    require_finite(X.data if isinstance(X, Csr) else X, "X")
+    require_finite(X.data if isinstance(X, Csr) else X.columns if isinstance(X, ByColumn) else X, "X")
     raise ValueError("X has values too large to compute with: rescale them.")
 
 

@@ -1,6 +1,6 @@
 """The numbers in a pandas or Polars frame, read where they lie.
 
-A frame holds columns and kernels read rows, so the numbers must be turned. That is done in pieces that stay in cache.
+A frame holds columns and most kernels read rows, so the numbers must be turned. That is done in pieces that stay in cache.
 """
 
 from typing import Any
@@ -9,7 +9,7 @@ import narwhals as nw
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 
-from fastperc.kernels.columns import copy_rows
+from fastperc.kernels.columns import ByColumn, copy_rows
 from fastperc.kernels.simd.memory import padded
 from fastperc.runtime.rows import for_kernels, is_direct, working_dtype
 
@@ -75,10 +75,10 @@ def _wraps_a_matrix(frame: Any) -> bool:
     return np.may_share_memory(first_row.to_numpy(), first_row.iloc[:, 0].to_numpy())
 
 
-def pieces(X: np.ndarray | Columns) -> list[slice]:
+def pieces(X: np.ndarray | Columns, n_entries: int = PIECE_ENTRIES) -> list[slice]:
     fewest = 2048 if isinstance(X, Columns) else 128  # or the cost for each column would outweigh the copying
     # Columns that lie a power of two apart would evict each other from the cache.
-    size = max(fewest, PIECE_ENTRIES // X.shape[1]) // 16 * 16 + 8
+    size = max(fewest, n_entries // X.shape[1]) // 16 * 16 + 8
     return [slice(start, start + size) for start in range(0, X.shape[0], size)]
 
 
@@ -91,6 +91,17 @@ def piece_rows(X: np.ndarray | Columns, piece: slice) -> np.ndarray:
     rows = np.empty((padded(n_rows, matrix.dtype), X.shape[1]), matrix.dtype)
     copy_rows(for_kernels(matrix.T), start, n_rows, rows)
     return rows[:n_rows]
+
+
+def column_pieces(X: np.ndarray | Columns) -> list[slice]:
+    """`pieces` for `piece_columns`. Those that need no copy need not fit the cache either."""
+    return pieces(X, PIECE_ENTRIES << (2 if isinstance(X, Columns) else 4))
+
+
+def piece_columns(X: np.ndarray | Columns, piece: slice) -> ByColumn:
+    """A piece of `Columns`, or of a matrix whose transpose is direct, in floats."""
+    matrix, start = (X[piece], 0) if isinstance(X, Columns) else (X, piece.start)
+    return ByColumn(for_kernels(matrix.T), start, (min(piece.stop, X.shape[0]) - piece.start, X.shape[1]))
 
 
 def as_rows(X: np.ndarray | Columns) -> np.ndarray:

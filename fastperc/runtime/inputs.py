@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastperc.kernels.rows import Block, Csr
 from fastperc.runtime.checks import check_features, is_dask, local_rows, open_features
-from fastperc.runtime.frames import Columns, piece_rows, pieces
+from fastperc.runtime.frames import PIECE_ENTRIES, Columns, column_pieces, piece_columns, piece_rows, pieces
 from fastperc.runtime.rows import NO_ROWS, NO_WEIGHT, Partition, Rows, SomeRows, for_kernels, is_direct
 from fastperc.runtime.threads import run_tasks
 
@@ -51,8 +51,13 @@ def _lazy_features(estimator: Any, X: Any, reset: bool) -> Any:
     return X
 
 
-def predict_rows(estimator: Any, X: Any, task: Callable[..., np.ndarray], *args: Any, effort: float = 1) -> Any:
-    """The results of `task(block, *args)` for all rows of X; for a Dask array, as a lazy array."""
+def predict_rows(
+    estimator: Any, X: Any, task: Callable[..., np.ndarray], *args: Any, effort: float = 1, by_column: bool = False
+) -> Any:
+    """The results of `task(block, *args)` for all rows of X; for a Dask array, as a lazy array.
+
+    If `by_column`, the task also takes a `ByColumn` as `block.X`, and a large frame is not turned into rows.
+    """
     if type(X) is not np.ndarray and is_dask(X):
         from fastperc.runtime.cluster import lazy_stack
 
@@ -62,18 +67,22 @@ def predict_rows(estimator: Any, X: Any, task: Callable[..., np.ndarray], *args:
         return task(Block(X if isinstance(X, Csr) else for_kernels(X), NO_ROWS, NO_WEIGHT), *args)
     if isinstance(X, Csr) or (isinstance(X, np.ndarray) and is_direct(X)):
         return Partition(X, n_jobs=estimator.n_jobs).stack(task, *args, effort=effort)
-    return _stack_pieces(X, task, args, effort, estimator.n_jobs)
+    n_jobs = estimator.n_jobs
+    if by_column and X.shape[0] * X.shape[1] > PIECE_ENTRIES and (isinstance(X, Columns) or is_direct(X.T)):
+        return _join(
+            lambda piece: task(Block(piece_columns(X, piece), NO_ROWS, NO_WEIGHT), *args), column_pieces(X), X, n_jobs
+        )
+    return _join(
+        lambda piece: Partition(piece_rows(X, piece), n_jobs=n_jobs).stack(task, *args, effort=effort),
+        pieces(X),
+        X,
+        n_jobs,
+    )
 
 
-def _stack_pieces(
-    X: np.ndarray | Columns, task: Callable[..., np.ndarray], args: tuple, effort: float, n_jobs: int | None
-) -> np.ndarray:
-    """For rows that must be converted: the task reads each piece while it is still in cache."""
-    first, *others = pieces(X)
-
-    def results_of(piece: slice) -> np.ndarray:
-        return Partition(piece_rows(X, piece), n_jobs=n_jobs).stack(task, *args, effort=effort)
-
+def _join(results_of: Callable[[slice], np.ndarray], parts: list[slice], X: Any, n_jobs: int | None) -> np.ndarray:
+    """For rows that must be converted: each piece is read while it is still in cache."""
+    first, *others = parts
     head = results_of(first)
     if not others:
         return head

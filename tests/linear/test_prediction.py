@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
@@ -30,3 +31,18 @@ def test_weights_of_the_wrong_shape_are_refused(coef):
     model.coef_ = coef
     with pytest.raises(ValueError, match="coef_"):
         model.predict(X)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(
+    "store", [np.asfortranarray, lambda X: pl.DataFrame(X, orient="row").cast({"column_0": pl.Int16})]
+)
+def test_many_rows_that_lie_by_column(store, n_classes):
+    rows = np.random.default_rng(0).integers(-9, 9, (210_003, 5)).astype(np.float32)
+    model = LeastSquaresClassifier().fit(store(rows[: len(y)]), y % n_classes)
+    assert_allclose(
+        model.decision_function(store(rows)), (rows @ model.coef_.T + model.intercept_).squeeze(), atol=1e-12
+    )
+    rows[-1, -1] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        model.predict(store(rows))
