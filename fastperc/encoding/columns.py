@@ -29,7 +29,8 @@ class Numbers:
         return self.values.astype(np.float64, copy=False)
 
     def present(self) -> np.ndarray:
-        return self.floats()[~self.missing()]
+        missing = self.missing()
+        return self.floats()[~missing] if missing.any() else self.floats()
 
     @cached_property
     def ordered(self) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_array
 
 from fastperc.encoding.base import Encoder
 from fastperc.encoding.columns import Numbers
@@ -13,7 +13,11 @@ from fastperc.encoding.inputs import to_range
 from fastperc.encoding.min_max import MinMax
 from fastperc.encoding.plans import LogPlan
 from fastperc.encoding.reading import Table
+from fastperc.kernels.log_scale import log_shares, log_values
+from fastperc.kernels.simd.memory import padded
 from fastperc.runtime.fitting import all_or_nothing
+from fastperc.runtime.inputs import require_fit
+from fastperc.runtime.rows import for_kernels, is_direct
 from fastperc.runtime.saved import Saved
 
 
@@ -60,20 +64,27 @@ class LogScaler(Encoder):
         self._keep(plans, np.float64)
 
     def _encode(self, table: Table, X: Any) -> np.ndarray:
+        scaled, scales = np.empty((table.n_rows, self.n_features_in_)), _scale_table(self.scales_)
+        is_plain = type(X) is np.ndarray and X.dtype.kind == "f" and set(self.units_) == {"numbers"}
+        if not (is_plain and log_shares(_flat(X, scaled), scales, scaled.ravel())):
+            # Reading a column also names its infinity.
+            for position, plan in enumerate(self._plans):
+                scaled[:, position] = table.column(position).as_numbers(plan.notation).floats(plan.unit)
+            log_shares(for_kernels(scaled.ravel()), scales, scaled.ravel())
         is_single = isinstance(X, np.ndarray) and X.dtype == np.float32
-        scaled = np.empty((table.n_rows, self.n_features_in_), np.float32 if is_single else np.float64)
-        for position, plan in enumerate(self._plans):
-            scaled[:, position] = to_range(plan.shares(table.column(position)), self.feature_range_)
-        return scaled
+        return to_range(scaled, self.feature_range_).astype(np.float32 if is_single else np.float64, copy=False)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The values that `transform` takes to X, as float64."""
-        check_is_fitted(self)
-        low, high = self.feature_range_
-        shares = (check_array(X, dtype=np.float64, ensure_all_finite="allow-nan") - low) / (high - low)
+        require_fit(self)
+        shares = check_array(X, dtype=np.float64, ensure_all_finite=False)
         if shares.shape[1] != self.n_features_in_:
             raise ValueError(f"X has {shares.shape[1]} features, but LogScaler is expecting {self.n_features_in_}.")
-        return np.column_stack([scale.invert(column) for scale, column in zip(self.scales_, shares.T, strict=True)])
+        (low, high), values = self.feature_range_, np.empty(shares.shape)
+        shares = shares if (low, high) == (0, 1) else (shares - low) / (high - low)
+        if not log_values(_flat(shares, values), _scale_table(self.scales_), values.ravel()):
+            raise ValueError("Input X contains infinity.")
+        return values
 
     def _to_file(self) -> dict[str, Any]:
         return self._file_entries([scale_to_file(plan.scale) | reading_to_file(plan) for plan in self._plans])
@@ -81,6 +92,8 @@ class LogScaler(Encoder):
     def _from_file(self, saved: Saved) -> None:
         columns = self._open_file(saved)
         self._keep_plans([LogPlan(scale_from_file(entry), *reading_from_file(entry)) for entry in columns])
+        if any(scale.knee is None for scale in self.scales_):
+            raise ValueError("each scale of a LogScaler should have a knee")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -89,6 +102,23 @@ class LogScaler(Encoder):
 
 
 def _plan(column: Numbers) -> LogPlan:
-    if column.missing().all():
+    if not (values := column.present()).size:
         raise ValueError(f"Column {column.name!r} holds only missing values.")
-    return LogPlan(MinMax.fit(column.present(), log=True), column.unit, column.notation)
+    return LogPlan(MinMax.fit(values, log=True), column.unit, column.notation)
+
+
+def _flat(matrix: np.ndarray, room: np.ndarray) -> np.ndarray:
+    """`matrix` as the kernels take it, which they may do in place: a copy, if needed, is made in `room`."""
+    if not (is_direct(matrix) and matrix.dtype == np.float64):
+        room[:], matrix = matrix, room
+    return for_kernels(matrix.ravel())
+
+
+def _scale_table(scales: list[MinMax]) -> np.ndarray:
+    """As the kernels take it. They bend the bounds too, which then land on exactly 0 and 1."""
+    table = np.tile([[scale.knee for scale in scales], [0.0] * len(scales), [1.0] * len(scales)], padded(1, np.float64))
+    ends = np.array([[scale.low for scale in scales], [scale.high for scale in scales]])
+    log_shares(for_kernels(ends.ravel()), table, ends.ravel())
+    start, stop = ends
+    table.reshape(3, -1, len(scales))[1:] = [start], [np.where(stop > start, stop - start, 1)]
+    return table

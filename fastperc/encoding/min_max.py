@@ -27,11 +27,7 @@ class MinMax:
     @classmethod
     def fit(cls, values: np.ndarray, *, log: bool) -> "MinMax":
         """`values` is float64, finite and not empty."""
-        knee = None
-        if log:
-            magnitudes = np.abs(values[values != 0])
-            knee = float(np.quantile(magnitudes, _KNEE_QUANTILE, method="lower")) if len(magnitudes) else 1.0
-        return cls(float(values.min()), float(values.max()), knee)
+        return cls(float(values.min()), float(values.max()), _knee(values) if log else None)
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
@@ -42,19 +38,22 @@ class MinMax:
         bent = values if self.knee is None else signed_log(values / self.knee, xp)
         return xp.clip((bent / 2 - start / 2) / half_span, -_LARGEST, _LARGEST)
 
-    def invert(self, shares: np.ndarray) -> np.ndarray:
-        start, half_span = self._extent
-        bent = (shares * half_span + start / 2) * 2
-        if self.knee is None:
-            return bent
-        return self.knee * np.clip(bent, -1, 1) * np.exp(np.maximum(np.abs(bent) - 1, 0))
-
     def _find_extent(self) -> tuple[float, float]:
         ends = np.array([self.low, self.high], dtype=np.float64)
         with np.errstate(over="ignore"):
             start, stop = (ends if self.knee is None else signed_log(ends / self.knee, np)).tolist()
         # Halves, because the whole span of two finite numbers can overflow.
         return start, (stop / 2 - start / 2) or 0.5
+
+
+def _knee(values: np.ndarray) -> float:
+    kept = values != 0
+    magnitudes = np.abs(values if kept.all() else values.take(np.flatnonzero(kept)))
+    if not magnitudes.size:
+        return 1.0
+    place = int(_KNEE_QUANTILE * (magnitudes.size - 1))
+    magnitudes.partition(place)
+    return float(magnitudes[place])
 
 
 def signed_log(values: Any, xp: Any) -> Any:

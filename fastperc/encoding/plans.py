@@ -48,6 +48,3 @@ class LogPlan:
 
     def suffixes(self) -> list[str]:
         return [""]
-
-    def shares(self, column: Column) -> np.ndarray:
-        return self.scale.apply(column.as_numbers(self.notation).floats(self.unit))

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_array, validate_data
 from fastperc.encoding.cells import Label, are_long_codes, not_a_scalar, to_label, to_seconds
 from fastperc.encoding.columns import Column, Labels, Numbers
 from fastperc.encoding.names import find_columns, takes_no_records
+from fastperc.runtime.checks import check_columns
 from fastperc.runtime.frames import column_names
 from fastperc.runtime.scikit import check_feature_names_in
 
@@ -68,7 +69,7 @@ def read_table(estimator: Any, X: Any, *, reset: bool) -> Table:
             table.names = check_feature_names_in(estimator).tolist()
     else:
         X = _as_array(estimator, X)
-        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        check_columns(estimator, X, None, reset=reset)
         return Table(check_feature_names_in(estimator).tolist(), list(X.T), len(X))
     if not table.n_rows or not table.names:
         shape = table.n_rows, len(table.names)
@@ -79,6 +80,8 @@ def read_table(estimator: Any, X: Any, *, reset: bool) -> Table:
 
 
 def _as_array(estimator: Any, X: Any) -> np.ndarray:
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
+        return X
     if np.ma.is_masked(X):
         X = np.where(X.mask, np.array(None), X.data)
     # Left to guess, NumPy turns the numbers of a mixed list into text.
@@ -184,7 +187,7 @@ def _read_array(name: str, values: np.ndarray) -> Column:
     if values.dtype.kind in "iu" and are_long_codes(int(values.min()), int(values.max())):
         return replace(Numbers(name, values).as_labels(), categorical=True)
     if values.dtype.kind in "biuf":
-        return Numbers(name, values)
+        return Numbers(name, np.ascontiguousarray(values))  # it is read many times
     if values.dtype.kind in "mM":
         microseconds = values.astype(f"{values.dtype.kind}8[us]").astype(np.int64)
         seconds = np.where(np.isnat(values), np.nan, microseconds / 1e6)

@@ -49,3 +49,14 @@ def test_any_finite_values_stay_finite_and_in_order(encoder, seen, later):
     scaled = encoder.fit(np.c_[seen]).transform(np.c_[sorted(later)]).ravel()
     assert np.isfinite(scaled).all()
     assert (scaled[1:] >= scaled[:-1]).all()
+
+
+@pytest.mark.parametrize("store", [np.asarray, np.asfortranarray, pd.DataFrame])
+def test_whole_rows_are_scaled_as_each_column_is(store):
+    X = np.random.default_rng(0).standard_cauchy((7001, 3)).round(1)
+    X[5, 1] = np.nan
+    scaler = LogScaler().fit(store(X))
+    expected = np.column_stack([scale.apply(column) for scale, column in zip(scaler.scales_, X.T, strict=True)])
+    assert_allclose(scaler.transform(store(X)), expected, atol=1e-15)
+    assert_allclose(scaler.inverse_transform(expected), X, atol=1e-12)
+    assert scaler.scales_[0].knee == np.quantile(abs(X[X[:, 0] != 0, 0]), 0.05, method="lower")
