@@ -12,6 +12,7 @@ from numba import intp, uintp
 from fastperc.kernels.jit import inlined, kernel
 from fastperc.kernels.linear import label_loss
 from fastperc.kernels.losses import SQUARED
+from fastperc.kernels.moments import WILD
 from fastperc.kernels.rows import Csr, by_storage, entries, weight_of
 from fastperc.kernels.simd.functions import sqrt
 from fastperc.kernels.simd.memory import load, load_padded, matrix, store_padded
@@ -29,6 +30,7 @@ PRIOR = 16.0  # squared gradients that every column starts with
 FEWEST = 4  # entries that give a first idea of a variance
 SETTLED = 32  # entries after which the units are taken as known
 FAR = 8.0  # in spreads
+WILD_PULL = 2.0  # in spreads: wild cells widen a column without bound only if they are over a quarter of it
 
 _places = by_storage(lambda X, row: range(uintp(X.shape[1])), lambda X, row: entries(X, row))
 
@@ -75,7 +77,10 @@ def _rescale(cells: np.ndarray, n_cells: int, n_rows: float, rounding: float) ->
         x, count = load(cells[VALUE, :n_cells], at, like), load(cells[COUNT, :n_cells], at, like) + 1
         mean, variance = load(cells[MEAN, :n_cells], at, like), load(cells[VARIANCE, :n_cells], at, like)
         centre, before = _units(count, mean, variance, n_rows, rounding)
-        reach = where_less(FEWEST, count, where_less(0, before, sqrt(before) * FAR, np.inf), np.inf)
+        pull = where_less(
+            before * WILD**2, (x - centre) * (x - centre), where_less(SETTLED, count, WILD_PULL, FAR), FAR
+        )
+        reach = where_less(FEWEST, count, where_less(0, before, sqrt(before) * pull, np.inf), np.inf)
         offset = maximum(where_less(centre + reach, x, centre + reach, x), centre - reach) - mean
         share = where_less(FEWEST, count, FORGETTING, 1) / where_less(FEWEST, count, count + SETTLED, count)
         mean, variance = fma(share, offset, mean), (1 - share) * fma(share * offset, offset, variance)
@@ -168,7 +173,7 @@ def learn_rows(
         squares, largest, has_outgrown = _rescale(cells, n_cells, whole[COUNT], rounding)
         if has_outgrown:
             _step(columns[:n_cells], cells, scores, weights, intercept)
-        damping = FAR * FAR / max(largest, FAR * FAR)
+        damping = 1 / largest if largest > WILD**2 else FAR**2 / max(largest, FAR**2)
         whole[SQUARES] += (1 + squares) * damping
 
         for output in range(n_outputs):

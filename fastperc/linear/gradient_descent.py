@@ -9,7 +9,7 @@ from sklearn.utils.metaestimators import available_if
 
 from fastperc.kernels.losses import BERNOULLI, SOFTMAX, SQUARED
 from fastperc.linear.base import block_probabilities
-from fastperc.linear.descent import minimise
+from fastperc.linear.descent import minimise, past_wild_rows
 from fastperc.linear.penalty import PENALTY, PenalisedClassifier, Problem
 from fastperc.linear.stream import Stream
 from fastperc.runtime.fitting import all_or_nothing
@@ -96,6 +96,8 @@ class GradientDescentClassifier(PenalisedClassifier):
         arguments = problem.design, self._kind(), n_outputs_for(self.classes_), self.alpha_
         with Progress(self.verbose, self.max_iter, "loss") as progress:
             point, self.n_iter_ = minimise(*arguments, self.tol, self.max_iter, progress)
+            if self.alpha != "auto" and self.loss == "logistic":
+                point = past_wild_rows(point, *arguments, self.tol, self.max_iter)
         self._keep(problem, point.planes)
         self._stream = Stream.after(problem, rows.n_active())
         if self.n_iter_ == self.max_iter and point.promise > self.tol:

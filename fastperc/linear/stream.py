@@ -5,14 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from fastperc.kernels.stream import COUNT, GRADIENTS, MEAN, N_PARTS, SQUARES, VARIANCE, learn_rows
+from fastperc.kernels.stream import COUNT, GRADIENTS, MEAN, N_PARTS, SETTLED, SQUARES, VARIANCE, learn_rows
 from fastperc.linear.penalty import Problem
 from fastperc.runtime.checks import refuse_values
 from fastperc.runtime.moments import ROUNDING, measure
 from fastperc.runtime.rows import Partition
 from fastperc.runtime.saved import Saved
+from fastperc.runtime.scaling import tame
 
 AUTO_ALPHA = 0.1  # lighter than in `fit`, since short steps hold the weights back too
+
+
+def _without_wild_start(rows: Partition) -> Partition:
+    """The kernel judges a cell by those before it. The first rows have none, so the rest of their batch judges them."""
+    tamed, _ = tame(rows, 2)
+    if tamed is rows:
+        return rows
+    is_early = np.cumsum(rows.weights() > 0) <= SETTLED
+    return rows.with_targets(rows.y, np.where(is_early & (tamed.weight < rows.weights()), 0, rows.weights()))
 
 
 @dataclass
@@ -48,6 +58,8 @@ class Stream:
         """Change `coef`, which is in Fortran order, and `intercept`. Bad rows change nothing."""
         if self.kept is not None or not self.table.flags.writeable:
             self.table, self.kept = self._whole_table(rows.n_columns), None
+        if not self.table[-1, COUNT] and rows.n_active() >= SETTLED:
+            rows = _without_wild_start(rows)
         n_outputs, rescaled = len(coef), alpha == "auto"
         settings = loss, AUTO_ALPHA if rescaled else float(alpha), rescaled, ROUNDING[rows.dtype.itemsize]
         work = np.zeros((3 * n_outputs + 1, 8))

@@ -5,6 +5,7 @@ import numpy as np
 from fastperc.reference.linear import label_loss
 
 PRIOR, FEWEST, SETTLED, FORGETTING, FAR = 16.0, 4, 32, 8, 8.0
+WILD, WILD_PULL = 30, 2.0
 
 
 def _units(table: np.ndarray, full: np.ndarray, rounding: float) -> tuple[np.ndarray, np.ndarray]:
@@ -32,7 +33,8 @@ def learn_row(
 
     count += 1
     centre, before = _units(mine, count == whole[0], rounding)
-    reach = np.where((count > FEWEST) & (before > 0), FAR * np.sqrt(before), np.inf)
+    pull = np.where((count > SETTLED) & ((x - centre) ** 2 > WILD**2 * before), WILD_PULL, FAR)
+    reach = np.where((count > FEWEST) & (before > 0), pull * np.sqrt(before), np.inf)
     offset = x.clip(centre - reach, centre + reach) - mean
     news = np.where(count <= FEWEST, 1 / count, FORGETTING / (count + SETTLED))
     mean += news * offset
@@ -45,7 +47,8 @@ def learn_row(
     weights[columns] = own_weights
 
     lengths = (x - centre) ** 2 * precision
-    damping = FAR**2 / lengths.max(initial=FAR**2)
+    largest = lengths.max(initial=FAR**2)
+    damping = (1 if largest > WILD**2 else FAR**2) / largest
     whole[2] += (1 + lengths.sum()) * damping
     delta = share * damping * label_loss(loss_name, (x @ own_weights + intercept)[None], np.array([label]))[1][0]
     whole[3] += delta @ delta

@@ -109,3 +109,13 @@ def test_another_loss_changes_nothing_before_the_next_fit(loss, other):
     model = GradientDescentClassifier(loss).fit(X, y).set_params(loss=other)
     assert hasattr(model, "predict_proba") == (loss == "logistic")
     assert hasattr(model.fit(X, y), "predict_proba") == (other == "logistic")
+
+
+@pytest.mark.parametrize("cell", [1e6, 1e9, 1e12])
+def test_a_wild_cell_on_the_right_side_does_not_stop_the_descent(cell):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 4))
+    y = X @ [2, 1, 0, -1] + rng.logistic(size=len(X)) > 0
+    expected = GradientDescentClassifier(alpha=1.0).fit(X[1:], y[1:])
+    X[0, 0], y[0] = cell, True
+    assert_allclose(GradientDescentClassifier(alpha=1.0).fit(X, y).coef_, expected.coef_, atol=0.01)

@@ -90,3 +90,11 @@ def test_it_goes_on_from_a_file_of_format_1():
     y, before = model.predict(X), model.coef_.copy()
     assert model.partial_fit(X, y).score(X, y) > 0.9
     assert (model.coef_ != before).any()
+
+
+@pytest.mark.parametrize("loss", ["logistic", "squared"])
+@pytest.mark.parametrize(("columns", "share"), [(1, 0.05), (1, 0.1), (6, 0.01)])
+def test_wild_cells_that_keep_coming_cost_little(loss, columns, share):
+    wild = X.copy()
+    wild[:, :columns][np.random.default_rng(0).random((len(X), columns)) < share] = 1e9
+    assert streamed(wild, y, loss=loss).score(X, y) > streamed(X, y, loss=loss).score(X, y) - 0.02
