@@ -42,7 +42,10 @@ PAIR_HEIGHT = ROWS if N_REGISTERS == 32 else ROWS // 2  # of a tile that is two 
 
 
 class Codebook(NamedTuple):
-    """Prototypes for rows that are read as `(x - centre) * scale`."""
+    """Prototypes for rows that are read as `(x - centre) * scale`.
+
+    The kernels that may be called for one row also take it `packed` as a plain tuple, which Numba does faster.
+    """
 
     prototypes: np.ndarray  # (columns, units), padded to whole vectors with units at infinity
     centre: np.ndarray
@@ -140,8 +143,9 @@ def least_of(squares: np.ndarray, n_units: int) -> int:
 
 
 @kernel
-def assign(X: np.ndarray, book: Codebook, scratch: np.ndarray, winners: np.ndarray, least: np.ndarray) -> bool:
+def assign(X: np.ndarray, packed: tuple, scratch: np.ndarray, winners: np.ndarray, least: np.ndarray) -> bool:
     """Write each row's nearest unit, and its squared distance unless `least` is empty. Returns whether X is finite."""
+    book = Codebook(*packed)
     for first in range(0, len(X), ROWS):
         squares, finite = _measure(X, first, book, scratch)
         if not finite:
@@ -159,8 +163,9 @@ def _bump(squares: Tile) -> Tile:
 
 
 @kernel
-def respond(X: np.ndarray, book: Codebook, scratch: np.ndarray, step: float, responses: np.ndarray) -> bool:
+def respond(X: np.ndarray, packed: tuple, scratch: np.ndarray, step: float, responses: np.ndarray) -> bool:
     """Write (rows, units) distances times `step`, or Gaussian bumps of them if that is 0. Returns as `assign` does."""
+    book = Codebook(*packed)
     like = vector_like(responses)
     for first in range(0, len(X), ROWS):
         squares, finite = _measure(X, first, book, scratch)
@@ -174,11 +179,12 @@ def respond(X: np.ndarray, book: Codebook, scratch: np.ndarray, step: float, res
 
 
 @kernel
-def weigh_bumps(X: np.ndarray, book: Codebook, scratch: np.ndarray, planes: np.ndarray, scores: np.ndarray) -> bool:
+def weigh_bumps(X: np.ndarray, packed: tuple, scratch: np.ndarray, planes: np.ndarray, scores: np.ndarray) -> bool:
     """Write the (rows, outputs) sums of the units' Gaussian bumps times `planes`. Returns as `assign` does.
 
     `planes` is (units, padded outputs), or for one output (1, padded units) with zeros as padding.
     """
+    book = Codebook(*packed)
     like, n_outputs = vector_like(planes), scores.shape[1]
     sums = matrix(carve(scratch, book)[2], 0, ROWS, planes.shape[1])
     for first in range(0, len(X), ROWS):

@@ -13,6 +13,7 @@ from fastperc.prototypes.ridge_path import Ridge, best_ridge
 from fastperc.prototypes.units import Units
 from fastperc.runtime.checks import refuse_values
 from fastperc.runtime.rows import NO_ROWS, NO_WEIGHT, Partition, for_kernels
+from fastperc.runtime.targets import winning_labels
 from fastperc.runtime.threads import add, interruptibly
 
 ROWS_PER_UNIT = 10  # enough to choose a width by
@@ -49,22 +50,40 @@ def _spacing(prototypes: np.ndarray, scale: np.ndarray) -> float:
     return float(np.median(np.partition(distances, second, axis=1)[:, second])) or 1.0
 
 
+def _mistakes(rows: Partition, layers: "Layers", intercept: np.ndarray) -> float:
+    """The weight of the rows that get the wrong class."""
+    winners = winning_labels(layers.scores(rows.X) + intercept, np.arange(max(intercept.size, 2)))
+    return rows.weights()[winners != rows.y].sum()
+
+
 def choose_width(
     rows: Partition, prototypes: np.ndarray, scale: np.ndarray, n_outputs: int, alphas: np.ndarray, seed: int
 ) -> tuple[float, Ridge]:
-    """Try 1 and 2 times the spacing, then 0.5 or 4 beyond the better. Large data does that on a sample."""
-    sample, size = rows, ROWS_PER_UNIT * max(len(prototypes), 300)
+    """Try 1 and 2 times the spacing, then 0.5 or 4 beyond the better. Large data does that on a sample.
+
+    With labels, a second sample judges first by its mistakes: squared error also punishes scores that are too right.
+    """
+    sample, judges, size = rows, None, ROWS_PER_UNIT * max(len(prototypes), 300)
     if rows.n_active() > 2 * size:
-        picks = np.sort(np.random.default_rng(seed).choice(np.flatnonzero(rows.weights()), size, replace=False))
-        sample = Partition(rows.X[picks], rows.y[picks], rows.weights()[picks], rows.n_jobs)
+        picks = np.random.default_rng(seed).choice(np.flatnonzero(rows.weights()), (2, size), replace=False)
+        sample, judges = (rows.only(np.sort(some)) for some in picks)
 
     @cache
     def trial(width: float) -> Ridge:
         return fit_outputs(sample, prototypes, scale / width, n_outputs, alphas)
 
+    @cache
+    def errors(width: float) -> tuple[float, float]:
+        ridge = trial(width)
+        if judges is None or rows.y.ndim == 2:
+            return 0, ridge.error
+        return _mistakes(
+            judges, Layers(np.float64, prototypes, scale / width, ridge.coef), ridge.intercept
+        ), ridge.error
+
     spacing = _spacing(prototypes, scale)
-    widths = [spacing, spacing / 2] if trial(spacing).error < trial(2 * spacing).error else [2 * spacing, 4 * spacing]
-    width = min(widths, key=lambda width: trial(width).error)
+    widths = [spacing, spacing / 2] if errors(spacing) < errors(2 * spacing) else [2 * spacing, 4 * spacing]
+    width = min(widths, key=errors)
     return width, trial(width) if sample is rows else fit_outputs(rows, prototypes, scale / width, n_outputs, alphas)
 
 
@@ -72,16 +91,17 @@ class Layers:
     """Both layers as the kernel reads them, for bumps of width 1 after `scale`."""
 
     def __init__(self, dtype: type, prototypes: np.ndarray, scale: np.ndarray, coef: np.ndarray) -> None:
-        self.book, self.dtype, self.n_outputs = Units(prototypes, dtype, scale).book, dtype, len(coef)
+        units = Units(prototypes, dtype, scale)
+        self.packed, self.dtype, self.n_outputs = units.packed, dtype, len(coef)
         planes = coef if len(coef) == 1 else coef.T
         self.planes = aligned_zeros((len(planes), padded(planes.shape[1], dtype)), dtype)
         self.planes[:, : planes.shape[1]] = planes
-        self.scratch_size = scratch_size(self.book, padded(len(coef), dtype))
+        self.scratch_size = scratch_size(units.book, padded(len(coef), dtype))
 
     def scores(self, X: np.ndarray) -> np.ndarray:
         """(rows, outputs), without the intercept."""
         scores = np.empty((len(X), self.n_outputs))
-        if not weigh_bumps(X, self.book, np.empty(self.scratch_size, self.dtype), self.planes, scores):
+        if not weigh_bumps(X, self.packed, np.empty(self.scratch_size, self.dtype), self.planes, scores):
             refuse_values(X)
         return scores
 

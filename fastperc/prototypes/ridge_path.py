@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigvalsh_tridiagonal, lapack
+from scipy.linalg import lapack
 
 JUDGES = 64  # the most targets by which a penalty is chosen
 
@@ -39,17 +39,22 @@ def best_ridge(gram: np.ndarray, n_columns: int, n_rows: int, alphas: np.ndarray
         return np.asfortranarray(np.vstack([matrix[:1], rest]))
 
     right = rotated(np.pad(scatter[:, targets], ((0, 1), (0, 0))), "T")
-    values = np.maximum(eigvalsh_tridiagonal(diagonal, beside, lapack_driver="sterf"), 0)
     rounding = 1e-14 * gram.diagonal()[:one].sum() + 1e-300  # less of a penalty would not make the matrix definite
 
     def solved(alpha: float, right: np.ndarray) -> np.ndarray:
         return lapack.dptsv(diagonal + alpha, beside, right)[2]
 
+    def freedom(alpha: float) -> float:
+        """The trace of the hat matrix. Eliminating from both ends gives the diagonal of a tridiagonal's inverse."""
+        damped = diagonal + alpha
+        down, up = lapack.dpttrf(damped, beside)[0], lapack.dpttrf(damped[::-1], beside[::-1])[0][::-1]
+        return damped.size - (alpha / (down + up - damped)).sum()
+
     def error_at(alpha: float) -> float:
         solution = solved(alpha, right[:, judges])
         residual = variation - (solution * (right[:, judges] + alpha * solution)).sum()
         # Each degree of freedom counts a little more than one, or a fit through every row would look like a good one.
-        spare = n_rows - 1.2 * (values / (values + alpha)).sum()
+        spare = n_rows - 1.2 * freedom(alpha)
         return max(residual, 0) / spare**2 if spare > 0 else np.inf
 
     alphas = np.maximum(alphas, rounding)

@@ -46,7 +46,7 @@ class Units:
         columns[0, self.n_units :] = np.inf
         self.columns = columns[:, : self.n_units]
         self.book = Codebook(columns, self.centre, self.scale, self.n_units)
-        self._scratch_size = scratch_size(self.book)
+        self.packed, self._scratch_size = tuple(self.book), scratch_size(self.book)
         self.place(slice(None), prototypes)
 
     def place(self, units: Any, points: np.ndarray) -> None:
@@ -62,7 +62,7 @@ class Units:
         """Each row's nearest unit. `least` gets the squares of their distances, in steps."""
         X, winners = block.X, np.empty(len(block.X), np.intp)
         if len(X) < MANY_ROWS:
-            finite = assign(X, self.book, self.scratch(), winners, least)
+            finite = assign(X, self.packed, self.scratch(), winners, least)
         else:
             finite = assign_screened(X, self.book, np.empty(screen_size(self.book), self.dtype), winners, least)
         if not finite:
@@ -77,7 +77,7 @@ class Units:
 
     def _respond(self, X: np.ndarray, step: float) -> np.ndarray:
         responses = np.empty((len(X), self.n_units), self.dtype)
-        if not respond(X, self.book, self.scratch(), step, responses):
+        if not respond(X, self.packed, self.scratch(), step, responses):
             refuse_values(X)
         return responses
 

@@ -1,6 +1,6 @@
 """The numbers in a pandas or Polars frame, read where they lie.
 
-A frame holds columns and most kernels read rows, so the numbers must be turned. That is done in pieces that stay in cache.
+A frame holds columns and most kernels read rows, so the numbers must be turned, in pieces that stay in cache.
 """
 
 from typing import Any

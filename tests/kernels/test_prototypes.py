@@ -76,10 +76,10 @@ def test_distances_and_bumps_match_the_reference(dtype, n_rows, n_units, n_outpu
     scratch = guards.around(np.full(layers.scratch_size, np.nan, dtype))
     for step in 0.0, 2.0:
         responses = guards.around(np.zeros((n_rows, n_units), dtype))
-        assert respond(X, layers.book, scratch, step, responses)
+        assert respond(X, layers.packed, scratch, step, responses)
         assert_allclose(responses, plain_distances.respond(X, points.T, step), rtol=tolerance)
     scores = guards.around(np.zeros((n_rows, n_outputs)))
-    assert weigh_bumps(X, layers.book, scratch, layers.planes, scores)
+    assert weigh_bumps(X, layers.packed, scratch, layers.planes, scores)
     assert_allclose(scores, plain_distances.weigh_bumps(X, points.T, coef), atol=tolerance)
     assert guards.intact()
 
