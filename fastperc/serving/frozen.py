@@ -129,6 +129,8 @@ class FrozenProbabilities(Frozen):
 
 def _read(row: Any, description: Description) -> np.ndarray:
     """The row as an array of floats."""
+    if type(row) is not dict and hasattr(type(row), "columns") and not description.is_spatial:
+        raise TypeError("A frozen model takes one row, not a frame: pass a dict, or ask the model itself.")
     for encoder in description.encoders:
         row = encoder(row)
     if type(row) is not np.ndarray:

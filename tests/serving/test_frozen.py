@@ -32,13 +32,22 @@ def test_rows_in_any_form():
         np.testing.assert_array_equal(frozen.predict_proba(form), frozen.predict_proba(row))
 
 
-@pytest.mark.parametrize("row", [X[0, :4], [np.nan] * 5, [None] * 5, [0, 0, np.inf, 0, 0], ["text"] * 5], ids=str)
-def test_bad_rows_get_the_estimators_message(row):
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        (X[0, :4], "4 features"),
+        ([np.nan] * 5, "NaN"),
+        ([None] * 5, "NaN"),
+        ([0, 0, np.inf, 0, 0], "infinity"),
+        (["text"] * 5, "string"),
+    ],
+)
+def test_bad_rows_get_the_estimators_message(row, cause):
     model = network()
     frozen = fastperc.freeze(model)
-    with pytest.raises(ValueError) as theirs:
+    with pytest.raises(ValueError, match=cause) as theirs:
         model.predict([row])
-    with pytest.raises(ValueError) as ours:
+    with pytest.raises(ValueError, match=cause) as ours:
         frozen.predict(row)
     assert str(ours.value)[:34] == str(theirs.value)[:34]
     assert frozen.predict(X[0]) == model.predict(X)[0]
@@ -52,6 +61,8 @@ def test_other_refusals():
     for model in network(FRAME), make_pipeline(fastperc.TableEncoder(), fastperc.Perceptron()).fit(FRAME, y):
         with pytest.raises(ValueError, match="now missing:\n- e"):
             fastperc.freeze(model).predict(dict.fromkeys("abcd", 1.0))
+    with pytest.raises(TypeError, match="not a frame"):
+        fastperc.freeze(network(FRAME)).predict(FRAME[:1])
     with pytest.raises(NotFittedError):
         fastperc.freeze(fastperc.Perceptron())
     with pytest.raises(TypeError, match="Ridge"):

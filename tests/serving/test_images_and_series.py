@@ -30,6 +30,7 @@ def grids(*shape):
         ([Conv2D(4, 4, "logistic", "same", 2), GlobalAveragePool()], (7, 8, 1), (10, 5, 1)),
         ([Conv1D(6, 3, stride=2), MaxPool(3), GlobalAveragePool()], (21, 3), (50, 3)),
         ([Conv1D(4, 2, padding="same"), GRU(5), LSTM(18), RNN(3)], (9, 2), (4, 2)),
+        ([Conv2D(19, 3), Conv2D(35, 1), MaxPool(3), GlobalAveragePool()], (9, 12, 17), (5, 5, 17)),
         ([GRU(6)], (5, 4, 2), (7, 4, 2)),
     ],
 )
