@@ -209,3 +209,23 @@ def test_a_stray_zero_in_a_distant_column_does_little_harm(storage):
 def test_parameters_that_change_within_a_stream_are_checked(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         Perceptron().partial_fit(X, y, classes=[0, 1]).set_params(**bad).partial_fit(X, y)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_small_fit_checks_its_rows_without_the_kernel_of_predict(n_classes, dtype, monkeypatch):
+    X, y = linear_problem(100, 6, n_classes, dtype, noise=0)
+    with monkeypatch.context() as patch:
+        patch.delattr("fastperc.linear.base.score_rows")
+        model = Perceptron(n_iter_no_change=None, random_state=0)
+        model.fit(np.r_[X, X[:1]], np.r_[y, y[0] ^ 1], 1.0 * (np.arange(101) < 100))
+    assert model.converged_
+    assert model.score(X, y) == 1
+
+
+@no_warning
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array, np.asfortranarray])
+def test_the_proof_finds_one_wrong_label_among_many_rows(storage):
+    X, y = linear_problem(20_000, 3, noise=0)
+    X[1], y[1] = X[y == y[0]][:50].mean(axis=0), 1 - y[0]
+    assert Perceptron(random_state=0).fit(storage(X), y).stop_reason_ == "not_separable"

@@ -14,6 +14,7 @@ from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Partition, Rows
 
 PROGRESS = 0.99  # an epoch makes progress if it has under this share of the fewest updates so far
+FEW_ENTRIES = 1 << 12  # that NumPy scores about as soon as a kernel
 
 
 class Settings(NamedTuple):
@@ -39,6 +40,26 @@ def _block_errors(block: Block, planes: Planes, positive: int) -> float:
     return float(block.weight[wrong].sum() if block.weight.size else np.count_nonzero(wrong))
 
 
+def _plainly_separates(rows: Partition, planes: Planes, positive: int) -> bool | None:
+    """NumPy's verdict on a few dense rows, which spares a first fit compiling the kernel of `predict`.
+
+    None where the rounding of that kernel might decide.
+    """
+    (X, y, weight), (coef, intercept) = rows.block(0, rows.n_rows), planes
+    with np.errstate(all="ignore"):
+        scores = coef @ X.T + intercept[:, None]
+        doubt = (abs(X) @ abs(coef).max(axis=0) + abs(intercept).max()) * (4 * (X.shape[1] + 2) * np.finfo(X.dtype).eps)
+        if len(coef) == 1:
+            lead = np.where(y == positive, scores[0], -scores[0])
+        else:
+            own = y, np.arange(len(y))
+            lead, scores[own] = scores[own], -np.inf
+            lead -= scores.max(axis=0)
+    if weight.size:
+        lead[weight == 0] = np.inf
+    return False if (lead < -doubt).any() else True if (lead > doubt).all() else None
+
+
 @dataclass
 class Run:
     """Trains one machine of `state` in place."""
@@ -58,9 +79,12 @@ class Run:
 
     def separates(self, planes: Planes) -> bool:
         rows = self.rows
-        if isinstance(rows, Partition):  # a wrong row usually turns up among the first few
+        if isinstance(rows, Partition):
+            is_small = not rows.is_sparse and rows.n_entries <= FEW_ENTRIES
+            if is_small and (verdict := _plainly_separates(rows, planes, self.positive)) is not None:
+                return verdict
             start, last = 0, min(rows.n_rows, rows.block_rows(len(planes[1])))
-            while start < last:
+            while start < last:  # a wrong row usually turns up among the first few
                 stop = min(last, 64 + 4 * start)
                 if _block_errors(rows.block(start, stop), planes, self.positive):
                     return False
@@ -74,7 +98,8 @@ class Run:
         rows, moments = self.prepared
         if self.state.joint or not isinstance(rows, Partition):
             return None
-        return decide_if_cheap(rows, self.positive, moments, work_done=n_epochs * rows.n_entries)
+        guess = self.state.planes(averaged=True, machine=self.machine)
+        return decide_if_cheap(rows, self.positive, moments, guess, work_done=n_epochs * rows.n_entries)
 
     def train(self, progress: Progress, pocket: Planes | None) -> Outcome:
         """`pocket` is what an earlier fit kept."""

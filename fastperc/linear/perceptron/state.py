@@ -125,10 +125,8 @@ class PerceptronState:
             # Few bits each, so that sums with whole numbers stay exact.
             seen, step = state.seen(), dtype.type(spread * row_weight / 8)
             draws = np.random.default_rng(seed).integers(-8, 9, (shape[0], seen.size + 1), np.int8)
-            state.weights[:, seen], state.weights[:, -1] = (
-                draws[:, :-1] * (step * state.scale[seen]),
-                draws[:, -1] * step,
-            )
+            state.weights.T[seen] = np.ascontiguousarray(draws.T[:-1]) * (step * state.scale[seen])[:, None]
+            state.weights[:, -1] = draws[:, -1] * step
         return state
 
     def copy(self, sparse: bool) -> "PerceptronState":

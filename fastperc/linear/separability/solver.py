@@ -28,6 +28,8 @@ MAX_WORKING_ROWS = 2000
 MAX_WORKING_ENTRIES = 1 << 25
 WIDE = 200  # from this many columns a round is costly, so a descent gets the first try
 
+Guess = tuple[np.ndarray, np.ndarray]  # the coef (1, columns) and intercept (1,) of a good hyperplane
+
 
 def check_separability(X: Any, y: Any, *, n_jobs: int | None = -1) -> Separability:
     """Whether a hyperplane has one class of y strictly on each side, with a proof that was verified in float64.
@@ -43,15 +45,15 @@ def check_separability(X: Any, y: Any, *, n_jobs: int | None = -1) -> Separabili
     return decide(rows, 1, measure(rows))
 
 
-def decide_if_cheap(rows: Partition, positive: int, moments: Moments, work_done: int) -> bool | None:
+def decide_if_cheap(rows: Partition, positive: int, moments: Moments, guess: Guess, work_done: int) -> bool | None:
     """The verdict, unless it would take longer than both a few hundredths of a second and `work_done`."""
     rank = min(rows.n_rows, rows.n_columns)
     if 100 * rank**2 * rows.n_columns > max(work_done, 100 * WIDE**3):
         return None
-    return decide(rows, positive, moments).separable
+    return decide(rows, positive, moments, guess).separable
 
 
-def decide(rows: Partition, positive: int, moments: Moments) -> Separability:
+def decide(rows: Partition, positive: int, moments: Moments, guess: Guess | None = None) -> Separability:
     """The verdict on the label `positive` against the others, among the rows of positive weight."""
     rows = rows.with_targets((rows.y == positive).astype(np.int32), rows.weight)
     signs = 2 * rows.y.astype(np.int8) - 1
@@ -60,7 +62,9 @@ def decide(rows: Partition, positive: int, moments: Moments) -> Separability:
     design = Design.of(rows, moments, moments.unit_scale(np.dtype(float)))
     centre = design.centre if design.centre.size else np.zeros(rows.n_columns)
     n_taken = min(2 * rows.n_columns + 32, 500)
-    if rows.n_columns < WIDE:
+    if rows.n_columns < WIDE and guess is not None:
+        working = _contested(rows, signs, guess, n_taken + n_taken // 4)
+    elif rows.n_columns < WIDE:
         members = (np.flatnonzero(signs == side) for side in (1, -1))
         working = np.concatenate([of_class[:: 1 + of_class.size // n_taken] for of_class in members])
     else:
@@ -69,6 +73,20 @@ def decide(rows: Partition, positive: int, moments: Moments) -> Separability:
             return proof
     mean, variance = moments.mean_and_variance()
     return _refine(rows, signs, working, n_taken, centre, np.sqrt(variance + (mean - centre) ** 2))
+
+
+def _contested(rows: Partition, signs: np.ndarray, guess: Guess, count: int) -> np.ndarray:
+    """Up to `count` of the rows that a good hyperplane gets wrong or barely right.
+
+    Their pulls on it nearly cancel, so where the classes overlap the origin lies deep in their hull.
+    """
+    sample = np.flatnonzero(signs)
+    sample = sample[:: 1 + sample.size // (32 * count)]
+    sampled = rows if sample.size == rows.n_rows else rows.only(sample)
+    margins = sampled.stack(block_scores, *guess)[:, 0] * signs[sample]
+    worst = np.sort(sample[margins.argsort()[: max(count, 5 * np.count_nonzero(margins <= 0) // 2)]])
+    count = min(count, worst.size)
+    return worst[np.arange(count) * worst.size // count]
 
 
 def _rough_plane(design: Design) -> np.ndarray:
