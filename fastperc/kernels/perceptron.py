@@ -15,6 +15,8 @@ from fastperc.kernels.sampling import fill_picks
 from fastperc.kernels.simd.memory import load, load_padded, prefetch, store, store_padded
 from fastperc.kernels.simd.tile import GROUP, fma, row_sums, tile_like, vector_like, widened, width
 
+FAR_BYTES = 1 << 22  # of weights so far beyond the fast caches that fetching them a pick ahead pays
+
 
 class Learner(NamedTuple):
     """What the rule changes, and how it reads rows: as `(x - centre) * scale`. All widths are padded.
@@ -149,12 +151,17 @@ def _learn_joint_sparse(block: Block, picks: np.ndarray, learner: Learner, clock
     X, scores, n_classes = block.X, learner.scores[0], learner.weights.shape[0]
     lanes = width(vector_like(scores))
     last = max(n_classes - lanes, 0)  # overlapping the vector before costs less than reading another cache line
+    fetches_weights = last > 0 and learner.weights.nbytes > FAR_BYTES
     n_updates = 0
     for position in range(picks.size):
         row, coming = picks[position], _pick(picks, position + 4)
         _prefetch_place(X, _pick(picks, position + 8))
         prefetch(block.y, coming)
         prefetch_entries(X, coming)
+        if fetches_weights:
+            for entry in entries(X, _pick(picks, position + 1)):
+                prefetch(learner.weights.T, (uintp(X.indices[entry]), 0))
+                prefetch(learner.weights.T, (uintp(X.indices[entry]), n_classes - 1))
         for first in range(0, n_classes, 2 * lanes):
             _score_classes(X, row, learner, min(first, last), min(first + lanes, last))
         n_updates += _correct(block, row, learner, scores, clock + position, row) != block.y[row]

@@ -168,3 +168,12 @@ def test_arguments_of_the_wrong_type_are_named():
     assert kernels.dot(X, 2, weights) == 0
     with pytest.raises(TypeError, match="row must be an integer"):
         kernels.dot(X, 2.5, weights)
+
+
+def test_weights_beyond_the_caches_replay_the_reference():
+    X, y = whole_numbers(60, 9, 20, np.float64)
+    X = sparse.csr_array(X)
+    X = sparse.csr_array((X.data, X.indices * 4000, X.indptr), (60, 32_001))
+    last, _, _ = reference.train_perceptron(X, y, 2, 7)
+    model = Perceptron(max_iter=2, init="zeros", standardize=False, keep="last", random_state=7).fit(X, y)
+    assert_array_equal(np.c_[model.coef_, model.intercept_], last)
