@@ -56,7 +56,8 @@ def _solve_symmetric(upper: np.ndarray, right: np.ndarray, scale: np.ndarray) ->
 
     Directions that are lost in rounding, once rows and columns are multiplied by `scale`, get no weight.
     """
-    upper, right = upper * scale * scale[:, None], right * scale[:, None]
+    upper, right = upper * scale, right * scale[:, None]
+    upper *= scale[:, None]
     # To LAPACK, the transpose is in its own order.
     factor, failed = lapack.dpotrf(upper.T, lower=True) if len(upper) <= MOST_DENSE else (upper, True)
     if not failed and factor.diagonal().min() ** 2 > 1e-9 * upper.diagonal().max():
@@ -66,29 +67,23 @@ def _solve_symmetric(upper: np.ndarray, right: np.ndarray, scale: np.ndarray) ->
     return vectors[:, kept] / values[kept] @ (vectors[:, kept].T @ right) * scale[:, None]
 
 
-def _scatter(gram: np.ndarray, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
-    """The means of the columns and then the targets, and the upper triangle of their products around those means."""
-    one, others = n_columns, np.delete(np.arange(len(gram)), n_columns)
-    sums = np.concatenate([gram[:one, one], gram[one, one + 1 :]])
+def solve_gram(gram: np.ndarray, n_columns: int, alpha: float, scale: np.ndarray) -> np.ndarray:
+    """The ridge planes of the columns times `scale`, with a free intercept, from the sum of `block_gram`."""
+    one = n_columns
+    sums = np.concatenate([gram[:one, one], gram[one, one:]])
     means = sums / gram[one, one]
-    scatter = gram[np.ix_(others, others)] - np.outer(means, sums)
-    varies = scatter.diagonal() > 1e-13 * gram.diagonal()[others]  # what is left of a constant column is rounding
-    return means, np.triu(scatter * varies * varies[:, None])
-
-
-def solve_gram(gram: np.ndarray, n_columns: int, alpha: float) -> np.ndarray:
-    """The ridge planes, with a free intercept, from the sum of `block_gram`."""
-    means, scatter = _scatter(gram, n_columns)
-    columns, targets = slice(n_columns), slice(n_columns, None)
-    upper = scatter[columns, columns] + alpha * np.eye(n_columns)
-    coef = _solve_symmetric(upper, scatter[columns, targets], inverse_root(upper.diagonal()))
-    return np.vstack([coef, means[targets] - means[columns] @ coef]).T
+    scatter = gram[:one] - np.outer(means[:one], sums)
+    scale = scale * (scatter.diagonal() > 1e-13 * gram.diagonal()[:one])  # what is left of a constant is rounding
+    scatter *= scale[:, None]
+    upper = scatter[:, :one]
+    upper *= scale
+    np.einsum("ii->i", upper)[:] += alpha
+    coef = _solve_symmetric(upper, scatter[:, one + 1 :], inverse_root(upper.diagonal()))
+    return np.vstack([coef, means[one + 1 :] - means[:one] * scale @ coef])
 
 
 def _by_columns(design: Design, n_outputs: int, alpha: float) -> np.ndarray:
-    factors = np.append(design.scale, np.ones(1 + n_outputs))
-    gram = gram_of(design.rows, design.centre, n_outputs) * factors * factors[:, None]
-    planes = solve_gram(gram, design.scale.size, alpha).T
+    planes = solve_gram(gram_of(design.rows, design.centre, n_outputs), design.scale.size, alpha, design.scale)
     if design.shift.size:
         planes[-1] += design.shift * design.scale @ planes[:-1]
     return planes
