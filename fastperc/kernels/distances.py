@@ -179,8 +179,10 @@ def respond(X: np.ndarray, packed: tuple, scratch: np.ndarray, step: float, resp
 
 
 @kernel
-def weigh_bumps(X: np.ndarray, packed: tuple, scratch: np.ndarray, planes: np.ndarray, scores: np.ndarray) -> bool:
-    """Write the (rows, outputs) sums of the units' Gaussian bumps times `planes`. Returns as `assign` does.
+def weigh_bumps(
+    X: np.ndarray, packed: tuple, scratch: np.ndarray, planes: np.ndarray, intercept: np.ndarray, scores: np.ndarray
+) -> bool:
+    """Write the (rows, outputs) sums of the Gaussian bumps times `planes`, plus `intercept`. Returns as `assign` does.
 
     `planes` is (units, padded outputs), or for one output (1, padded units) with zeros as padding.
     """
@@ -199,10 +201,10 @@ def weigh_bumps(X: np.ndarray, packed: tuple, scratch: np.ndarray, planes: np.nd
                     weighed = fma(some, load_padded(planes, (0, unit), like), weighed)
                 else:
                     store_padded(bumps, (row, unit), some)
-            scores[first + row, 0] = total(weighed)
+            scores[first + row, 0] = total(weighed) + intercept[0]
         if n_outputs > 1:
             multiply(bumps[:, : book.n_units], planes, sums[: len(bumps)], (0, n_outputs), scratch[:0], False)
             for row in range(len(bumps)):
                 for output in range(n_outputs):
-                    scores[first + row, output] = sums[row, output]
+                    scores[first + row, output] = sums[row, output] + intercept[output]
     return True

@@ -34,6 +34,7 @@ from fastperc.kernels.simd.tile import (
     height,
     lane,
     maximum,
+    one_row_like,
     row_sums,
     square_like,
     tile_like,
@@ -90,11 +91,20 @@ def by_output_and_by_row(tile: np.ndarray, n_outputs: int) -> tuple[np.ndarray, 
     return matrix(tile, 0, size, stride), matrix(tile, size * stride, TILE_ROWS, size)
 
 
+@inlined
+def _add_column(X: np.ndarray, row: int, centre: np.ndarray, weights: np.ndarray, at: tuple, sums: Tile) -> Tile:
+    value = X[uintp(row), at[0]] - centre[at[0]] if centre.size else X[uintp(row), at[0]]
+    return fma(load(weights, at, sums), value, sums)
+
+
 def _dense_sums(X: np.ndarray, row: int, centre: np.ndarray, weights: np.ndarray, output: int, sums: Tile) -> Tile:
-    for column in range(uintp(X.shape[1])):
-        value = X[uintp(row), column] - centre[column] if centre.size else X[uintp(row), column]
-        sums = fma(load(weights, (column, output), sums), value, sums)
-    return sums
+    others, half = one_row_like(sums), uintp(X.shape[1] // 2)  # two sums, so that fewer additions wait for each other
+    for column in range(half):
+        sums = _add_column(X, row, centre, weights, (column + column, output), sums)
+        others = _add_column(X, row, centre, weights, (column + column + uintp(1), output), others)
+    if X.shape[1] % 2:
+        sums = _add_column(X, row, centre, weights, (half + half, output), sums)
+    return sums + others
 
 
 def _sparse_sums(X: Csr, row: int, centre: np.ndarray, weights: np.ndarray, output: int, sums: Tile) -> Tile:

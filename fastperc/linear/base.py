@@ -69,8 +69,9 @@ def _plane_attribute(name: str) -> Any:
     """An array that is kept as kernels read it. Prediction then needs no packed copy, which an edit would outdate."""
 
     def read(model: "LinearClassifier") -> np.ndarray:
-        if name not in model.__dict__:
-            model._derive_planes()
+        if (array := model.__dict__.get(name)) is not None:
+            return array
+        model._derive_planes()
         if name not in model.__dict__:
             raise AttributeError(f"{type(model).__name__!r} object has no attribute {name!r}")
         return model.__dict__[name]
@@ -97,11 +98,12 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     def _predict(self, X: Any, task: Callable[..., np.ndarray], *args: Any) -> Any:
         require_fit(self)
         coef = self.coef_
-        if coef.ndim != 2 or not coef.size or coef.shape[1] != self.n_features_in_:
+        if not coef.size or coef.shape[1:] != (self.n_features_in_,):
             raise ValueError(f"coef_ must be (outputs, {self.n_features_in_}), but its shape is {coef.shape}.")
-        effort = 0.25 + len(coef) * (1 / 64 + 1 / coef.shape[1])
+        n_outputs, n_columns = coef.shape
+        effort = 0.25 + n_outputs * (1 / 64 + 1 / n_columns)
         return predict_rows(
-            self, X, task, coef, self.intercept_, *args, effort=effort, by_column=len(coef) <= FEW_OUTPUTS
+            self, X, task, coef, self.intercept_, *args, effort=effort, by_column=n_outputs <= FEW_OUTPUTS
         )
 
     def decision_function(self, X: Any) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The layers of a radial basis function network: fitting the output layer, and predicting with both."""
 
 from functools import cache, reduce
+from typing import Any
 
 import numpy as np
 
@@ -52,7 +53,7 @@ def _spacing(prototypes: np.ndarray, scale: np.ndarray) -> float:
 
 def _mistakes(rows: Partition, layers: "Layers", intercept: np.ndarray) -> float:
     """The weight of the rows that get the wrong class."""
-    winners = winning_labels(layers.scores(rows.X) + intercept, np.arange(max(intercept.size, 2)))
+    winners = winning_labels(layers.scores(rows.X, intercept), np.arange(max(intercept.size, 2)))
     return rows.weights()[winners != rows.y].sum()
 
 
@@ -98,10 +99,13 @@ class Layers:
         self.planes[:, : planes.shape[1]] = planes
         self.scratch_size = scratch_size(units.book, padded(len(coef), dtype))
 
-    def scores(self, X: np.ndarray) -> np.ndarray:
-        """(rows, outputs), without the intercept."""
+    def scores(self, X: np.ndarray, intercept: Any) -> np.ndarray:
+        """(rows, outputs)"""
+        intercept = np.ascontiguousarray(intercept, float)
+        if intercept.shape != (self.n_outputs,):
+            raise ValueError(f"intercept_ must have {self.n_outputs} entries, but its shape is {intercept.shape}.")
         scores = np.empty((len(X), self.n_outputs))
-        if not weigh_bumps(X, self.packed, np.empty(self.scratch_size, self.dtype), self.planes, scores):
+        if not weigh_bumps(X, self.packed, np.empty(self.scratch_size, self.dtype), self.planes, intercept, scores):
             refuse_values(X)
         return scores
 
@@ -115,6 +119,6 @@ def pack_layers(
     if dtype == np.float32 and 1e-15 < abs(coef).max() < 1e30:
         single, probes = Layers(np.float32, prototypes, scale / width, coef), _block_of(prototypes[:300].astype(dtype))
         exact = Units(prototypes, np.float64, scale / width).bumps(probes) @ coef.T
-        if (abs(single.scores(probes.X) - exact) <= SINGLE_ERROR * exact.std(axis=0)).all():
+        if (abs(single.scores(probes.X, np.zeros(len(coef))) - exact) <= SINGLE_ERROR * exact.std(axis=0)).all():
             return single
     return Layers(np.float64, prototypes, scale / width, coef)

@@ -28,9 +28,7 @@ MAX_UNITS = 4000  # the solver holds several units x units matrices
 
 
 def _outputs(block: Block, packs: Packed, intercept: np.ndarray, finish: Callable[..., np.ndarray], *args: Any) -> Any:
-    scores = packs[block.X.dtype].scores(block.X)
-    scores += intercept
-    return finish(scores, *args)
+    return finish(packs[block.X.dtype].scores(block.X, intercept), *args)
 
 
 class RBFNetwork(BaseEstimator):

@@ -17,6 +17,7 @@ from fastperc.runtime.rows import Partition
 NEAREST = np.dtype([("unit", np.intp), ("square", np.float64)])
 PIECE_ENTRIES = 1 << 19  # the most distances that are held at once
 MANY_ROWS = 48  # that pay for setting up a matrix product
+MUCH_WORK = 1 << 19  # that pays for compiling it; a row costs the entries of the units and about 256 more
 _UNWANTED = np.empty(0)
 
 
@@ -61,7 +62,7 @@ class Units:
     def winners(self, block: Block, least: np.ndarray = _UNWANTED) -> np.ndarray:
         """Each row's nearest unit. `least` gets the squares of their distances, in steps."""
         X, winners = block.X, np.empty(len(block.X), np.intp)
-        if len(X) < MANY_ROWS:
+        if len(X) < MANY_ROWS or len(X) * (self.columns.size + 256) < MUCH_WORK:
             finite = assign(X, self.packed, self.scratch(), winners, least)
         else:
             finite = assign_screened(X, self.book, np.empty(screen_size(self.book), self.dtype), winners, least)

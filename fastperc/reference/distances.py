@@ -17,6 +17,6 @@ def respond(X: np.ndarray, prototypes: np.ndarray, step: float) -> np.ndarray:
     return np.sqrt(squares) * step if step else np.exp(-squares / 2)
 
 
-def weigh_bumps(X: np.ndarray, prototypes: np.ndarray, coef: np.ndarray) -> np.ndarray:
+def weigh_bumps(X: np.ndarray, prototypes: np.ndarray, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
     """`coef` is (outputs, units)."""
-    return respond(X, prototypes, 0) @ coef.T
+    return respond(X, prototypes, 0) @ coef.T + intercept

@@ -79,8 +79,8 @@ def test_distances_and_bumps_match_the_reference(dtype, n_rows, n_units, n_outpu
         assert respond(X, layers.packed, scratch, step, responses)
         assert_allclose(responses, plain_distances.respond(X, points.T, step), rtol=tolerance)
     scores = guards.around(np.zeros((n_rows, n_outputs)))
-    assert weigh_bumps(X, layers.packed, scratch, layers.planes, scores)
-    assert_allclose(scores, plain_distances.weigh_bumps(X, points.T, coef), atol=tolerance)
+    assert weigh_bumps(X, layers.packed, scratch, layers.planes, coef[:, 0].copy(), scores)
+    assert_allclose(scores, plain_distances.weigh_bumps(X, points.T, coef, coef[:, 0]), atol=tolerance)
     assert guards.intact()
 
 
