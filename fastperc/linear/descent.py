@@ -11,7 +11,6 @@ from fastperc.kernels.quasi_newton import inner, remove_known, restore_known
 from fastperc.linear.curvature import NARROW, Metric, diagonal_metric, metric_at, passes_per_metric, sampled_metric
 from fastperc.linear.design import Design
 from fastperc.runtime.progress import Progress
-from fastperc.runtime.scaling import tame
 
 NEGLIGIBLE = 1e-9  # of the first loss: without a penalty, that of separable classes falls for ever
 FLATTENING = 0.3  # the rows' bend falls faster than the loss, as most come to lie where it is flat
@@ -51,7 +50,8 @@ class _Memory:
         return step
 
 
-def _objective(design: Design, loss: int, alpha: float, planes: np.ndarray) -> tuple[float, np.ndarray]:
+def objective(design: Design, loss: int, alpha: float, planes: np.ndarray) -> tuple[float, np.ndarray]:
+    """The summed loss with the penalty, and its slope."""
     value, slope = design.loss_and_gradient(planes, loss)
     slope[:-1] += alpha * planes[:-1]
     return value + alpha / 2 * inner(planes[:-1].ravel(), planes[:-1].ravel()), slope
@@ -62,7 +62,7 @@ def descend(design: Design, loss: int, n_outputs: int, alpha: float) -> Iterator
 
     It goes on for as long as the caller wants, or until rounding leaves no way down.
     """
-    at = partial(_objective, design, loss, alpha)
+    at = partial(objective, design, loss, alpha)
     planes = np.zeros((design.squares.size, n_outputs))
     value, slope = at(planes)
     first = value
@@ -111,24 +111,3 @@ def minimise(
         if n_steps == max_iter or (point.promise <= tol and is_borne_out):
             break
     return point, n_steps
-
-
-def past_wild_rows(
-    point: Point, design: Design, loss: int, n_outputs: int, alpha: float, tol: float, max_iter: int
-) -> Point:
-    """`point`, or the optimum of the tame rows if that is lower for all rows. `design` is in the units of X.
-
-    A wild cell on the right side of the planes bends a logistic loss like a wall long after its row has ceased to
-    count, so the descent sees nothing to gain along that column.
-    """
-    if design.squares[:-1].max() * tol * point.loss < alpha:  # a row whose loss is below `tol` hides no such gain
-        return point
-    rows, moments = tame(design.rows, 2)
-    if rows is design.rows:
-        return point
-    tamed = Design.of(rows, moments)
-    found, _ = minimise(tamed, loss, n_outputs, alpha, tol, max_iter, Progress(False, max_iter, "loss"))
-    planes = found.planes
-    planes[-1] += (design.mean - tamed.mean) @ planes[:-1]
-    value, _ = _objective(design, loss, alpha, planes)
-    return Point(planes, value, found.promise) if value < point.loss else point

@@ -9,9 +9,10 @@ from sklearn.utils.metaestimators import available_if
 
 from fastperc.kernels.losses import BERNOULLI, SOFTMAX, SQUARED
 from fastperc.linear.base import block_probabilities
-from fastperc.linear.descent import minimise, past_wild_rows
+from fastperc.linear.descent import minimise
 from fastperc.linear.penalty import PENALTY, PenalisedClassifier, Problem
 from fastperc.linear.stream import Stream
+from fastperc.linear.wild_cells import past_wild_cells
 from fastperc.runtime.fitting import all_or_nothing
 from fastperc.runtime.inputs import training_partition, training_rows
 from fastperc.runtime.parameters import CLASS_WEIGHT, COUNT, N_JOBS, NON_NEGATIVE, one_of
@@ -96,8 +97,8 @@ class GradientDescentClassifier(PenalisedClassifier):
         arguments = problem.design, self._kind(), n_outputs_for(self.classes_), self.alpha_
         with Progress(self.verbose, self.max_iter, "loss") as progress:
             point, self.n_iter_ = minimise(*arguments, self.tol, self.max_iter, progress)
-            if self.alpha != "auto" and self.loss == "logistic":
-                point = past_wild_rows(point, *arguments, self.tol, self.max_iter)
+            if problem.may_be_wild and self.loss == "logistic" and self.n_iter_ < self.max_iter:
+                point = past_wild_cells(point, *arguments, self.tol, self.max_iter)
         self._keep(problem, point.planes)
         self._stream = Stream.after(problem, rows.n_active())
         if self.n_iter_ == self.max_iter and point.promise > self.tol:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastperc.linear.base import LinearClassifier
 from fastperc.linear.design import Design
-from fastperc.runtime.moments import Moments, measure
+from fastperc.runtime.moments import Moments, survey
 from fastperc.runtime.parameters import NON_NEGATIVE, one_of
 from fastperc.runtime.rows import Partition, Rows, SomeRows
 from fastperc.runtime.saved import Saved
@@ -57,15 +57,20 @@ class Problem(Generic[SomeRows]):
     moments: Moments
     kept: Any
     unit_weight: float  # for "auto"
+    may_be_wild: bool  # whether rows with wild cells may have kept their weight
 
     @classmethod
     def of(cls, rows: SomeRows, automatic: bool) -> "Problem[SomeRows]":
         """If `automatic`, columns are rescaled and wild rows weighted down."""
         narrow, kept = without_empty_columns(rows)
-        # By the square for every loss: a wild cell that merely pulled like the others would still bend it like a wall.
-        tamed, moments = tame(narrow, 2) if automatic else (narrow, measure(narrow))
+        if automatic:
+            # By the square for every loss: a wild cell that merely pulled like the others would still be a wall.
+            (tamed, moments), may_be_wild = tame(narrow, 2), False
+        else:
+            found = survey(narrow)
+            tamed, moments, may_be_wild = narrow, found.moments, found.suspects.size > 0
         design = Design.of(tamed, moments, moments.unit_scale(np.dtype(float)) if automatic else 1.0)
-        return cls(design, moments, kept, unit_weight(rows))
+        return cls(design, moments, kept, unit_weight(rows), may_be_wild)
 
     def penalty(self, alpha: Any, loss: str) -> float:
         """`alpha` itself, unless it is "auto"."""

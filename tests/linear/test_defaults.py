@@ -119,3 +119,14 @@ def test_a_wild_cell_on_the_right_side_does_not_stop_the_descent(cell):
     expected = GradientDescentClassifier(alpha=1.0).fit(X[1:], y[1:])
     X[0, 0], y[0] = cell, True
     assert_allclose(GradientDescentClassifier(alpha=1.0).fit(X, y).coef_, expected.coef_, atol=0.01)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("seed", [1, 3])
+def test_wild_cells_hold_back_only_the_classes_that_they_must(storage, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(3000, 5))
+    y = (X @ rng.normal(size=(5, 4)) + rng.gumbel(size=(len(X), 4))).argmax(axis=1)
+    X[0, 0] = X[1, 1] = 1e9
+    expected = GradientDescentClassifier(alpha=1.0, tol=1e-13).fit(X.clip(max=1e4), y)
+    assert_allclose(GradientDescentClassifier(alpha=1.0).fit(storage(X), y).coef_, expected.coef_, atol=0.02)
