@@ -55,7 +55,7 @@ class Epochs:
     def __init__(
         self, prepared: Prepared, state: PerceptronState, machine: int, selection: int, n_shards: int | str
     ) -> None:
-        self.rows, self.seed, self.selection = prepared.rows, state.seed, selection
+        self.prepared, self.rows, self.seed, self.selection = prepared, prepared.rows, state.seed, selection
         self.learner, self.counts = state.learner(machine, self.rows.is_sparse), state.counts[machine]
         self.n_outputs, self.is_auto = len(state.weights) // len(state.counts), n_shards == "auto"
         self.n_shards = planned_shards(prepared, self.n_outputs) if self.is_auto else int(n_shards)
@@ -112,7 +112,7 @@ class Epochs:
     def _first_epoch(self, order: Order) -> int:
         """In sequence, by spans that double, until one shows the rule cycling; the rest in shards."""
         # A travel too slow to show in spans this long changes the scores little in the epochs to come.
-        start, stop, past = 0, 8 * math.isqrt(self.n_picks * self.rows.n_columns), self._past(0, 0)
+        start, stop, past = 0, 8 * math.isqrt(self.prepared.n_nonzeros()), self._past(0, 0)
         while start < self.n_picks:
             if self.counts[CYCLING] and self.n_picks - start >= SHARD_PICKS:
                 return past.n_updates + self._mixed(start, self._shards.learn(order, start))

@@ -26,11 +26,11 @@ class Tally(NamedTuple):
 
 
 def planned_shards(prepared: Prepared, n_outputs: int) -> int:
-    """As many as the rows can keep busy, whether they are stored dense or sparse; a power of two."""
-    rows, moments = prepared
+    """As many as the rows can keep busy; a power of two, which most counts of cores divide."""
+    rows = prepared.rows
     if type(rows) is not Partition or (n_picks := rows.n_active()) < FEWEST_ROWS:
         return 1
-    n_entries = n_picks * (1 + round(moments.density.sum()))
+    n_entries = prepared.n_nonzeros()
     limits = n_picks // SHARD_PICKS, n_entries * n_outputs // CHUNK_WORK, n_entries // (SHARD_ENTRIES * rows.n_columns)
     return 1 << max(min(MAX_CHUNKS, *limits).bit_length() - 1, 0)
 

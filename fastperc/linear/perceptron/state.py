@@ -34,6 +34,10 @@ class Prepared(NamedTuple):
     rows: Rows
     moments: Moments
 
+    def n_nonzeros(self) -> int:
+        """About how many the active rows have with their constant 1, whether they are stored dense or sparse."""
+        return self.rows.n_active() * (1 + round(self.moments.density.sum()))
+
 
 def prepare(rows: Rows, standardize: bool) -> Prepared:
     return Prepared(*tame(rows, 1)) if standardize else Prepared(rows, measure(rows))
