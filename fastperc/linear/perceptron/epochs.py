@@ -18,7 +18,7 @@ from fastperc.runtime.rows import Partition
 LEVEL, FEWEST_MISTAKES = 0.9, 400
 # Among correlated columns the weights still travel far when mistakes look level. They have settled if their mean over
 # the latest picks is within this share of their length from their mean before.
-SETTLED = 0.12
+SETTLED = 0.2
 
 
 class Past(NamedTuple):
