@@ -60,7 +60,9 @@ def _block_loss(
     else:
         gradient = aligned_zeros((n_columns + 1, padded(n_outputs, np.float64)), np.float64)
     rows = block.X, block.y if labelled else NO_LABELS, block.weight, centre
-    scratch = new_tile(n_rows, n_outputs), panel, (np.zeros((n_outputs + 1, TILE_ROWS + 8)), np.zeros(n_outputs))
+    tile = new_tile(n_rows, n_outputs)
+    tile.fill(0)  # its padding reaches that of the gradient, which is added up with the rest
+    scratch = tile, panel, (np.zeros((n_outputs + 1, TILE_ROWS + 8)), np.zeros(n_outputs))
     return add_loss(*rows, kernel_weights(coef), intercept, loss, *scratch, gradient), gradient
 
 
