@@ -1,10 +1,13 @@
 """Each public kernel beside its NumPy reference, called from Python."""
 
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 
 from benchmarks.workloads import linear_problem
 from fastperc import kernels, reference
+from fastperc.layers import Dense, Layout
 
 MODULES = {"fastperc": kernels, "numpy": reference}
 DTYPES = ["float32", "float64"]
@@ -40,6 +43,58 @@ class Hyperplane:
 
     def time_update(self, *_):
         self.module.update(self.X, 1, self.weights, 1.0)
+
+
+class Picks:
+    params = (list(MODULES), DTYPES, [16, 784])
+    param_names = ["library", "dtype", "columns"]
+
+    def setup(self, library, dtype, columns):
+        self.module, (self.X, y) = MODULES[library], linear_problem(2000, columns, dtype=dtype)
+        self.positive, self.picks = y > 0, np.random.default_rng(0).integers(2000, size=2000)
+        self.time_learn_picks()
+
+    def time_learn_picks(self, *_):
+        self.module.learn_picks(self.X, self.positive, self.picks, np.zeros(self.X.shape[1] + 1, self.X.dtype))
+
+
+class NetworkGradient:
+    params = (list(MODULES), DTYPES, [16, 784])
+    param_names = ["library", "dtype", "columns"]
+
+    def setup(self, library, dtype, columns):
+        X, y = linear_problem(128, columns, dtype=dtype)
+        layout = Layout([Dense(64)], (columns,), 1, dtype)
+        parameters, sums = layout.random_parameters(0), (np.zeros(1), layout.zeros())
+        if library == "numpy":
+            self.call = partial(reference.loss_and_gradient, X, y, *layout.views(parameters), "relu", "bernoulli")
+        else:
+            network = layout.network("bernoulli")
+            self.call = partial(
+                kernels.network_gradient, X, y, np.arange(128), network, parameters, layout.scratch(), sums
+            )
+        self.call()
+
+    def time_network_gradient(self, *_):
+        self.call()
+
+
+class BatchSteps:
+    params = (list(MODULES), DTYPES, [1_000, 1_000_000])
+    param_names = ["library", "dtype", "weights"]
+
+    def setup(self, library, dtype, weights):
+        self.module, self.gradient = MODULES[library], np.random.default_rng(0).standard_normal(weights, dtype)
+        self.weights, means, squares, velocity = np.zeros((4, weights), dtype)
+        self.adam, self.momentum = kernels.Adam(means, squares, 0.9, 0.99, 1e-8), kernels.Momentum(velocity, 0.9, True)
+        self.time_adam_step()
+        self.time_sgd_step()
+
+    def time_adam_step(self, *_):
+        self.module.adam_step(self.weights, self.gradient, self.adam, 0.001, 1000)
+
+    def time_sgd_step(self, *_):
+        self.module.sgd_step(self.weights, self.gradient, self.momentum, 0.001)
 
 
 class RpropStep:

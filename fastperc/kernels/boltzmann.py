@@ -12,7 +12,7 @@ from numba import uintp
 from fastperc.kernels.jit import inlined, kernel, subroutine
 from fastperc.kernels.product import DEPTH, multiply, transpose
 from fastperc.kernels.rows import Csr, by_storage, entries, row_add, row_dot
-from fastperc.kernels.sampling import _random_bits
+from fastperc.kernels.sampling import random_bits
 from fastperc.kernels.simd.functions import exp, log, logistic
 from fastperc.kernels.simd.memory import load, load_padded, store, store_padded
 from fastperc.kernels.simd.random import uniform
@@ -260,10 +260,10 @@ def run_steps(
         n_rows = 1 + len(learner.chains) + batch.size
         if phase == 0:
             span, visible = (learner.edges[number], learner.edges[number + 1]), scratch.visible[n_rows - batch.size :]
-            _draw_batch(X, batch, span, machine, _random_bits(seed, 3 * count + 2), visible)
-            _down_and_up(machine, learner, scratch, n_rows, number, _random_bits(seed, 3 * count))
+            _draw_batch(X, batch, span, machine, random_bits(seed, 3 * count + 2), visible)
+            _down_and_up(machine, learner, scratch, n_rows, number, random_bits(seed, 3 * count))
         elif phase == 1:
-            _step_hidden(machine, learner, scratch, n_rows, rates[step], _random_bits(seed, 3 * count + 1))
+            _step_hidden(machine, learner, scratch, n_rows, rates[step], random_bits(seed, 3 * count + 1))
         else:
             _step_visible(machine, learner, scratch, n_rows, number)
         finish(counters)
@@ -314,7 +314,7 @@ def _dense_score(X: np.ndarray, row: int, machine: Machine, visible: Any, slot: 
     values, fingerprint = visible[slot], 0
     for column in range(X.shape[1]):
         fingerprint += _mark(column, values[uintp(column)])
-    return _pseudo_likelihood(machine, values, inputs, _random_bits(seed, fingerprint))
+    return _pseudo_likelihood(machine, values, inputs, random_bits(seed, fingerprint))
 
 
 def _sparse_score(X: Csr, row: int, machine: Machine, visible: Any, slot: int, inputs: Any, seed: int) -> float:
@@ -322,7 +322,7 @@ def _sparse_score(X: Csr, row: int, machine: Machine, visible: Any, slot: int, i
     for entry in entries(X, row):
         values[uintp(X.indices[entry])] = value = _scaled_entry(X, entry, machine)
         fingerprint += _mark(X.indices[entry], value)
-    score = _pseudo_likelihood(machine, values, inputs, _random_bits(seed, fingerprint))
+    score = _pseudo_likelihood(machine, values, inputs, random_bits(seed, fingerprint))
     for entry in entries(X, row):
         values[uintp(X.indices[entry])] = 0
     return score
@@ -369,14 +369,14 @@ def _gibbs(machine: Machine, scratch: Scratch, key: int, out: np.ndarray) -> Non
     for row in range(len(out)):
         for column in range(0, n_hidden, width(like)):
             probabilities = logistic(load_padded(hidden, (row, column), like))
-            store_padded(hidden, (row, column), _sample(probabilities, _random_bits(key, 0), row * n_hidden + column))
+            store_padded(hidden, (row, column), _sample(probabilities, random_bits(key, 0), row * n_hidden + column))
     if len(out) == 1:
-        _sample_lone_visible(machine, hidden[0], _random_bits(key, 1), visible[0])
+        _sample_lone_visible(machine, hidden[0], random_bits(key, 1), visible[0])
     else:
         transpose(hidden, turned)
         for start in range(0, n_visible, DEPTH):
             stop = min(start + DEPTH, n_visible)
-            _sample_visible(machine, turned, start, stop, _random_bits(key, 1), scratch.turned_visible[0], visible)
+            _sample_visible(machine, turned, start, stop, random_bits(key, 1), scratch.turned_visible[0], visible)
     for row in range(len(out)):
         for column in range(0, n_visible, width(like)):
             low, span = load(machine.low, column, like), load(machine.span, column, like)
@@ -396,7 +396,7 @@ def answer(X: Any, machine: Machine, question: int, seed: int, scratch: Scratch,
         if zero != 0:
             return False
         if question == GIBBS:
-            _gibbs(machine, scratch, _random_bits(seed, first), out[first : first + tile])
+            _gibbs(machine, scratch, random_bits(seed, first), out[first : first + tile])
         elif question == SCORE:
             for row in range(len(inputs)):
                 out[first + row, 0] = _score(X, first + row, machine, scratch.visible, row, inputs[row], seed)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from fastperc.kernels.arguments import FLOATS, PICKS, VECTOR, array_of, changed, expecting
 from fastperc.kernels.jit import by_type, inlined, kernel, subroutine
 from fastperc.kernels.layers import sparse
 from fastperc.kernels.layers.table import Network, by_lanes, call_backward, call_forward
@@ -119,6 +120,9 @@ def add_loss(block: Block, picks: np.ndarray, network: Network, parameters: Any,
     accumulate(block, picks, (0, picks.size or block.X.shape[0]), network, parameters, scratch, sums, np.int64(0))
 
 
+_expect_gradient = expecting(X=array_of(2, *FLOATS), picks=PICKS, parameters=VECTOR, scratch=changed(VECTOR))
+
+
 @kernel
 def network_gradient(
     X: np.ndarray, y: np.ndarray, picks: np.ndarray, network: Network, parameters: Any, scratch: Any, sums: Any
@@ -127,8 +131,9 @@ def network_gradient(
 
     y is a vector of labels from 0, or (rows, outputs). `network` and the flat arrays come from a `layers.Layout`.
     """
+    _expect_gradient(X, picks, parameters, scratch)
     (losses, gradient), first, last = sums, network.layers[0].below, network.layers[-1].own
-    if X.ndim != 2 or X.shape[1] != first.units or first.values < 0 or (X.shape[1] > 1 and X.strides[1] != X.itemsize):
+    if X.shape[1] != first.units or first.values < 0 or (X.shape[1] > 1 and X.strides[1] != X.itemsize):
         raise ValueError("X must be in C order, with a column for each of the network's inputs")
     if len(y) != len(X) or y.size != len(y) * (1 if y.ndim == 1 else last.units) or losses.size != last.units:
         raise ValueError("y must have a label or each output's target for each row, and losses an entry an output")

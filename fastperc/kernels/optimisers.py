@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastperc.kernels.arguments import NUMBER, VECTOR, changed, expecting
 from fastperc.kernels.jit import by_type, inlined, kernel
 from fastperc.kernels.simd.functions import sqrt
 from fastperc.kernels.simd.memory import load, store
@@ -68,9 +69,12 @@ pace_of = by_type(lambda state, *_: _RULES[state.instance_class][0])
 move = by_type(lambda state, *_: _RULES[state.instance_class][1])
 
 
+_expect_step = expecting(weights=changed(VECTOR), gradient=VECTOR, rate=NUMBER)
+
+
 @inlined
 def _check(weights: np.ndarray, other: Any) -> None:
-    if weights.ndim != 1 or other.shape != weights.shape:
+    if other.shape != weights.shape:
         raise ValueError("weights, gradient and the optimiser's arrays must be vectors of one length")
     if weights.size > 1 and not weights.strides[0] == other.strides[0] == weights.itemsize == other.itemsize:
         raise ValueError("weights, gradient and the optimiser's arrays must be contiguous and of one dtype")
@@ -79,6 +83,7 @@ def _check(weights: np.ndarray, other: Any) -> None:
 @kernel
 def adam_step(weights: np.ndarray, gradient: np.ndarray, adam: Adam, rate: float, count: int) -> None:
     """Take step number `count`, from 1, against `gradient`. It changes `weights` and the arrays of `adam`."""
+    _expect_step(weights, gradient, rate)
     _check(weights, gradient)
     _check(weights, adam.means)
     _check(weights, adam.squares)
@@ -90,6 +95,7 @@ def adam_step(weights: np.ndarray, gradient: np.ndarray, adam: Adam, rate: float
 @kernel
 def sgd_step(weights: np.ndarray, gradient: np.ndarray, momentum: Momentum, rate: float) -> None:
     """Take a step against `gradient`. It changes `weights` and the velocity of `momentum`."""
+    _expect_step(weights, gradient, rate)
     _check(weights, gradient)
     _check(weights, momentum.velocity)
     move(momentum, weights, gradient, 0, rate)

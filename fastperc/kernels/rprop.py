@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import int8
 
-from fastperc.kernels.jit import by_type, inlined, kernel
+from fastperc.kernels.arguments import VECTOR, array_of, changed, expecting
+from fastperc.kernels.jit import inlined, kernel
 
 
 class StepRule(NamedTuple):
@@ -66,7 +67,9 @@ def step_span(state: RpropState, weights: np.ndarray, gradient: np.ndarray, star
     apply_step(weights[start:stop], gradient[start:stop], state.steps[start:stop], state.signs[start:stop], rule)
 
 
-_holds_signs = by_type(lambda signs: (lambda signs: True) if signs.dtype == int8 else (lambda signs: False))
+_expect_step = expecting(
+    weights=changed(VECTOR), gradient=VECTOR, steps=changed(VECTOR), signs=changed(array_of(1, int8))
+)
 
 
 @kernel
@@ -76,10 +79,11 @@ def rprop_step(weights: np.ndarray, gradient: np.ndarray, steps: np.ndarray, sig
     `steps` holds each weight's step size, and the int8 `signs`, zeros at first, the sign of its last derivative.
     A gradient with NaN is refused before anything changes.
     """
-    if not (weights.shape == gradient.shape == steps.shape == signs.shape and weights.ndim == 1):
+    _expect_step(weights, gradient, steps, signs)
+    if not weights.shape == gradient.shape == steps.shape == signs.shape:
         raise ValueError("weights, gradient, steps and signs must be vectors of one length")
-    if not _holds_signs(signs) or not RETREAT <= rule.on_flip <= ADVANCE:
-        raise ValueError("signs must be int8, and on_flip RETREAT, STAY or ADVANCE")
+    if not RETREAT <= rule.on_flip <= ADVANCE:
+        raise ValueError("on_flip must be RETREAT, STAY or ADVANCE")
     has_nan = False
     for index in range(gradient.size):
         has_nan |= gradient[index] != gradient[index]

@@ -17,7 +17,7 @@ _expect_epoch = expecting(
 
 
 @inlined
-def _random_bits(seed: int, counter: int) -> int:
+def random_bits(seed: int, counter: int) -> int:
     """Output number `counter` of the SplitMix64 generator."""
     bits = uint64(seed) + (uint64(counter) + uint64(1)) * uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
@@ -32,10 +32,10 @@ def _scale_to(bits: int, n_rows: int) -> int:
 
 @inlined
 def fill_picks(seed: int, epoch: int, first: int, n_rows: int, selection: int, picks: np.ndarray) -> None:
-    key = _random_bits(seed, epoch)
+    key = random_bits(seed, epoch)
     if selection == RANDOM:
         for position in range(picks.size):
-            picks[position] = _scale_to(_random_bits(key, first + position), n_rows)
+            picks[position] = _scale_to(random_bits(key, first + position), n_rows)
         return
     n_bits = 2
     while n_rows > 1 << n_bits:
@@ -70,7 +70,7 @@ def random_row(seed: int, counter: int, n_rows: int) -> int:
     _expect_counters(seed, counter, n_rows)
     if n_rows < 1:
         raise ValueError("n_rows must be at least 1")
-    return _scale_to(_random_bits(seed, counter), n_rows)
+    return _scale_to(random_bits(seed, counter), n_rows)
 
 
 @kernel

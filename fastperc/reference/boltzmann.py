@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastperc.reference.layers.dropout import uniform
-from fastperc.reference.sampling import _random_bits
+from fastperc.reference.sampling import random_bits
 
 N_FLIPS, CENTRE_SHARE = 16, 0.05
 
@@ -17,7 +17,7 @@ class Machine(NamedTuple):
 
 
 def _key(seed: int, counter: int) -> int:
-    return int(_random_bits(seed, counter)[0])
+    return int(random_bits(seed, counter)[0])
 
 
 def _logistic(x: np.ndarray) -> np.ndarray:

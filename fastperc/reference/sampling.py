@@ -8,7 +8,7 @@ RANDOM, SHUFFLE, CYCLIC, SWEEP = range(4)
 N_WINDOWS, WINDOW_ROWS = 4093, 64
 
 
-def _random_bits(seed: Any, counters: Any) -> np.ndarray:
+def random_bits(seed: Any, counters: Any) -> np.ndarray:
     """SplitMix64. Arithmetic on arrays of uint64 wraps around, as it must here."""
     bits = (np.array(counters, ndmin=1).astype(np.uint64) + 1) * 0x9E3779B97F4A7C15 + int(seed) % 2**64
     bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9
@@ -18,13 +18,13 @@ def _random_bits(seed: Any, counters: Any) -> np.ndarray:
 
 def random_row(seed: int, counter: Any, n_rows: int) -> Any:
     """A random row for a counter, or for each of an array of counters."""
-    rows = (_random_bits(seed, counter) % 2**53 * (n_rows / 2**53)).astype(np.int64)
+    rows = (random_bits(seed, counter) % 2**53 * (n_rows / 2**53)).astype(np.int64)
     return rows.reshape(np.shape(counter))[()]
 
 
 def pick_rows(seed: int, epoch: int, first: int, n_rows: int, selection: int, picks: np.ndarray) -> None:
     """Fill `picks` with an epoch's picks, from number `first` on."""
-    key = _random_bits(seed, epoch)[0]
+    key = random_bits(seed, epoch)[0]
     picks[:] = np.arange(first, first + picks.size)
     if selection == RANDOM:
         picks[:] = random_row(key, picks, n_rows)

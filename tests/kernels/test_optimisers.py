@@ -61,7 +61,7 @@ def test_arrays_that_do_not_fit_are_refused():
             kernels.sgd_step(weights, gradient, kernels.Momentum(velocity, 0.9, True), 0.01)
     with pytest.raises(ValueError, match="count"):
         kernels.adam_step(weights, weights, kernels.Adam(weights, weights, 0.9, 0.99, 1e-8), 0.01, 0)
-    with pytest.raises(ValueError, match="int8"):
+    with pytest.raises(TypeError, match="int8"):
         kernels.rprop_step(weights, weights, weights, np.zeros(4, np.uint8), kernels.StepRule(1e-6, 50.0, 1.2, 0.5, 0))
 
 

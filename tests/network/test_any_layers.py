@@ -54,6 +54,18 @@ def test_series_of_different_lengths_in_any_company(layers):
     assert_allclose(model.predict_proba(np.array(longer, object))[:5], alone, atol=1e-5)
 
 
+@pytest.mark.parametrize("layers", [[Dense(9)], [GRU(8)], SMALL_CONVOLUTION], ids=["dense", "recurrent", "convolution"])
+def test_refused_rows_leave_no_trace(layers):
+    X, y = IMAGES[:21].astype(np.float32), DIGITS[:21] % 2
+    X = X.reshape(21, -1) if len(layers) == 1 and isinstance(layers[0], Dense) else X
+    model = NetworkClassifier(layers, **BRIEF).fit(X, y)
+    expected = model.predict_proba(X[:3])
+    with pytest.raises(ValueError, match="NaN"):
+        model.predict(np.repeat(X, 3, axis=0) * np.nan)
+    assert_array_equal(model.predict_proba(X[:3]), expected)
+    assert_array_equal(clone(model).fit(X, y).predict_proba(X[:3]), expected)
+
+
 def test_noise_is_not_learned():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 12, 2)).astype(np.float32)

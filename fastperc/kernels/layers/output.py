@@ -6,7 +6,17 @@ from fastperc.kernels.jit import kernel
 from fastperc.kernels.layers.table import NOWHERE, Layer, by_lanes, by_rows
 from fastperc.kernels.product import multiply
 from fastperc.kernels.simd.memory import load_padded, matrix, store_padded
-from fastperc.kernels.simd.tile import fma, height, row_sums, square_like, total, vector_like, width
+from fastperc.kernels.simd.tile import (
+    fma,
+    height,
+    lane_numbers,
+    row_sums,
+    square_like,
+    total,
+    vector_like,
+    where_less,
+    width,
+)
 
 
 @kernel
@@ -21,7 +31,9 @@ def forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: i
             sums = square
             for column in range(0, n_inputs, width(like)):
                 sums = fma(load_padded(rows, (0, column), square), load_padded(weights, (output, column), like), sums)
-            store_padded(outputs, (output, row), row_sums(sums) + biases[output])
+            # The rows past the last hold what an earlier call left there, which may be NaN.
+            values = where_less(lane_numbers(like), n_rows - row, row_sums(sums) + biases[output], 0)
+            store_padded(outputs, (output, row), values)
 
 
 @kernel
