@@ -54,10 +54,10 @@ def fill_picks(seed: int, epoch: int, first: int, n_rows: int, selection: int, p
 
 @inlined
 def _fill_sweep(seed: int, epoch: int, first: int, n_rows: int, picks: np.ndarray) -> None:
-    key, spacing = _random_bits(seed, epoch), n_rows / N_WINDOWS
+    key, spacing = random_bits(seed, epoch), n_rows / N_WINDOWS
     origin = _scale_to(key, n_rows)
     for position in range(picks.size):
-        bits = _random_bits(key, first + position)
+        bits = random_bits(key, first + position)
         start = int64(_scale_to(bits, N_WINDOWS) * spacing + (first + position) * (1 / N_WINDOWS))
         row = origin + start + (bits >> 53 & WINDOW_ROWS - 1)
         row -= n_rows * (row >= n_rows)

@@ -18,14 +18,16 @@ from fastperc.runtime.threads import run_tasks
 
 SAMPLE_ROWS, SAMPLE_SHARE, SAMPLE_ENTRIES = 3000, 0.2, 1 << 21  # at least those rows; more only within these entries
 FEWEST_ROWS = 30  # distinct ones; fewer say nothing about each other, as the four of XOR show
-FEWEST_GRIDS, SLIGHT = 300, 2e-5  # for trials on images or series; and the decay on their mean loss without a choice
+FEWEST_GRIDS = 100  # for trials on images or series
+SLIGHT = 2e-5  # a decay on the mean loss, for data whose pattern takes long to find
 STRONGEST = 3  # times the size of a derivative that is all noise: under such a decay, only plain signals move a weight
 RATIO, CLEAN = 3, 12  # by which the decay falls at each stage, and the stage of data that needs none
 FRESH = 0.3  # of the starting weights, added after each stage so that units which the decay has silenced can return
 LEVEL, SOLVED = 0.99, 0.02  # held-out loss, as a share of the best so far, and of the first
 TOLERANCE = 0.02  # of the whole fall in the logarithm of that loss: what a stronger decay may cost
 EASING = 0.7  # the final fit has more rows than a fold and runs longer, so it bears a weaker decay
-MOST_ATTEMPTS = 3
+MOST_ATTEMPTS, RETREAT = 3, 4  # at the final fit, and by which the decay falls from one to the next
+DECISIVE = 0.1  # a difference in the logarithm of the held-out loss
 THREAD_WORK = 1 << 21  # in a fold's stage; less is mostly Python, which threads cannot share
 
 
@@ -53,37 +55,71 @@ def _depth(model: Model) -> int:
     return max(1, len(model.layout.weighted) - 1)
 
 
+def _without_weights(model: Model) -> Model:
+    parameters = aligned_copy(model.parameters)
+    parameters[: model.layout.n_weights] = 0
+    return model.with_parameters(parameters)
+
+
+def _whole_loss(rows: Rows, model: Model) -> float:
+    return mean_loss(rows, model) + loss_offset(rows, model)
+
+
+def _badness(loss: float, errors: float) -> float:
+    """A few confident mistakes can rule the loss, and would buy calm probabilities at the price of accuracy."""
+    badness = max(loss, 1e-300) * np.sqrt(errors + 0.02)
+    return badness if badness < np.inf else 1e300
+
+
 class _Fold:
     """A network that goes on from stage to stage."""
 
     def __init__(self, start: Model, seed: int, solver: Solver, sides: list[Partition]) -> None:
-        (fitted, self.held_out), self.start = sides, start
-        self.task, self.solver = Task(start, [fitted], 0.0, seed, 1), solver.for_trials(fitted.n_rows)
-        self.trust = IN_BATCHES if self.solver.batch_share(fitted) < 1 else ON_ALL_ROWS
+        (self.fitted, self.held_out), self.start = sides, start
+        self.task, self.solver = Task(start, [self.fitted], 0.0, seed, 1), solver.for_trials(self.fitted.n_rows)
+        self.trust = IN_BATCHES if self.solver.batch_share(self.fitted) < 1 else ON_ALL_ROWS
         self.fresh = FRESH ** (1 / _depth(start))  # a signal passes through all layers
         self.offsets = [loss_offset(rows, start) for rows in sides]
+        self.least_badness = np.inf
 
-    def _with_weights(self, parameters: np.ndarray, share_of_start: float) -> Model:
-        parameters, n_weights = aligned_copy(parameters), self.start.layout.n_weights
-        parameters[:n_weights] += share_of_start * self.start.parameters[:n_weights]
-        return self.start.with_parameters(parameters)
+    def _train(self, solver: Solver, task: Task, alpha: float) -> Outcome:
+        return solver.train(replace(task, alpha=alpha * solver.batch_share(self.fitted)), Progress(False, 0, ""))
 
-    def blind_loss(self) -> float:
-        """That of a network without weights, on the held-out rows."""
-        return mean_loss(self.held_out, self._with_weights(self.start.parameters, -1)) + self.offsets[1]
+    def _judge(self, outcome: Outcome) -> tuple[float, float]:
+        """The loss and the share of errors on the held-out rows."""
+        rows, model, errors = self.held_out, self.start.with_parameters(outcome.best), 0.0
+        if rows.y.ndim == 1:
+            errors = rows.weight @ (rows.stack(model.winners, True) != rows.y) / rows.total_weight()
+        return mean_loss(rows, model) + self.offsets[1], errors
 
     def advance(self, alpha: float) -> tuple[float, float, float]:
         """Train a stage. Returns the loss on its rows, and the loss and the share of errors on the held-out ones."""
-        task, rows = self.task, self.held_out
-        outcome = self.solver.train(
-            replace(task, alpha=alpha * self.solver.batch_share(task.sides[0])), Progress(False, 0, "")
+        outcome, n_weights = self._train(self.solver, self.task, alpha), self.start.layout.n_weights
+        parameters = aligned_copy(outcome.best)
+        parameters[:n_weights] += self.fresh * self.start.parameters[:n_weights]
+        self.task = replace(
+            self.task, model=self.start.with_parameters(parameters), n_rows_seen=self.task.n_rows_seen + 1
         )
-        self.task = replace(task, model=self._with_weights(outcome.best, self.fresh), n_rows_seen=task.n_rows_seen + 1)
         self.fresh *= self.trust.fading
-        model, errors = self.start.with_parameters(outcome.best), 0.0
-        if rows.y.ndim == 1:
-            errors = rows.weight @ (rows.stack(model.winners, True) != rows.y) / rows.total_weight()
-        return outcome.loss + self.offsets[0], mean_loss(rows, model) + self.offsets[1], errors
+        verdict = self._judge(outcome)
+        self.least_badness = min(self.least_badness, _badness(*verdict))
+        return outcome.loss + self.offsets[0], *verdict
+
+    def gain_of_patience(self, solver: Solver) -> float:
+        """The logarithm of how much better than any stage a long fit at a slight decay does."""
+        task, alpha = replace(self.task, model=self.start), SLIGHT * self.fitted.total_weight()
+        outcome = self._train(solver.for_long_trial(self.fitted.n_rows), task, alpha)
+        return np.log(self.least_badness / _badness(*self._judge(outcome)))
+
+
+def _gain_of_patience(folds: list[_Fold], solver: Solver, needed: float) -> bool:
+    """Whether the mean gain is above `needed`, on as many folds as it takes to tell."""
+    lead = 0.0
+    for fold in folds:
+        lead += fold.gain_of_patience(solver) - needed
+        if abs(lead) > DECISIVE:
+            break
+    return lead > 0
 
 
 def _path(folds: list[_Fold], strongest: float, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
@@ -99,14 +135,12 @@ def _path(folds: list[_Fold], strongest: float, n_jobs: int | None) -> tuple[np.
 
     for stage in range(CLEAN):
         stages.append(advance(strongest / RATIO**stage))
-        own_loss, loss, errors = stages[-1]
-        # A few confident mistakes can rule the loss, and would buy calm probabilities at the price of accuracy.
-        badness, best = max(loss, 1e-300) * np.sqrt(errors + 0.02), min(curve, default=np.inf)
-        curve.append(badness if badness < np.inf else 1e300)
+        own_loss, badness, best = stages[-1][0], _badness(*stages[-1][1:]), min(curve, default=np.inf)
+        curve.append(badness)
         has_learned = own_loss < 0.9 * stages[0][0]  # before that, a level loss may only mean too strong a decay
         n_level = n_level + 1 if has_learned and badness > LEVEL * best else 0
         is_done = n_level == 2 or badness < SOLVED * curve[0] or (has_learned and stage >= trust.last_stage)
-        if is_done or curve[-1] > trust.worse * best:
+        if is_done or badness > trust.worse * best:
             break
     return np.log(curve), np.array(stages)[:, :2]
 
@@ -126,7 +160,7 @@ def _best_stage(curve: np.ndarray, jitter: float) -> float:
 
 class Choice(NamedTuple):
     alpha: float
-    cleanness: float  # of the data: from 0 for mere noise to 5 and more
+    cleanness: float  # of the data: from 0 for mere noise to 5 and more; infinite if its pattern is slow to learn
     expected_loss: float = np.inf  # a whole fit that ends above this has missed what the trials saw
 
 
@@ -134,7 +168,6 @@ def _choose(task: Task, solver: Solver, biases: np.ndarray, n_classes: int) -> C
     rows, model, layout = task.sides[0], task.model, task.model.layout
     softness = min(map(slope_at_zero, layout.layers), default=1)  # logistic units need larger weights for one effect
     size = max(SAMPLE_ROWS, min(SAMPLE_SHARE * rows.n_active(), SAMPLE_ENTRIES / layout.row_entries))
-    # On images and series, brief trials may learn nothing where a whole fit would, and then ask for a silencing decay.
     slight = Choice(SLIGHT * rows.total_weight() * solver.batch_share(rows), CLEAN)
     if layout.is_spatial and rows.n_active() < FEWEST_GRIDS:
         return slight
@@ -152,18 +185,25 @@ def _choose(task: Task, solver: Solver, biases: np.ndarray, n_classes: int) -> C
     stage, least_loss = _best_stage(curve, trust.jitter), losses[:, 1].min()
 
     # On noisy data the decay must grow with the noise of all rows, and on clean data more rows need less of it.
-    blind_loss = max(float(np.mean([fold.blind_loss() for fold in folds])), 1e-300)
+    blind = _without_weights(start)
+    blind_loss = max(float(np.mean([_whole_loss(fold.held_out, blind) for fold in folds])), 1e-300)
     unexplained = least_loss / blind_loss
     noisiness = float(np.clip(np.nan_to_num(2 * unexplained - 0.5), 0, 1))
     overfits = losses[-1, 0] / losses[0, 0] < 0.93 * losses[-1, 1] / losses[0, 1]
-    if layout.is_spatial and not (noisiness > 0.5 and overfits):
-        return slight
+    # Brief trials may miss what a whole fit finds, above all in images and series, and then ask for a silencing decay.
+    if layout.is_spatial:
+        if unexplained < 0.4 or _gain_of_patience(folds, solver, -DECISIVE / 2):
+            return slight
+    elif unexplained > (0.9 if overfits else 0.6) and _gain_of_patience(folds, solver, DECISIVE):
+        return slight._replace(cleanness=np.inf, expected_loss=0.9 * least_loss)
     growth = (_noise(rows) / noise) ** (1.5 * noisiness - 0.5)
     # Deep networks too are slow to overfit, and so is any network on the few rows of a rare class.
     caution = (trust.caution * (1.6 if _depth(model) > 1 else 1) * sample.rarity**0.5) ** noisiness
     alpha = strongest / RATIO**stage * EASING * growth * caution
     expected_loss = (blind_loss + least_loss) / 2 if unexplained < 0.9 else np.inf
-    if curve.argmin() >= CLEAN - 2:  # no noise ever showed
+    if 0.9 <= unexplained < 1 + trust.jitter:  # so faint a signal promises no more than a network that is not constant
+        expected_loss = _whole_loss(rows, blind) * (1 - 1 / rows.n_active())
+    elif curve.argmin() >= CLEAN - 2 and unexplained < 0.9:  # no noise ever showed
         expected_loss = SOLVED * blind_loss
     return Choice(alpha * solver.batch_share(rows), stage + 1.3 * (1 - noisiness), expected_loss)
 
@@ -178,7 +218,7 @@ def train_with_chosen_decay(
     for attempt in range(MOST_ATTEMPTS):
         if attempt and not task.optimiser:
             model = starting_model(model.layout, model.rescaling, model.loss, biases, task.seed + attempt)
-        tried = replace(task, model=model, alpha=alpha / RATIO**attempt)
+        tried = replace(task, model=model, alpha=alpha / RETREAT**attempt)
         outcome = train(tried, solver.for_data(cleanness + attempt, max(rows.each(Rows.n_active))))
         attempts.append((tried.alpha, outcome))
         is_cut_short = outcome.stop_reason == "max_iter" and len(outcome.history) < 100

@@ -7,6 +7,7 @@ of the rows, the units of the columns, or the partitions that hold them.
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from fastperc.kernels.rows import Block, Csr
 from fastperc.network.rescaling import Rescaling
@@ -14,6 +15,7 @@ from fastperc.runtime.rows import Partition, Rows, joined
 from fastperc.runtime.targets import class_totals
 
 CLASS_ROWS = 300  # a class is thinned out no further than this, where the size of the sample allows
+FAR = 10  # for a rescaled target
 
 
 class Sample(NamedTuple):
@@ -26,7 +28,7 @@ class Sample(NamedTuple):
     def n_telling(self) -> int:
         """The count of rows; but where nearly all are of one class, it is the others that tell."""
         n_rows = self.rows.n_rows
-        return n_rows if self.rows.y.ndim > 1 else min(n_rows, 10 * (n_rows - np.bincount(self.rows.y).max()))
+        return min(n_rows, 10 * (n_rows - np.bincount(_labels(self.rows)).max())) or n_rows
 
     @property
     def spread(self) -> float:
@@ -51,16 +53,16 @@ def _fingerprints(block: Block, rescaling: Rescaling) -> np.ndarray:
 
 
 def _labels(partition: Partition) -> np.ndarray:
-    """Numeric targets count as one class."""
-    return partition.y if partition.y.ndim == 1 else np.zeros(partition.n_rows, np.int32)
+    """Numeric targets count as two classes, so that no sample misses the few far ones that rule the loss."""
+    return partition.y if partition.y.ndim == 1 else (abs(partition.y) > FAR).any(axis=1).astype(np.int32)
 
 
 def _counted(partition: Partition) -> Partition:
     return partition.with_targets(_labels(partition), partition.weight > 0)
 
 
-def _draw(partition: Partition, rescaling: Rescaling, shares: np.ndarray) -> tuple[Partition, np.ndarray]:
-    """Of each class its share. The rows of a class that is thinned more than another weigh that much more."""
+def _draw(partition: Partition, rescaling: Rescaling, shares: np.ndarray, unit: float) -> tuple[Partition, np.ndarray]:
+    """Of each class its share. The rows of a class with a share other than `unit` are weighted to make up for it."""
     prints, share = partition.stack(_fingerprints, rescaling), shares[_labels(partition)]
     # Equal rows would all be drawn or none, so each moves on from its twins by the golden ratio.
     order = np.argsort(prints)
@@ -68,22 +70,27 @@ def _draw(partition: Partition, rescaling: Rescaling, shares: np.ndarray) -> tup
     twins[order] = np.arange(order.size) - np.searchsorted(prints[order], prints[order])
     picks = np.flatnonzero(((prints * 1000 + twins * 0.6180339887498949) % 1 < share) & (partition.weights() > 0))
     drawn = partition.only(picks)
-    return drawn.with_targets(drawn.y, drawn.weights() * (shares.max() / share[picks])), prints[picks]
+    return drawn.with_targets(drawn.y, drawn.weights() * (unit / share[picks])), prints[picks]
+
+
+def _is_coarse(rows: Partition, n_distinct: int) -> bool:
+    """Whether the distinct rows are combinations of few values, so that new rows will be twins of these too."""
+    cells = sparse.coo_array(rows.matrix())
+    return np.unique(cells.col + 1j * cells.data).size <= n_distinct
 
 
 def draw_sample(rows: Rows, rescaling: Rescaling, n_classes: int, size: int) -> Sample:
     """About `size` rows, or all if they are fewer. Rare classes get more than their share."""
-    counts = np.maximum(class_totals(rows.derive(_counted), max(n_classes, 1)), 1)
+    counts = np.maximum(class_totals(rows.derive(_counted), n_classes or 2), 1)
     shares = np.minimum(1, np.maximum(size / counts.sum(), min(CLASS_ROWS, size / counts.size) / counts))
-    parts, prints = zip(*rows.each(_draw, rescaling, shares), strict=True)
+    parts, prints = zip(*rows.each(_draw, rescaling, shares, shares.max() if n_classes else shares[0]), strict=True)
     drawn, keys = joined(parts), np.concatenate(prints).round(9)
     order = np.lexsort([drawn.y.reshape(drawn.n_rows, -1)[:, 0], keys, _labels(drawn)])
     drawn = drawn.only(order)
     targets = drawn.y.reshape(drawn.n_rows, -1)[:, 0]
     is_new = np.append(True, (np.diff(keys[order]) != 0) | (np.diff(targets) != 0))
-    # Copies of a row, as resampling makes them, would flatter a network that has learned it by heart. But where
-    # nearly all rows have twins, the columns are just coarse, and new rows will have twins too.
-    groups = np.cumsum(is_new) - 1 if is_new.mean() > 0.25 else np.arange(drawn.n_rows)
-    return Sample(
-        drawn, groups, int(is_new.sum()), max(1, counts.sum() / (10 * (counts.sum() - counts.max() or np.inf)))
-    )
+    # Copies of a row, as resampling makes them, would flatter a network that has learned it by heart.
+    n_distinct = int(is_new.sum())
+    are_copies = is_new.mean() > 0.25 or not _is_coarse(drawn.only(np.flatnonzero(is_new)), n_distinct)
+    rarity = max(1, counts.sum() / (10 * (counts.sum() - counts.max()))) if n_classes else 1
+    return Sample(drawn, np.cumsum(is_new) - 1 if are_copies else np.arange(drawn.n_rows), n_distinct, rarity)

@@ -88,6 +88,9 @@ class FullBatch:
     def for_trials(self, n_rows: int) -> "FullBatch":
         return BRIEF_RPROP
 
+    def for_long_trial(self, n_rows: int) -> "FullBatch":
+        return LONG_RPROP
+
     def train(self, task: Task, progress: Progress) -> Outcome:
         model, layout = task.model.with_parameters(aligned_copy(task.model.parameters)), task.model.layout
         state, totals = (
@@ -123,4 +126,4 @@ class FullBatch:
         return Outcome(best, last, state, history, best_epoch, reason, float(history[best_epoch - 1, FITTED]))
 
 
-BRIEF_RPROP = FullBatch(RpropOptimiser(), Stopping(15))
+BRIEF_RPROP, LONG_RPROP = (FullBatch(RpropOptimiser(), Stopping(n_epochs)) for n_epochs in (15, 200))

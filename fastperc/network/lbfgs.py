@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from fastperc.kernels.simd.memory import aligned_copy
-from fastperc.network.full_batch import BRIEF_RPROP, FullBatch
+from fastperc.network.full_batch import BRIEF_RPROP, LONG_RPROP, FullBatch
 from fastperc.network.optimisers import LbfgsOptimiser
 from fastperc.network.task import Outcome, Task, mean_loss, summed_loss
 from fastperc.runtime.progress import Progress
@@ -31,6 +31,9 @@ class Lbfgs:
 
     def for_trials(self, n_rows: int) -> FullBatch:
         return BRIEF_RPROP
+
+    def for_long_trial(self, n_rows: int) -> FullBatch:
+        return LONG_RPROP
 
     def train(self, task: Task, progress: Progress) -> Outcome:
         model, rows = task.model.with_parameters(aligned_copy(task.model.parameters)), task.sides[0]

@@ -24,6 +24,7 @@ from fastperc.runtime.rows import BLOCK_WORK, MAX_CHUNKS, Partition, Rows
 from fastperc.runtime.threads import n_threads, run_tasks
 
 TRIAL_ROWS, TRIAL_BATCH, TRIAL_STEPS = 1100, 64, 70  # on fewer rows, Rprop's trials are as quick and surer
+LONG_TRIAL_STEPS, LONG_TRIAL_EPOCHS = 2000, 60
 FEWEST_STEPS = 300
 WARM_UP = 0.05  # the share of a planned run in which the rate rises
 SHARE_WORK = 1 << 18  # the least of a batch that pays for a thread, which is awake already
@@ -37,7 +38,7 @@ class Schedule(NamedTuple):
     rate: float
     n_epochs: int = 0
     power: float = 0.5
-    flexible: bool = False  # whether `n_epochs` may be cut
+    most_epochs: int = 0  # if not 0, `n_epochs` may be cut, or raised to this
     completes: bool = False  # whether `n_epochs` are all that the fit needs
 
     def rates(self, epoch: int, n_steps: int, n_rows_seen: int) -> np.ndarray:
@@ -166,18 +167,26 @@ class MiniBatch:
         return min(1.0, self.batch_size / rows.n_active())
 
     def for_data(self, cleanness: float, n_rows: int) -> "MiniBatch":
-        """Noisy data is learned in few epochs, and more would only learn the noise."""
-        n_epochs = math.ceil(max(2 * 2.5**cleanness, FEWEST_STEPS * self.batch_size / n_rows))
-        if not self.schedule.flexible or n_epochs >= self.max_iter:
+        """Noisy data is learned in few epochs, and more would only learn the noise. A hard pattern gets more."""
+        n_epochs = self.schedule.most_epochs
+        if cleanness < np.inf:
+            n_epochs = math.ceil(max(2 * 2.5**cleanness, FEWEST_STEPS * self.batch_size / n_rows))
+        if not self.schedule.most_epochs or (n_epochs >= self.max_iter and cleanness < np.inf):
             return self
-        schedule = self.schedule._replace(n_epochs=n_epochs, completes=True)
+        schedule = self.schedule._replace(n_epochs=n_epochs, completes=self.schedule.completes or cleanness < np.inf)
         return replace(self, schedule=schedule, stopping=Stopping(n_epochs))
 
     def for_trials(self, n_rows: int) -> Solver:
         if n_rows < TRIAL_ROWS:
             return BRIEF_RPROP
         size = min(TRIAL_BATCH * (1 + (n_rows > 2 * TRIAL_BATCH * TRIAL_STEPS)), n_rows)
-        n_epochs = max(2, math.ceil(TRIAL_STEPS * size / n_rows))
+        return self._trial(size, max(2, math.ceil(TRIAL_STEPS * size / n_rows)))
+
+    def for_long_trial(self, n_rows: int) -> Solver:
+        size = min(TRIAL_BATCH // (1 + (n_rows < TRIAL_ROWS)), n_rows)
+        return self._trial(size, min(LONG_TRIAL_EPOCHS, math.ceil(LONG_TRIAL_STEPS * size / n_rows)))
+
+    def _trial(self, size: int, n_epochs: int) -> Solver:
         schedule = Schedule("linear", self.trial_rate, n_epochs)
         return MiniBatch(AdamOptimiser(0.9, 0.99, 1e-8), size, schedule, Stopping(n_epochs), exact_loss=False)
 

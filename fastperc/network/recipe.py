@@ -27,6 +27,7 @@ FULL_BATCH_ROWS = 1500  # up to here, an epoch of batches would be few steps any
 BATCH_ROWS, SMALL_BATCH_ROWS = 128, 32
 STEADY_RATES = {"adam": 0.003, "sgd": 0.01}
 PEAK_RATE = 0.02
+HARDEST = 5  # times the planned epochs, for a pattern that is slow to learn
 PLANNED_STEPS, PLANNED_ROWS, MOST_EPOCHS = 2500, 20_000, 100  # more rows than these get more steps
 
 
@@ -137,7 +138,8 @@ class Recipe(NetworkEstimator):
         own_rate = self.learning_rate != "auto" or self.learning_rate_init != "auto"
         if name == "adam" and not (watching or own_rate or (self.warm_start and n_epochs < wanted)):
             rate, completes = peak * math.sqrt(min(1, size / BATCH_ROWS)), not endless and n_epochs == wanted
-            schedule = Schedule("linear", rate, n_epochs, flexible=not endless, completes=completes)
+            most_epochs = 0 if endless else min(HARDEST * wanted, _given(self.max_iter, np.inf))
+            schedule = Schedule("linear", rate, n_epochs, most_epochs=most_epochs, completes=completes)
             return MiniBatch(optimiser, size, schedule, Stopping(n_epochs), self.shuffle, None, trial_rate)
         patience = None if endless else _given(self.n_iter_no_change, 10) + 1  # scikit-learn stops one epoch after
         stopping = Stopping(_given(self.max_iter, 200), patience, absolute=_given(self.tol, 1e-4))

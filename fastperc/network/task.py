@@ -96,3 +96,6 @@ class Solver(Protocol):
 
     def for_trials(self, n_rows: int) -> "Solver":
         """A brief one, for each stage of a search on so many rows."""
+
+    def for_long_trial(self, n_rows: int) -> "Solver":
+        """One that has the time to find a hard pattern in so many rows."""

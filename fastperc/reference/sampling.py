@@ -30,7 +30,7 @@ def pick_rows(seed: int, epoch: int, first: int, n_rows: int, selection: int, pi
         picks[:] = random_row(key, picks, n_rows)
     if selection == SWEEP:
         starts = random_row(key, picks, N_WINDOWS) * (n_rows / N_WINDOWS) + picks * (1 / N_WINDOWS)
-        within = (_random_bits(key, picks) >> 53) % WINDOW_ROWS
+        within = (random_bits(key, picks) >> 53) % WINDOW_ROWS
         picks[:] = (random_row(seed, epoch, n_rows) + starts.astype(np.int64) + within) % n_rows
     n_bits = max(2, (n_rows - 1).bit_length())
     pending = np.full(picks.size, selection == SHUFFLE)

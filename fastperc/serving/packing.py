@@ -10,7 +10,7 @@ import numpy as np
 
 from fastperc.kernels.layers import one_image, one_row
 from fastperc.kernels.layers.activations import ACTIVATIONS
-from fastperc.kernels.layers.table import LAYER, _forward_types
+from fastperc.kernels.layers.table import LAYER, forward_types
 from fastperc.kernels.serving import HEADER, LINKS, SCRATCH_MARGIN
 from fastperc.kernels.simd.buffers import PROCESS
 from fastperc.kernels.simd.indirect import address_of
@@ -47,7 +47,7 @@ class Layers(NamedTuple):
 
 
 def _address(kernel: Any, dtype: np.dtype) -> int:
-    return address_of(kernel, _forward_types(numba.from_dtype(dtype)))
+    return address_of(kernel, forward_types(numba.from_dtype(dtype)))
 
 
 def _stride(units: int, dtype: np.dtype) -> int:

@@ -72,7 +72,7 @@ class Network(NamedTuple):
     n_scratch: int
 
 
-def _forward_types(real: Any) -> tuple:
+def forward_types(real: Any) -> tuple:
     return numba.from_dtype(LAYER), real[::1], real[::1], types.intp, types.int64
 
 
@@ -81,14 +81,14 @@ def _backward_types(real: Any) -> tuple:
 
 
 # Each takes an address, and a tuple of the arguments.
-call_forward = caller(lambda arguments: _forward_types(arguments[1].dtype))
+call_forward = caller(lambda arguments: forward_types(arguments[1].dtype))
 call_backward = caller(lambda arguments: _backward_types(arguments[1].dtype))
 
 
 def addresses(kind: ModuleType, dtype: np.dtype) -> tuple[int, int]:
     """Of `kind.forward` and `kind.backward`, compiled if need be. They hold in this process only."""
     real = numba.from_dtype(dtype)
-    return address_of(kind.forward, _forward_types(real)), address_of(kind.backward, _backward_types(real))
+    return address_of(kind.forward, forward_types(real)), address_of(kind.backward, _backward_types(real))
 
 
 @inlined
