@@ -17,6 +17,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import fastperc
 from fastperc import load, save
+from fastperc.encoding.records import RecordEncoder
 from fastperc.layers import Layout
 from fastperc.network.checkpoint import Checkpoint
 from fastperc.network.model import Model
@@ -63,7 +64,7 @@ def contents(value):
     if isinstance(value, Checkpoint) and value.optimiser:  # the padding of its arrays means nothing
         arrays = {name: value.model.layout.views(array) for name, array in value.optimiser.arrays.items()}
         return contents(vars(value) | {"optimiser": vars(value.optimiser) | {"arrays": arrays}})
-    if isinstance(value, Model | Layout):
+    if isinstance(value, Model | Layout | RecordEncoder):
         return contents(value.__reduce__()[1])
     if isinstance(value, BaseEstimator | KFold) or dataclasses.is_dataclass(value):
         return type(value), contents(value.__getstate__())

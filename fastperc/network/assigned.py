@@ -15,6 +15,8 @@ def with_weights(model: Model, n_columns: int, arrays: Arrays) -> Model:
     wanted[0] = (n_columns, wanted[0][1]) if old.sparse else wanted[0]
     if (found := [array.shape for array in weights + biases]) != wanted:
         raise ValueError(f"coefs_ and intercepts_ must have the shapes {wanted}, not {found}.")
+    if not all(np.isfinite(array).all() for array in weights + biases):
+        raise ValueError("coefs_ and intercepts_ must be finite.")
     if old.is_spatial:
         return model.with_parameters(old.pack(model.rescaling.as_given().convert((weights, biases), model.rescaling)))
     rescaling, used = model.rescaling, np.count_nonzero(weights[0], axis=1) > 0

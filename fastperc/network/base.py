@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastperc.network.assigned import with_weights
 from fastperc.network.checkpoint import Checkpoint, Statistics
-from fastperc.network.decay import train_with_chosen_decay
+from fastperc.network.decay import grounds_of_choice, train_with_chosen_decay
 from fastperc.network.files import network_from_file, network_to_file
 from fastperc.network.forms import TableForm
 from fastperc.network.layers import Dense, Layer
@@ -107,12 +107,13 @@ class NetworkEstimator(BaseEstimator, ABC):
         sides = [rows]
         if validation:
             sides.append(validation_rows(self, form, validation[0], y_val, targets.encode, moments))
-        elif self.early_stopping:
+        elif self.early_stopping and vars(self).get("solver") != "lbfgs":
             sides = split(rows, self.validation_fraction, start.seed)
 
         task = self._task(start, sides)
         solver = self._solver(task, targets)
-        if self.alpha == "auto" and not (earlier and earlier.statistics.equals(start.statistics)):
+        start = replace(start, chosen_on=grounds_of_choice(task, solver) if self.alpha == "auto" else 0)
+        if start.chosen_on and not (earlier and earlier.has_grounds_of(start)):
             alpha, outcome = train_with_chosen_decay(task, solver, targets.biases, targets.n_classes, self._train)
         else:
             # An earlier choice was made on these very rows.
@@ -161,7 +162,7 @@ class NetworkEstimator(BaseEstimator, ABC):
     def _report(self, task: Task, start: Checkpoint, outcome: Outcome, resumed: bool) -> None:
         model = task.model.with_parameters(outcome.best)
         if not (outcome.best_epoch and np.isfinite(outcome.loss)):
-            raise ValueError("The loss overflowed: use standardize=True, a lower rate, or smaller X, y and weights.")
+            raise ValueError("The loss overflowed: lower the rate, or rescale X, y or the weights if they are extreme.")
         offsets = [loss_offset(rows, model) for rows in task.sides]
         n_rows_seen = start.n_rows_seen + len(outcome.history) * task.sides[0].n_active()
         last = task.model.with_parameters(outcome.last)

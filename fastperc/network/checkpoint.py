@@ -52,6 +52,7 @@ class Checkpoint:
     seed: int
     optimiser: OptimiserState | None = None
     n_rows_seen: int = 0
+    chosen_on: int = 0  # the grounds on which the latest fit chose its decay; 0 if it did not
 
     @classmethod
     def start(
@@ -73,6 +74,9 @@ class Checkpoint:
         )
         layout = layout_for(layers, form.shape or rescaling.scale.shape, biases.size, dtype, sparse, form.ragged)
         return cls(starting_model(layout, rescaling, loss, biases, seed), statistics, standardize, seed)
+
+    def has_grounds_of(self, other: "Checkpoint") -> bool:
+        return self.chosen_on == other.chosen_on and self.statistics.equals(other.statistics)
 
     def for_form(self, form: TableForm) -> "Checkpoint":
         return replace(self, model=self.model.for_rows(form.shape, form.ragged)) if form.shape else self

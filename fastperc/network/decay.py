@@ -1,5 +1,6 @@
 """Choosing the weight decay: train briefly on some rows while the decay falls stage by stage, and watch the others."""
 
+import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -55,10 +56,11 @@ def _depth(model: Model) -> int:
     return max(1, len(model.layout.weighted) - 1)
 
 
-def _without_weights(model: Model) -> Model:
-    parameters = aligned_copy(model.parameters)
-    parameters[: model.layout.n_weights] = 0
-    return model.with_parameters(parameters)
+def _blind(model: Model, biases: np.ndarray) -> Model:
+    """A network that has nothing but these output biases."""
+    blind = model.with_parameters(model.layout.zeros())
+    blind.arrays[1][-1][:] = biases
+    return blind
 
 
 def _whole_loss(rows: Rows, model: Model) -> float:
@@ -112,7 +114,7 @@ class _Fold:
         return np.log(self.least_badness / _badness(*self._judge(outcome)))
 
 
-def _gain_of_patience(folds: list[_Fold], solver: Solver, needed: float) -> bool:
+def _patience_pays(folds: list[_Fold], solver: Solver, needed: float) -> bool:
     """Whether the mean gain is above `needed`, on as many folds as it takes to tell."""
     lead = 0.0
     for fold in folds:
@@ -185,27 +187,34 @@ def _choose(task: Task, solver: Solver, biases: np.ndarray, n_classes: int) -> C
     stage, least_loss = _best_stage(curve, trust.jitter), losses[:, 1].min()
 
     # On noisy data the decay must grow with the noise of all rows, and on clean data more rows need less of it.
-    blind = _without_weights(start)
+    blind = _blind(model, biases)
     blind_loss = max(float(np.mean([_whole_loss(fold.held_out, blind) for fold in folds])), 1e-300)
     unexplained = least_loss / blind_loss
     noisiness = float(np.clip(np.nan_to_num(2 * unexplained - 0.5), 0, 1))
     overfits = losses[-1, 0] / losses[0, 0] < 0.93 * losses[-1, 1] / losses[0, 1]
     # Brief trials may miss what a whole fit finds, above all in images and series, and then ask for a silencing decay.
     if layout.is_spatial:
-        if unexplained < 0.4 or _gain_of_patience(folds, solver, -DECISIVE / 2):
+        if unexplained < 0.4 or _patience_pays(folds, solver, -DECISIVE / 2):
             return slight
-    elif unexplained > (0.9 if overfits else 0.6) and _gain_of_patience(folds, solver, DECISIVE):
+    elif unexplained > (0.9 if overfits else 0.6) and _patience_pays(folds, solver, DECISIVE):
         return slight._replace(cleanness=np.inf, expected_loss=0.9 * least_loss)
     growth = (_noise(rows) / noise) ** (1.5 * noisiness - 0.5)
     # Deep networks too are slow to overfit, and so is any network on the few rows of a rare class.
     caution = (trust.caution * (1.6 if _depth(model) > 1 else 1) * sample.rarity**0.5) ** noisiness
     alpha = strongest / RATIO**stage * EASING * growth * caution
     expected_loss = (blind_loss + least_loss) / 2 if unexplained < 0.9 else np.inf
-    if 0.9 <= unexplained < 1 + trust.jitter:  # so faint a signal promises no more than a network that is not constant
+    if 0.9 <= unexplained < 1:  # so faint a signal promises no more than a network that is not constant
         expected_loss = _whole_loss(rows, blind) * (1 - 1 / rows.n_active())
     elif curve.argmin() >= CLEAN - 2 and unexplained < 0.9:  # no noise ever showed
         expected_loss = SOLVED * blind_loss
     return Choice(alpha * solver.batch_share(rows), stage + 1.3 * (1 - noisiness), expected_loss)
+
+
+def grounds_of_choice(task: Task, solver: Solver) -> int:
+    """A checksum, never 0, of what a choice rests on beside the moments of the rows: their targets and the batch."""
+    rows = task.sides[0]
+    sums = rows.each(lambda part: zlib.crc32(np.ascontiguousarray(part.y).data))
+    return zlib.crc32(np.array([*sums, solver.batch_share(rows)]).data) + 1
 
 
 def train_with_chosen_decay(

@@ -79,6 +79,7 @@ def network_to_file(model: Model, checkpoint: Checkpoint) -> dict[str, Any]:
         "training.standardized": bool(checkpoint.standardize),
         "training.seed": checkpoint.seed,
         "training.n_rows_seen": checkpoint.n_rows_seen,
+        "training.chosen_on": checkpoint.chosen_on,
         "optimiser": optimiser and optimiser.name,
     }
     if checkpoint.model.parameters is not model.parameters and not np.array_equal(
@@ -139,4 +140,6 @@ def network_from_file(saved: Saved, n_columns: int) -> tuple[Model, Checkpoint]:
     )
     standardize, seed = saved.value("training.standardized", bool), saved.count("training.seed")
     optimiser, n_rows_seen = _read_optimiser(saved, layout), saved.count("training.n_rows_seen")
-    return model, Checkpoint(last, statistics, standardize, seed, optimiser, n_rows_seen)
+    return model, Checkpoint(
+        last, statistics, standardize, seed, optimiser, n_rows_seen, saved.count("training.chosen_on")
+    )

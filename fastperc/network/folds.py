@@ -54,7 +54,7 @@ def _fingerprints(block: Block, rescaling: Rescaling) -> np.ndarray:
 
 def _labels(partition: Partition) -> np.ndarray:
     """Numeric targets count as two classes, so that no sample misses the few far ones that rule the loss."""
-    return partition.y if partition.y.ndim == 1 else (abs(partition.y) > FAR).any(axis=1).astype(np.int32)
+    return partition.y if partition.y.ndim == 1 else np.asarray(abs(partition.y).max(axis=1) > FAR, np.int32)
 
 
 def _counted(partition: Partition) -> Partition:

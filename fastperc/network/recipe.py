@@ -87,6 +87,8 @@ class Recipe(NetworkEstimator):
         if has_dropout:
             raise ValueError(f'Dropout needs solver="adam" or "sgd", not {name!r}.')
         if name == "lbfgs":
+            if len(task.sides) > 1:
+                raise ValueError('solver="lbfgs" watches no X_val: leave it out, or take another solver.')
             return Lbfgs(_given(self.max_iter, 1000), self.max_fun, _given(self.tol, 1e-4))
         tolerance = (0.01, 0.01 * targets.floor) if self.tol == "auto" else (0.0, float(self.tol))
         return FullBatch(

@@ -53,7 +53,9 @@ class BatchNetwork(Recipe):
         task = replace(task, alpha=alpha, row_weight=row_weight)
         solver = MiniBatch(self._optimiser(name), size, self._steady(name, size), Stopping(1), self.shuffle)
         outcome = solver.train(task, Progress(False, 1, "loss"))
-        self._report(task, start, outcome._replace(stop_reason="partial_fit"), resumed=bool(earlier))
+        self._report(
+            task, replace(start, chosen_on=0), outcome._replace(stop_reason="partial_fit"), resumed=bool(earlier)
+        )
         return self
 
     def _report(self, task: Task, start: Checkpoint, outcome: Outcome, resumed: bool) -> None:

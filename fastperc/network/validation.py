@@ -24,9 +24,9 @@ def _side(partition: Partition, fraction: float, seed: int, held_out: bool) -> P
 
 
 def split(rows: Rows, fraction: float, seed: int) -> list[Rows]:
-    """The training and the validation rows; or all rows alone, if they are too few to spare one."""
+    """The training and the validation rows; or all rows alone, if they are too few to spare two."""
     validation = rows.derive(_side, fraction, seed, True)
-    return [rows.derive(_side, fraction, seed, False), validation] if validation.n_active() else [rows]
+    return [rows.derive(_side, fraction, seed, False), validation] if validation.n_active() > 1 else [rows]
 
 
 def validation_rows(
@@ -40,7 +40,9 @@ def validation_rows(
     rows, moments = form.tame(encode(rows), 2)
     (mean, variance), (given_mean, _) = training.mean_and_variance(), moments.mean_and_variance()
     shifts = abs(given_mean - mean)[variance > 0] / np.sqrt(variance[variance > 0])
-    if shifts.size and np.median(shifts) > 1 and shifts.max() > 10:
+    # A scaler leaves columns around zero or within [0, 1]. Other rows that lie far off may be later ones of a trend.
+    was_scaled = np.median(abs(mean)) < 0.5 or (mean.max() < 1 and variance.max() < 1)
+    if was_scaled and shifts.size and np.median(shifts) > 1 and shifts.max() > 10:
         raise ValueError(
             f"X_val is not in the units of X: a mean lies {shifts.max():.0f} standard deviations away. {IN_A_PIPELINE}"
         )

@@ -179,9 +179,9 @@ def local_rows(X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> Partit
     """Join checked features with targets, which are not yet encoded, and weights."""
     if y is not NO_ROWS:
         if type(y) is not np.ndarray:
-            if sparse.issparse(y) or np.ma.is_masked(y):
-                raise ValueError("y is sparse or has masked values: pass a plain array.")
-            y = np.asarray(y)
+            if np.ma.is_masked(y):
+                raise ValueError("y has masked values: pass a plain array.")
+            y = y.toarray() if sparse.issparse(y) else np.asarray(y)
         if y.ndim == 0 or len(y) != X.shape[0]:
             raise ValueError(f"Inconsistent numbers of samples: X has {X.shape[0]} rows and y has shape {y.shape}.")
     return Partition(X, y, check_weight(sample_weight, X.shape[0]), n_jobs)

@@ -66,6 +66,14 @@ def test_refused_rows_leave_no_trace(layers):
     assert_array_equal(clone(model).fit(X, y).predict_proba(X[:3]), expected)
 
 
+@pytest.mark.parametrize("layers", [[GRU(16)], [Conv1D(8, 3)]], ids=["recurrent", "convolution"])
+def test_few_noisy_series_are_not_learned_by_heart(layers):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1280, 12)).astype(np.float32)
+    y = 0.5 * X[:, -1] + rng.normal(size=1280)
+    assert NetworkRegressor(layers, random_state=0).fit(X[:280], y[:280]).score(X[280:], y[280:]) > 0.1
+
+
 def test_noise_is_not_learned():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 12, 2)).astype(np.float32)

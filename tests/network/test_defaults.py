@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.base import clone
-from sklearn.datasets import load_diabetes, load_iris, load_wine, make_moons
+from sklearn.datasets import load_diabetes, load_iris, load_wine, make_blobs, make_classification, make_moons
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, RidgeCV
 from sklearn.metrics import average_precision_score, log_loss, recall_score
 from sklearn.model_selection import train_test_split
@@ -185,3 +185,58 @@ def test_weights_can_be_replaced_but_not_changed_in_place(kind):
 def test_a_size_that_cannot_fit_is_refused(kind):
     with pytest.raises(ValueError, match="too large"):
         kind(10**9).fit(SQUARE, XOR)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_faint_signal_does_not_give_a_constant(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(50_000, 5)).astype(np.float32)
+    model = MLPRegressor(random_state=seed).fit(X, X[:, 0] + 10 * rng.normal(size=50_000))
+    assert model.score(X, X[:, 0]) > 0.7
+
+
+def test_patterns_that_brief_trials_miss():
+    X = np.random.default_rng(0).uniform(0, 4, (3000, 2)).astype(np.float32)
+    y = X.astype(int).sum(axis=1) % 2
+    for kind, n_rows, least in (MLPClassifier, 1600, 0.95), (RpropClassifier, 1000, 0.75):
+        assert kind(random_state=0).fit(X[:n_rows], y[:n_rows]).score(X[2000:], y[2000:]) > least
+    X, y = make_blobs(2400, 20, centers=400, cluster_std=2, random_state=0)
+    assert MLPClassifier(max_iter=100, random_state=0).fit(X[:1600], y[:1600]).score(X[1600:], y[1600:]) > 0.9
+
+
+@pytest.mark.parametrize("n_copies", [3, 5])
+def test_copies_of_rows_do_not_pass_for_clean_data(n_copies):
+    X, y = make_classification(2000, flip_y=0.3, random_state=0)
+    once, copies = np.arange(600), np.repeat(np.arange(600), n_copies)
+    scores = [MLPClassifier(random_state=0).fit(X[rows], y[rows]).score(X[600:], y[600:]) for rows in (once, copies)]
+    assert scores[1] > scores[0] - 0.03
+
+
+def test_two_wild_targets_are_not_learned_by_heart():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(7000, 5))
+    y = X @ [1, 2, 3, 4, 5] + rng.normal(size=7000)
+    y[:2] = 1e4
+    assert MLPRegressor(random_state=0).fit(X[:5000], y[:5000]).score(X[5000:], y[5000:]) > -0.6
+
+
+def test_a_warm_start_keeps_only_a_decay_that_was_chosen_for_it():
+    X, y = make_classification(1000, flip_y=0.3, random_state=0)
+    chosen = MLPClassifier((16,), solver="adam", random_state=0).fit(X, y).alpha_
+    for settings, earlier in [
+        ({"solver": "rprop"}, lambda model: model.fit(X, y)),
+        ({"alpha": 1e4}, lambda model: model.fit(X, y)),
+        ({}, lambda model: model.fit(X, (X[:, 0] > 0) * 1)),
+        ({}, lambda model: model.partial_fit(X, y, classes=[0, 1])),
+    ]:
+        model = MLPClassifier((16,), solver="adam", warm_start=True, random_state=0)
+        earlier(model.set_params(**settings))
+        assert model.set_params(solver="adam", alpha="auto").fit(X, y).alpha_ == pytest.approx(chosen)
+
+
+def test_later_rows_of_a_trend_can_validate():
+    windows = np.lib.stride_tricks.sliding_window_view(np.exp(np.linspace(0, 6, 1000)), 6)
+    X, y = windows[:, :5], windows[:, 5]
+    assert (
+        MLPRegressor(random_state=0).fit(X[:600], y[:600], X_val=X[600:], y_val=y[600:]).score(X[600:], y[600:]) > 0.9
+    )

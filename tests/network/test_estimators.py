@@ -131,9 +131,7 @@ def test_several_labels():
 def test_weights_and_decay_have_their_effect():
     rare = y == 0
     rare[np.flatnonzero(rare)[20:]] = False
-    plain, balanced = (
-        RpropClassifier(2, class_weight=kind, random_state=0).fit(X, rare) for kind in (None, "balanced")
-    )
+    plain, balanced = (RpropClassifier(class_weight=kind, random_state=0).fit(X, rare) for kind in (None, "balanced"))
     assert recall_score(rare, balanced.predict(X)) > recall_score(rare, plain.predict(X)) + 0.3
     free, decayed = (RpropClassifier(alpha=alpha, random_state=0).fit(X, y).coefs_[0] for alpha in (0, 10))
     assert abs(decayed).sum() < abs(free).sum() / 3

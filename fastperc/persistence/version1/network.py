@@ -47,6 +47,7 @@ def _network(parameters: dict[str, Any], attributes: dict[str, Any]) -> dict[str
         "training.standardized": bool(scaling["centre"].any() or (scale != 1).any()),
         "training.seed": state["seed"],
         "training.n_rows_seen": int(N_ROWS),
+        "training.chosen_on": 0,
         "optimiser": "rprop",
         "optimiser.n_steps": attributes["n_iter"],
         "optimiser.objective": state["objective"],
