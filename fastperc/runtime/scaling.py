@@ -108,6 +108,15 @@ def _judge(cells: np.ndarray, weight: np.ndarray, found: Survey, zero_counts: np
     return Verdict(fences, gap[last], np.count_nonzero(weight, axis=1) >= FEWEST_CELLS)
 
 
+def _sizes_leap(cells: np.ndarray, extremes: np.ndarray) -> np.ndarray:
+    """For a sample (columns, rows): whether the sizes of its non-zero cells leave room for a gap. It takes one sort.
+
+    Beside zeros, the bulk's edge is at least its median. So its cells are at most 2 edges in size, wild ones over 9.
+    """
+    sizes = np.sort(np.column_stack([abs(cells), abs(extremes).max(axis=0)]), axis=1)
+    return ((sizes[:, 1:] > (GAP - 1) / 2 * sizes[:, :-1]) & (sizes[:, :-1] > 0)).any(axis=1)
+
+
 def _find_fences(rows: Rows, found: Survey) -> Fences | None:
     """Look closer at the suspects of a survey of `rows`, on samples of bounded size."""
     if not found.suspects.size:
@@ -123,8 +132,14 @@ def _find_fences(rows: Rows, found: Survey) -> Fences | None:
         columns, zero_counts = found.suspects[judged], density[judged] >= NEARLY_FULL
         share = min(size, max(SAMPLE_ROWS[0], BLOCK_ENTRIES // columns.size)) / n_rows
         cells, weight = map(np.concatenate, zip(*rows.each(_sample, share, columns), strict=True))
+        cells = cells.T.copy()
+        if size > SAMPLE_ROWS[0] and not zero_counts.all():
+            open_cases[judged] = kept = zero_counts | _sizes_leap(cells, found.extremes(columns))
+            judged, columns, zero_counts, cells = judged[kept], columns[kept], zero_counts[kept], cells[kept]
+            if not judged.size:
+                continue
         suspects = found._replace(suspects=columns)
-        fences, has_gap, is_sure = _judge(cells.T.copy(), weight, suspects, zero_counts, 1 if is_last else 2)
+        fences, has_gap, is_sure = _judge(cells, weight, suspects, zero_counts, 1 if is_last else 2)
         open_cases[judged] = np.where(is_sure, has_gap, size == SAMPLE_ROWS[0])  # a very rare flag is let go
         if is_last:
             has_gap &= is_sure
