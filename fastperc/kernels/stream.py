@@ -198,3 +198,21 @@ def learn_rows(
             for part in range(4):
                 table[uintp(columns[cell]), part] = cells[part, cell]
     return True
+
+
+@kernel
+def learn_sparse_row(data: Any, indices: Any, indptr: Any, weights: Any, intercept: Any, held: tuple) -> bool:
+    """`learn_rows` for the unchecked arrays of one CSR row; also False unless its columns ascend and are in range.
+
+    `held` is the other arguments, in their order.
+    """
+    labels, weight, kind, alpha, rescaled, rounding, table, work, columns, cells = held
+    if indptr.size != 2 or indptr[0] != 0 or not 0 <= indptr[1] <= min(data.size, indices.size, columns.size - 8):
+        return False
+    for entry in range(indptr[1]):
+        if not (indices[entry - 1] if entry else -1) < indices[entry] < len(weights):
+            return False
+    X = Csr(data, indices, indptr, (1, len(weights)))
+    return learn_rows(
+        X, labels, weight, kind, alpha, rescaled, rounding, table, weights, intercept, work, columns, cells
+    )

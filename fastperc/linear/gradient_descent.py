@@ -11,7 +11,7 @@ from fastperc.kernels.losses import BERNOULLI, SOFTMAX, SQUARED
 from fastperc.linear.base import block_probabilities
 from fastperc.linear.descent import minimise
 from fastperc.linear.penalty import PENALTY, PenalisedClassifier, Problem
-from fastperc.linear.stream import Stream
+from fastperc.linear.stream import OneRow, Stream
 from fastperc.linear.wild_cells import past_wild_cells
 from fastperc.runtime.fitting import all_or_nothing
 from fastperc.runtime.inputs import training_partition, training_rows
@@ -117,7 +117,16 @@ class GradientDescentClassifier(PenalisedClassifier):
             raise ValueError(f"Training cannot go on with another loss than {self._loss!r}: fit a new model.")
         if classes is not None and np.asarray(classes).tolist() != self.classes_.tolist():
             check_same_classes(check_classes(classes), self.classes_)
-        return self._learn(training_partition(self, X, y, sample_weight, reset=False))
+        stream = self._stream
+        is_plain = sample_weight is None and self.class_weight is None and "feature_names_in_" not in self.__dict__
+        short = stream.one_row if is_plain else None
+        if short and short.alpha == self.alpha and short.learn(X, y, self.coef_, self.intercept_):
+            return self
+        rows = training_partition(self, X, y, sample_weight, reset=False)
+        self._learn(rows)
+        if is_plain and rows.n_rows == 1:
+            stream.one_row = OneRow(stream.table, rows, self.classes_, len(self.coef_), self._kind(), self.alpha)
+        return self
 
     @all_or_nothing
     def _first_batch(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:

@@ -4,16 +4,66 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from fastperc.kernels.stream import COUNT, GRADIENTS, MEAN, N_PARTS, SETTLED, SQUARES, VARIANCE, learn_rows
+from fastperc.kernels.stream import (
+    COUNT,
+    GRADIENTS,
+    MEAN,
+    N_PARTS,
+    SETTLED,
+    SQUARES,
+    VARIANCE,
+    learn_rows,
+    learn_sparse_row,
+)
 from fastperc.linear.penalty import Problem
 from fastperc.runtime.checks import refuse_values
 from fastperc.runtime.moments import ROUNDING, measure
-from fastperc.runtime.rows import Partition
+from fastperc.runtime.rows import NO_WEIGHT, Partition, for_kernels
 from fastperc.runtime.saved import Saved
 from fastperc.runtime.scaling import tame
 
 AUTO_ALPHA = 0.1  # lighter than in `fit`, since short steps hold the weights back too
+LONGEST_ROW = 4096  # entries, up to which `OneRow` keeps scratch
+
+
+def _settings(loss: int, alpha: Any, dtype: np.dtype) -> tuple[int, float, bool, float]:
+    return loss, AUTO_ALPHA if alpha == "auto" else float(alpha), alpha == "auto", ROUNDING[dtype.itemsize]
+
+
+def _scratch(n_outputs: int, n_entries: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return np.zeros((3 * n_outputs + 1, 8)), np.empty(n_entries + 8, np.intp), np.empty((N_PARTS, n_entries + 8))
+
+
+class OneRow:
+    """The short way for one sound row like the last, with a known label: all else that the kernel needs is ready."""
+
+    def __init__(
+        self, table: np.ndarray, rows: Partition, classes: np.ndarray, n_outputs: int, loss: int, alpha: Any
+    ) -> None:
+        self.alpha, self.shape, self.dtype = alpha, (1, rows.n_columns), rows.dtype
+        self.numbers = {label: number for number, label in enumerate(classes.tolist())}
+        self.labels = np.zeros(1, np.int32)
+        self.before = self.labels, NO_WEIGHT, *_settings(loss, alpha, rows.dtype), table
+        self.scratch = _scratch(n_outputs, min(rows.n_columns, LONGEST_ROW))
+        self.held = self.before + self.scratch
+
+    def learn(self, X: Any, y: Any, coef: np.ndarray, intercept: np.ndarray) -> bool:
+        """Any other batch changes nothing, and returns False."""
+        try:
+            (label,) = y.tolist() if type(y) is np.ndarray and y.size == 1 else y if type(y) is list else []
+            self.labels[0] = self.numbers[label]
+        except (ValueError, KeyError, TypeError):
+            return False
+        if coef.shape[1:] != self.shape[1:] or not (coef.flags.writeable and intercept.flags.writeable):
+            return False
+        if type(X) is np.ndarray:
+            suits = X.shape == self.shape and X.dtype == self.dtype and self.shape[1] <= LONGEST_ROW
+            return suits and learn_rows(for_kernels(X), *self.before, coef.T, intercept, *self.scratch)
+        if type(X) in (sparse.csr_array, sparse.csr_matrix) and X.shape == self.shape and X.data.dtype == self.dtype:
+            return learn_sparse_row(X.data, X.indices, X.indptr, coef.T, intercept, self.held)
+        return False
 
 
 def _without_wild_start(rows: Partition) -> Partition:
@@ -31,6 +81,10 @@ class Stream:
 
     table: np.ndarray
     kept: Any = None
+    one_row: OneRow | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"one_row": None}
 
     @classmethod
     def empty(cls, n_columns: int) -> "Stream":
@@ -60,11 +114,8 @@ class Stream:
             self.table, self.kept = self._whole_table(rows.n_columns), None
         if not self.table[-1, COUNT] and rows.n_active() >= SETTLED:
             rows = _without_wild_start(rows)
-        n_outputs, rescaled = len(coef), alpha == "auto"
-        settings = loss, AUTO_ALPHA if rescaled else float(alpha), rescaled, ROUNDING[rows.dtype.itemsize]
-        work = np.zeros((3 * n_outputs + 1, 8))
-        room = min(rows.n_columns, rows.n_entries) + 8
-        scratch = work, np.empty(room, np.intp), np.empty((N_PARTS, room))
+        n_outputs, settings = len(coef), _settings(loss, alpha, rows.dtype)
+        scratch = _scratch(n_outputs, min(rows.n_columns, rows.n_entries))
         spans = list(rows.spans(0, rows.n_rows, 20 + 2 * n_outputs))
         if len(spans) > 1:
             measure(rows)

@@ -98,3 +98,17 @@ def test_wild_cells_that_keep_coming_cost_little(loss, columns, share):
     wild = X.copy()
     wild[:, :columns][np.random.default_rng(0).random((len(X), columns)) < share] = 1e9
     assert streamed(wild, y, loss=loss).score(X, y) > streamed(X, y, loss=loss).score(X, y) - 0.02
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_single_rows_are_learnt_and_refused_as_batches_are(storage):
+    rows = storage(X[:60] * (X[:60] > -1))
+    model = streamed(rows, y[:60], batch=1)
+    assert_array_equal(model.coef_, streamed(rows, y[:60], batch=20).coef_)
+    before = pickle.dumps(model)
+    for row, label, cause in (X[:1] * np.nan, 0, "NaN"), (X[:1], 7, "outside"), (X[:1, :5], 0, "features"):
+        with pytest.raises(ValueError, match=cause):
+            model.partial_fit(storage(row), [label])
+    assert pickle.dumps(model) == before
+    first, second = (each.set_params(alpha=9.0).partial_fit(rows[:1], y[:1]) for each in (model, pickle.loads(before)))
+    assert_array_equal(first.coef_, second.coef_)
