@@ -24,7 +24,9 @@ def _linear(X: np.ndarray) -> None:
             # One shard runs many epochs in a call, as small data does; two run the kernels of large data.
             fastperc.Perceptron(n_shards=2, max_iter=1).fit(data, y)
             for model in fastperc.Perceptron(max_iter=1), fastperc.GradientDescentClassifier():
-                model.fit(data, y).partial_fit(data[:9], y[:9]).partial_fit(data[:1], y[:1])
+                model.fit(data, y).partial_fit(data[:9], y[:9]).partial_fit(data[:1], y[:1]).partial_fit(
+                    data[:1], y[:1]
+                )
                 model.predict(data)
                 model.predict(data[:1])
             fastperc.LeastSquaresClassifier().fit(data, y)
@@ -38,7 +40,8 @@ def _networks(X: np.ndarray) -> None:
     for data in X, sparse.eye_array(N_ROWS, 300, dtype=X.dtype, format="csr"):
         for solver in "rprop", "adam":
             fastperc.MLPClassifier(solver=solver, max_iter=1).fit(data, THREE).predict(data)
-            fastperc.MLPRegressor(solver=solver, max_iter=1).fit(data, THREE)
+            model = fastperc.MLPRegressor(solver=solver, max_iter=1).fit(data, THREE)
+        fastperc.freeze(model).predict(np.ones(data.shape[1], X.dtype))
     every_kind = [
         layers.Conv1D(2, 3, padding="same"),
         layers.MaxPool(2),
@@ -46,16 +49,22 @@ def _networks(X: np.ndarray) -> None:
         layers.GRU(2),
         layers.GlobalAveragePool(),
     ]
-    fastperc.NetworkClassifier(every_kind, max_iter=1).fit([X[:9], X[:8]], [0, 1])
+    fastperc.NetworkClassifier(every_kind, max_iter=1).fit([X[:9], X[:8]], [0, 1]).predict([X[:9]])
     fastperc.Rprop(X.copy()).step(X)
 
 
 def _prototypes(X: np.ndarray) -> None:
+    X, y = np.tile(X, (20, 1)), np.tile(THREE, 20)  # fewer rows take other kernels
     for width in 1, 1000:  # wide bumps predict float32 rows in float64
-        fastperc.RBFClassifier(4, width=width).fit(X, THREE).predict(X)
+        model = fastperc.RBFClassifier(4, width=width).fit(X, y)
+        model.predict(X)
+        fastperc.freeze(model).predict(X[0])
     fastperc.CompetitiveLearning(4).fit(X).partial_fit(X).partial_fit(X[:1]).predict(X[:1])
     for training in "online", "batch":
         fastperc.KohonenMap((2, 2), training=training).fit(X).transform(X)
+    units = fastperc.CompetitiveLearning(4).fit(X)
+    units.predict(np.asfortranarray(np.tile(X, (10, 1))))
+    fastperc.freeze(units).predict(X[0])
 
 
 def _boltzmann(X: np.ndarray) -> None:
@@ -63,7 +72,18 @@ def _boltzmann(X: np.ndarray) -> None:
         fastperc.BoltzmannMachine(4, max_iter=1).fit_transform(data)
 
 
-FAMILIES = {"linear": _linear, "networks": _networks, "prototypes": _prototypes, "boltzmann": _boltzmann}
+def _encoders(X: np.ndarray) -> None:
+    scaler = fastperc.LogScaler()
+    scaler.inverse_transform(scaler.fit_transform(X))
+
+
+FAMILIES = {
+    "linear": _linear,
+    "networks": _networks,
+    "prototypes": _prototypes,
+    "boltzmann": _boltzmann,
+    "encoders": _encoders,
+}
 
 
 def warm_up(families: Iterable[str] = tuple(FAMILIES), dtypes: Iterable[Any] = (np.float32, np.float64)) -> None:

@@ -13,12 +13,12 @@ def _kind(layer):
 def _start(job):
     """The layers, a model that has hardly moved from its starting weights, and X rescaled."""
     model = job.row.model.build(job).set_params(max_iter=1, learning_rate_init=1e-9).fit(job.X[:256], job.y[:256])
-    return model.layers, model, _rescaled(job.X, job.X[:256])
+    return model.layers, model, _rescaled(job.X, model)
 
 
-def _rescaled(X, fitted):
-    axes = tuple(range(X.ndim - 1))
-    return ((X - fitted.mean(axes, dtype=float)) / fitted.std(axes, dtype=float)).astype(np.float32)
+def _rescaled(X, model):
+    rescaling = model._model.rescaling
+    return ((X - rescaling.centre) * rescaling.scale).astype(np.float32)
 
 
 def torch_network(layers, model, hidden=False):
@@ -121,7 +121,7 @@ def pytorch_answers(job):
     import torch
 
     forward, _ = torch_network(job.model.layers, job.model, hidden=job.call == "hidden_outputs")
-    inputs, is_regression = torch.from_numpy(_rescaled(job.asked, job.X[:2000])), not hasattr(job.model, "classes_")
+    inputs, is_regression = torch.from_numpy(_rescaled(job.asked, job.model)), not hasattr(job.model, "classes_")
     finish = {
         "predict_proba": lambda scores: scores.softmax(1),
         "predict_log_proba": lambda scores: scores.log_softmax(1),

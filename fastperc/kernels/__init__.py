@@ -10,7 +10,7 @@ from fastperc.kernels.optimisers import Adam, Momentum, adam_step, sgd_step
 from fastperc.kernels.prototypes import nearest_unit, pull_neighbours
 from fastperc.kernels.rows import Csr
 from fastperc.kernels.rprop import ADVANCE, RETREAT, STAY, StepRule, rprop_step
-from fastperc.kernels.sampling import CYCLIC, RANDOM, SHUFFLE, pick_rows, random_row
+from fastperc.kernels.sampling import CYCLIC, RANDOM, SHUFFLE, SWEEP, pick_rows, random_row
 from fastperc.kernels.serving import predict_row
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "RETREAT",
     "SHUFFLE",
     "STAY",
+    "SWEEP",
     "Adam",
     "Csr",
     "Momentum",

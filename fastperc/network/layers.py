@@ -43,6 +43,7 @@ class Layer:
     """The answers here are those of a layer that has no weights and keeps the shape."""
 
     kernels: ClassVar[ModuleType]
+    for_one_image: ClassVar[str | None] = None  # the kernel in `one_image` that stands in for one by lanes
     reads_lanes: ClassVar[bool | None] = False  # None takes either kind of tile, and writes the same
     writes_lanes: ClassVar[bool] = False
     is_spatial: ClassVar[bool] = False  # whether it looks along steps or across an image
@@ -74,6 +75,10 @@ class Layer:
 
     def work_size(self, below: Tile, own: Tile) -> int:
         """The scratch that it needs besides its values and deltas."""
+        return 0
+
+    def one_image_work_size(self, below: Tile) -> int:
+        """The scratch that `for_one_image` needs in place of that."""
         return 0
 
     def settings(self, below: Tile, own: Tile) -> dict[str, Any]:
@@ -130,6 +135,7 @@ class Dropout(Layer):
 
     rate: float
     kernels: ClassVar[ModuleType] = dropout
+    for_one_image: ClassVar[str] = "unchanged"
     reads_lanes: ClassVar[None] = None
 
     def __post_init__(self) -> None:
@@ -167,12 +173,14 @@ class SparseDense(Dense):
 @dataclass(frozen=True)
 class ToRows(Layer):
     kernels: ClassVar[ModuleType] = turn
+    for_one_image: ClassVar[str] = "unchanged"
     reads_lanes: ClassVar[bool] = True
 
 
 @dataclass(frozen=True)
 class ToLanes(Layer):
     kernels: ClassVar[ModuleType] = turn
+    for_one_image: ClassVar[str] = "unchanged"
     writes_lanes: ClassVar[bool] = True
 
 

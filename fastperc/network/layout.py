@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastperc.kernels.layers.table import GRID, LAYER, LENGTH_UNIT, NOWHERE, Network, addresses
+from fastperc.kernels.layers import one_image
+from fastperc.kernels.layers.table import GRID, LAYER, LENGTH_UNIT, NOWHERE, Network, backward_address, forward_address
 from fastperc.kernels.losses import LOSSES
 from fastperc.kernels.simd.memory import aligned_zeros, padded, row_stride
 from fastperc.network.layers import Dense, Layer, Output, Shape, SparseDense, Tile, ToLanes, ToRows, slope_at_zero
@@ -194,11 +195,24 @@ class Layout:
         """The record of each layer. Asking for it compiles their kernels."""
         table = self._table.copy()
         for record, (layer, below, own) in zip(table, self.placed, strict=True):
-            record["forward"], record["backward"] = addresses(layer.kernels, self.dtype)
+            record["forward"] = forward_address(layer.kernels.forward, self.dtype)
+            record["backward"] = backward_address(layer.kernels.backward, self.dtype)
             for field, value in layer.settings(below, own).items():
                 (record["grid"] if field in (GRID.names or ()) else record)[field] = value
         table.setflags(write=False)
         return table
+
+    @cached_property
+    def for_one_image(self) -> tuple[np.ndarray, int]:
+        """The table and the size of scratch for a single image or series, which would fill only one lane."""
+        table, work_size = self.table.copy(), 0
+        for record, (layer, below, own) in zip(table, self.placed, strict=True):
+            if layer.for_one_image:
+                record["forward"] = forward_address(getattr(one_image, layer.for_one_image), self.dtype)
+                record["work"], work_size = self.n_scratch, max(work_size, layer.one_image_work_size(below))
+            assert layer.for_one_image or not (below.by_lanes or own.by_lanes) or isinstance(layer, Output)
+        table.setflags(write=False)
+        return table, self.n_scratch + work_size
 
     def network(self, loss: str, quantile: float = 0.5, centre: Any = 0, scale: Any = 1) -> Network:
         """For the kernels, in this process. Dense rows are read as `(x - centre) * scale`, by column or channel."""
@@ -249,11 +263,13 @@ class Layout:
     def scratch(self) -> np.ndarray:
         return aligned_zeros((self.n_scratch,), self.dtype)
 
-    def thread_scratch(self) -> np.ndarray:
+    def thread_scratch(self, is_for_one: bool = False) -> np.ndarray:
         """One that this thread keeps, since making it would take longer than predicting a row."""
-        if not hasattr(self._scratches, "array"):
-            self._scratches.array = self.scratch()
-        return self._scratches.array
+        scratches: dict[Any, np.ndarray] = vars(self._scratches)
+        if is_for_one not in scratches:
+            size = self.for_one_image[1] if is_for_one else self.n_scratch
+            scratches[is_for_one] = aligned_zeros((size,), self.dtype)
+        return scratches[is_for_one]
 
 
 @lru_cache(maxsize=32)

@@ -50,6 +50,10 @@ class Model:
         return tuple(self.network), self.parameters, self.rescaling.mean, self.rescaling.spread
 
     @cached_property
+    def packed_for_one_image(self) -> tuple:
+        return tuple(self.network._replace(layers=self.layout.for_one_image[0])), *self.packed[1:]
+
+    @cached_property
     def _in_other_precision(self) -> "Model":
         old, dtype = self.layout, np.dtype(np.float32 if self.layout.dtype == np.float64 else np.float64)
         layout = layout_for(old.layers, old.input_shape, old.n_outputs, dtype, old.sparse, old.ragged)
@@ -91,7 +95,9 @@ class Model:
         answers = np.empty(X.shape[0], np.intp) if form == WINNERS else np.empty((X.shape[0], n_answers))
         places = (NO_RESULT, answers) if form == WINNERS else (answers, NO_ROWS)
         tile = new_tile(X.shape[0], self.layout.n_outputs)
-        if not network_answers(X, model.packed, model.layout.thread_scratch(), tile, form, *places):
+        is_one_image = X.shape[0] == 1 and self.layout.is_spatial
+        packed = model.packed_for_one_image if is_one_image else model.packed
+        if not network_answers(X, packed, model.layout.thread_scratch(is_one_image), tile, form, *places):
             refuse_values(X)
         return answers
 

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from fastperc.kernels.layers import average_pool, convolution, max_pool, padding, trim
 from fastperc.kernels.layers.activations import ACTIVATIONS
+from fastperc.kernels.layers.one_image import WINDOWS
 from fastperc.kernels.simd.memory import padded
 from fastperc.network.layers import Layer, Shape, Tile, check_activation, check_counts
 
@@ -51,6 +52,7 @@ class Convolution(Spatial):
     padding: str = "valid"
     stride: int = 1
     kernels: ClassVar[ModuleType] = convolution
+    for_one_image: ClassVar[str] = "convolution"
     n_axes: ClassVar[int]
 
     def __post_init__(self) -> None:
@@ -79,6 +81,9 @@ class Convolution(Spatial):
 
     def work_size(self, below: Tile, own: Tile) -> int:
         return self.filters * own.stride
+
+    def one_image_work_size(self, below: Tile) -> int:
+        return WINDOWS * (padded(self.filters, below.dtype) + math.prod(self.weight_shape(below.shape)[:-1]) + 1)
 
     def settings(self, below: Tile, own: Tile) -> dict[str, Any]:
         window = {"window_height": self.size ** (self.n_axes - 1), "window_width": self.size, "stride": self.stride}
@@ -109,6 +114,7 @@ class MaxPool(Spatial):
 
     size: int
     kernels: ClassVar[ModuleType] = max_pool
+    for_one_image: ClassVar[str] = "max_pool"
 
     def __post_init__(self) -> None:
         check_counts(self, "size")
@@ -131,6 +137,7 @@ class GlobalAveragePool(Spatial):
     """The mean of each channel over all steps or pixels."""
 
     kernels: ClassVar[ModuleType] = average_pool
+    for_one_image: ClassVar[str] = "average_pool"
 
     def output_shape(self, shape: Shape) -> Shape:
         self.check_axes(shape, 1, 2)
@@ -147,6 +154,7 @@ class GlobalAveragePool(Spatial):
 class Padding(Spatial):
     added: int  # to each axis
     kernels: ClassVar[ModuleType] = padding
+    for_one_image: ClassVar[str] = "padding"
 
     def output_shape(self, shape: Shape) -> Shape:
         return *(length + self.added for length in shape[:-1]), shape[-1]
@@ -158,6 +166,7 @@ class Padding(Spatial):
 @dataclass(frozen=True)
 class Trim(Spatial):
     kernels: ClassVar[ModuleType] = trim
+    for_one_image: ClassVar[str] = "trim"
 
     def work_size(self, below: Tile, own: Tile) -> int:
         return own.stride

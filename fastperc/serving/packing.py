@@ -5,20 +5,16 @@ import secrets
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
-from fastperc.kernels.layers import one_image, one_row
+from fastperc.kernels.layers import one_row
 from fastperc.kernels.layers.activations import ACTIVATIONS
-from fastperc.kernels.layers.table import LAYER, forward_types
+from fastperc.kernels.layers.table import LAYER, forward_address
 from fastperc.kernels.serving import HEADER, LINKS, SCRATCH_MARGIN
 from fastperc.kernels.simd.buffers import PROCESS
-from fastperc.kernels.simd.indirect import address_of
 from fastperc.kernels.simd.memory import aligned_zeros, padded, row_stride
-from fastperc.network.layers import Dense, Dropout, Output, SparseDense, ToLanes, ToRows
+from fastperc.network.layers import Dense, Output, SparseDense
 from fastperc.network.layout import check_series_length
-from fastperc.network.model import Model
-from fastperc.network.spatial import Conv1D, Conv2D, GlobalAveragePool, MaxPool, Padding, Trim
 from fastperc.serving.description import Bumps, Description, Distances, Step
 
 ROW_KERNELS = {
@@ -28,14 +24,6 @@ ROW_KERNELS = {
     Distances: one_row.distances,
     Bumps: one_row.bumps,
 }
-IMAGE_KERNELS = {
-    **dict.fromkeys([ToLanes, ToRows, Dropout], one_image.unchanged),
-    **dict.fromkeys([Conv1D, Conv2D], one_image.convolution),
-    Trim: one_image.trim,
-    Padding: one_image.padding,
-    MaxPool: one_image.max_pool,
-    GlobalAveragePool: one_image.average_pool,
-}
 FEW_OUTPUTS = 16  # up to this many, a sum across the lanes for each costs less than a vector across the units
 
 
@@ -44,10 +32,6 @@ class Layers(NamedTuple):
     parameters: np.ndarray
     n_scratch: int
     output_step: int
-
-
-def _address(kernel: Any, dtype: np.dtype) -> int:
-    return address_of(kernel, forward_types(numba.from_dtype(dtype)))
 
 
 def _stride(units: int, dtype: np.dtype) -> int:
@@ -68,7 +52,7 @@ def _row_layers(steps: list[Step], dtype: np.dtype) -> Layers:
         own = {"units": units, "stride": _stride(units, dtype), "values": below["values"] + below["stride"]}
         kernel = ROW_KERNELS[Dense if type(layer) is Output and units > FEW_OUTPUTS else type(layer)]
         weights = _widened(weights.T, below["stride"]) if kernel is one_row.output else _widened(weights, own["stride"])
-        record["forward"] = _address(kernel, dtype)
+        record["forward"] = forward_address(kernel, dtype)
         record["activation"] = ACTIVATIONS[getattr(layer, "activation", "identity")]
         record["weights"] = sum(piece.size for piece in pieces)
         record["biases"] = record["weights"] + weights.size
@@ -79,25 +63,13 @@ def _row_layers(steps: list[Step], dtype: np.dtype) -> Layers:
     return Layers(table, np.concatenate(pieces, dtype=dtype), below["values"] + below["stride"], 1)
 
 
-def _image_layers(network: Model) -> Layers:
-    """The network's own table and parameters, with other kernels in the place of those that work by lanes."""
-    layout, work_size = network.layout, 0
-    table = layout.table.copy()
-    for record, placed in zip(table, layout.placed, strict=True):
-        if kernel := IMAGE_KERNELS.get(type(placed.layer)):
-            record["forward"] = _address(kernel, layout.dtype)
-        if kernel is one_image.convolution:
-            record["work"], n_taps = layout.n_scratch, math.prod(placed.weight_shape[:-1])
-            work_size = max(work_size, one_image.WINDOWS * (int(record["grid"]["weight_stride"]) + n_taps + 1))
-    return Layers(table, network.parameters, layout.n_scratch + work_size, layout.placed[-1].own.stride)
-
-
 def _layers(description: Description) -> Layers:
     network = description.network
     if network is None or not description.is_spatial:
         steps = [step for step in description.steps if step.weights.size]
         return _row_layers(steps, network.layout.dtype if network else np.dtype(np.float64))
-    return _image_layers(network)
+    table, n_scratch = network.layout.for_one_image
+    return Layers(table, network.parameters, n_scratch, network.layout.placed[-1].own.stride)
 
 
 def _series_fields(description: Description) -> dict[str, int]:

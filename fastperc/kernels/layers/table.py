@@ -10,7 +10,6 @@ Layers work on one tile of rows at a time, which stays in cache. A kind of layer
 A record holds their addresses. So a new architecture compiles nothing, and nor does a kind that is not used.
 """
 
-from types import ModuleType
 from typing import Any, NamedTuple
 
 import numba
@@ -72,7 +71,7 @@ class Network(NamedTuple):
     n_scratch: int
 
 
-def forward_types(real: Any) -> tuple:
+def _forward_types(real: Any) -> tuple:
     return numba.from_dtype(LAYER), real[::1], real[::1], types.intp, types.int64
 
 
@@ -81,14 +80,17 @@ def _backward_types(real: Any) -> tuple:
 
 
 # Each takes an address, and a tuple of the arguments.
-call_forward = caller(lambda arguments: forward_types(arguments[1].dtype))
+call_forward = caller(lambda arguments: _forward_types(arguments[1].dtype))
 call_backward = caller(lambda arguments: _backward_types(arguments[1].dtype))
 
 
-def addresses(kind: ModuleType, dtype: np.dtype) -> tuple[int, int]:
-    """Of `kind.forward` and `kind.backward`, compiled if need be. They hold in this process only."""
-    real = numba.from_dtype(dtype)
-    return address_of(kind.forward, forward_types(real)), address_of(kind.backward, _backward_types(real))
+def forward_address(forward: Any, dtype: np.dtype) -> int:
+    """Of a kernel, which is compiled if need be. It holds in this process only."""
+    return address_of(forward, _forward_types(numba.from_dtype(dtype)))
+
+
+def backward_address(backward: Any, dtype: np.dtype) -> int:
+    return address_of(backward, _backward_types(numba.from_dtype(dtype)))
 
 
 @inlined
