@@ -50,6 +50,7 @@ def _networks(X: np.ndarray) -> None:
         layers.GlobalAveragePool(),
     ]
     fastperc.NetworkClassifier(every_kind, max_iter=1).fit([X[:9], X[:8]], [0, 1]).predict([X[:9]])
+    fastperc.MLPClassifier(precision="bfloat16", max_iter=1).fit(X, THREE)
     fastperc.Rprop(X.copy()).step(X)
 
 

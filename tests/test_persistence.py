@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
+from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.model_selection import KFold
@@ -27,7 +28,7 @@ from fastperc.persistence.version1 import MIGRATIONS
 from tests.estimators import ALL, blobs, each_of, outputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-VERSION_1 = Path(__file__).parent / "data/version1"
+VERSION_1, VERSION_2 = (Path(__file__).parent / f"data/version{number}" for number in (1, 2))
 X, y = blobs(60)
 FRAME = pd.DataFrame(X, columns=list("abcde"))
 TABLE = FRAME.assign(
@@ -127,6 +128,33 @@ def test_files_of_version_1_go_on_training_as_in_their_own_version(name):
     weights = getattr(model, next(key for key in ("coef_", "coefs_", "prototypes_") if hasattr(model, key)))
     with np.load(VERSION_1.with_name("version1_resumed.npz")) as pinned:
         assert_allclose(np.concatenate(weights, axis=None), pinned[name], rtol=1e-6, atol=1e-9)
+
+
+def rows_for(name, model):
+    """Those that a file of version 2 was fitted on, by the end of its name."""
+    special = {
+        "images": (X.astype(np.float32)[:, :, None] - X[:, None, :].astype(np.float32), y),
+        "series": ([row[: 3 + number % 3] for number, row in enumerate(X)], X[:, 0]),
+        "sparse": (sparse.eye_array(60, 300, format="csr"), y),
+        "text": (TEXTS, y),
+    }
+    return special.get(name.split("_")[-1], data_for(model))
+
+
+@pytest.mark.parametrize("name", sorted({file.stem for file in VERSION_2.iterdir()} - {"outputs"}))
+def test_files_of_version_2_open_and_go_on(name):
+    model = load(VERSION_2 / f"{name}.npz")
+    data, targets = rows_for(name, model)
+    with np.load(VERSION_2 / "outputs.npz") as expected:
+        assert_allclose(outputs(model, data[:5]), expected[name], rtol=1e-5, atol=1e-6)
+        if hasattr(model, "partial_fit"):
+            went_on = outputs(model.partial_fit(data[:9], targets[:9]), data[:5])
+            assert_allclose(went_on, expected[f"{name} went on"], rtol=1e-3, atol=1e-4)
+
+
+def test_each_of_our_estimators_has_a_file_of_version_2():
+    saved = {type(load(file)).__name__ for file in VERSION_2.iterdir() if file.stem != "outputs"}
+    assert saved >= set(ESTIMATORS) & set(fastperc.__all__)
 
 
 def test_a_file_holds_a_lone_row_as_the_manual_says(path):

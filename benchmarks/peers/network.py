@@ -5,6 +5,7 @@ Two classes have one output in every library. A `batch_size` means Adam on shuff
 
 import ctypes
 import ctypes.util
+from contextlib import nullcontext
 from itertools import pairwise
 
 import numpy as np
@@ -35,7 +36,7 @@ class Trained:
         return np.mean((scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1)) == y)
 
 
-def pytorch(X, y, hidden, n_epochs, activation="tanh", batch_size=None):
+def pytorch(X, y, hidden, n_epochs, activation="tanh", batch_size=None, autocast=False):
     import torch
     from torch.nn import functional
 
@@ -60,9 +61,11 @@ def pytorch(X, y, hidden, n_epochs, activation="tanh", batch_size=None):
         for _ in range(n_epochs):
             for values, wanted in batches():
                 optimiser.zero_grad()
-                for matrix, bias in zip(weights[:-1], biases[:-1], strict=True):
-                    values = activate(torch.addmm(bias, values, matrix))
-                loss(torch.addmm(biases[-1], values, weights[-1]), wanted).backward()
+                with torch.autocast("cpu", torch.bfloat16) if autocast else nullcontext():
+                    for matrix, bias in zip(weights[:-1], biases[:-1], strict=True):
+                        values = activate(torch.addmm(bias, values, matrix))
+                    value = loss(torch.addmm(biases[-1], values, weights[-1]), wanted)
+                value.backward()
                 optimiser.step()
         return Trained([[array.detach() for array in part] for part in layers], activation)
 

@@ -1,6 +1,9 @@
 """What the scoreboard does not say about the networks."""
 
+from functools import partial
+
 import numpy as np
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegressionCV, RidgeCV
 from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
@@ -11,6 +14,7 @@ import fastperc
 from benchmarks import datasets, workloads
 from benchmarks.measuring import timed, warm_race
 from benchmarks.report.tables import Table, duration, times
+from benchmarks.scoreboard.layered import LENET
 from benchmarks.scoreboard.row import Job
 from benchmarks.scoreboard.rows import RPROP_EPOCHS
 
@@ -110,12 +114,23 @@ def proben1():
 def fashion_mnist():
     if not datasets.FASHION_MNIST.exists():
         raise NotImplementedError("Fashion-MNIST is not installed")
-    table = Table("Fashion-MNIST", "60,000 images in float32, on one core.", ["model", "`fit`", "test accuracy"])
+    table = Table(
+        "Fashion-MNIST",
+        "60,000 images in float32, on one core, with default training.",
+        ["model", "`fit`", "test accuracy"],
+    )
     (X, y), test = datasets.read_fashion_mnist("train"), datasets.read_fashion_mnist("t10k")
     X = X.astype(np.float32)
-    for model in fastperc.MLPClassifier((128,)), fastperc.RpropClassifier(alpha=1.0):
-        name = f"`{model}`"
-        model.set_params(n_jobs=1, random_state=0).fit(X[:2000], y[:2000])
-        seconds, _ = timed(lambda model=model: model.fit(X, y))
-        table.add(name, duration(seconds), f"{model.score(*test):.2%}")
+    models = {
+        "`MLPClassifier((128,))`": fastperc.MLPClassifier((128,)),
+        "the same in bfloat16": fastperc.MLPClassifier((128,), precision="bfloat16"),
+        "`RpropClassifier((128,))`": fastperc.RpropClassifier((128,)),
+        "two convolutions of 16 and 32 filters, pooled, and 64 units": fastperc.NetworkClassifier(LENET.build(None)),
+        "`GRU(64)` over the rows of pixels": fastperc.NetworkClassifier([fastperc.layers.GRU(64)]),
+    }
+    for name, model in models.items():
+        shape = (-1, 28, 28) if hasattr(model, "layers") else (-1, 784)
+        clone(model.set_params(n_jobs=1, random_state=0)).set_params(max_iter=1).fit(X[:200].reshape(shape), y[:200])
+        seconds, _ = timed(partial(model.fit, X.reshape(shape), y))
+        table.add(name, duration(seconds), f"{model.score(test[0].reshape(shape), test[1]):.2%}")
     return table

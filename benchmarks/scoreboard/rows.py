@@ -179,8 +179,18 @@ def _epochs(name, n_epochs, shape, peers, dtype="float32", topic=None, **setting
     entrants = [
         Entrant(label, lambda job, train=train: train(job.X, job.y, hidden, n_epochs)) for label, train in peers.items()
     ]
-    model, quick = Model(name, f"{n_epochs} epochs", **settings), shape[0] * sum(shape[1:]) < 4e6
-    return Row(model, "fit", layered(shape, dtype), entrants, ROUGH_SCORE, limit, topic, quick)
+    note = f"{n_epochs} epochs" + " in bfloat16" * ("precision" in settings)
+    model, quick = Model(name, note, **settings), shape[0] * sum(shape[1:]) < 4e6
+    return Row(
+        model,
+        "fit",
+        layered(shape, dtype),
+        entrants,
+        ROUGH_SCORE,
+        None if "precision" in settings else limit,
+        topic,
+        quick,
+    )
 
 
 def _rprop_epochs(shape, peers=FRAMEWORKS, **more):
@@ -212,6 +222,7 @@ def _network_epochs():
         *(_rprop_epochs(shape, others) for shape in [(200, 8, 16, 2), (2_000, 32, 64, 5)]),
         *map(_rprop_epochs, [(20_000, 32, 64, 48, 32, 5), (10_000, 64, 512, 10)]),
         _rprop_epochs(SHAPES[1], dtype="float64"),
+        _rprop_epochs(SHAPES[3], {"PyTorch, autocast": partial(network.pytorch, autocast=True)}, precision="bfloat16"),
         *map(_adam_epochs, [(20_000, 16, 64, 26), (20_000, 57, 64, 2), (20_000, 32, 64, 64, 5)]),
         *map(_adam_epochs, [(20_000, 64, 256, 256, 10), (10_000, 784, 128, 10)]),
         Row(Entrant("Rprop", _steps), "step", gradients(1_000_000), torch),

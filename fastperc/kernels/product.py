@@ -1,8 +1,12 @@
 """The matrix product under the networks and least squares: one register tile, and loops that lay it over the result."""
 
-import numpy as np
+from typing import Any
 
-from fastperc.kernels.jit import inlined, subroutine
+import numpy as np
+from numba import types
+
+from fastperc.kernels.jit import by_type, inlined, subroutine
+from fastperc.kernels.simd.bfloat16 import add_pair_products
 from fastperc.kernels.simd.memory import load, load_column, load_padded, store_padded
 from fastperc.kernels.simd.tile import (
     N_REGISTERS,
@@ -24,26 +28,45 @@ NARROW_HEIGHT = 8 if N_REGISTERS == 32 else 6  # narrow tiles are taller, to hav
 DEPTH = 128  # rows of B whose panel stays in the first-level cache
 
 
+_add_product = by_type(
+    lambda *kinds: (
+        (lambda left, right, sums, _: fma(left, right, sums))
+        if kinds[-1] == types.none
+        else (lambda left, right, sums, _: add_pair_products(left, right, sums))
+    )
+)
+
+
 @inlined
-def _panel(A: np.ndarray, B: np.ndarray, C: np.ndarray, bias: np.ndarray, add: bool, column: int, like: Tile) -> None:
+def _panel(
+    A: np.ndarray, B: np.ndarray, C: np.ndarray, bias: np.ndarray, add: bool, column: int, like: Tile, in_pairs: Any
+) -> None:
     row_like = one_row_like(like)
     start = like + load(bias, column, row_like)
     for first in range(0, A.shape[1], DEPTH):
         for row in range(0, A.shape[0], height(like)):
             sums = load_padded(C, (row, column), like) if add or first else start
             for inner in range(first, min(first + DEPTH, A.shape[1])):
-                sums = fma(load_column(A, (row, inner), like), load_padded(B, (inner, column), row_like), sums)
+                left, right = load_column(A, (row, inner), like), load_padded(B, (inner, column), row_like)
+                sums = _add_product(left, right, sums, in_pairs)
             store_padded(C, (row, column), sums)
 
 
 @subroutine
 def multiply(
-    A: np.ndarray, B: np.ndarray, C: np.ndarray, columns: tuple[int, int], bias: np.ndarray, add: bool
+    A: np.ndarray,
+    B: np.ndarray,
+    C: np.ndarray,
+    columns: tuple[int, int],
+    bias: np.ndarray,
+    add: bool,
+    in_pairs: Any = None,
 ) -> None:
     """`C += A @ B` if `add`, else `C = A @ B + bias`, in the range `columns`. An empty `bias` is zeros.
 
     A is (rows, depth) with any strides, and C has exactly its rows. B has at least `depth` rows. The rows of B and C
     are contiguous and padded: the range starts on a whole vector and is rounded up to one.
+    With `in_pairs=True`, A and B hold pairs of bfloat16.
     """
     lanes = width(vector_like(C))
     column, stop = columns
@@ -51,13 +74,13 @@ def multiply(
         left = (stop - column + lanes - 1) // lanes
         vectors = min(left, WIDEST - (left == WIDEST + 1))  # leaves no lone vector: 3 + 2 is faster than 4 + 1
         if vectors == 1:
-            _panel(A, B, C, bias, add, column, tile_like(C, NARROW_HEIGHT, 1))
+            _panel(A, B, C, bias, add, column, tile_like(C, NARROW_HEIGHT, 1), in_pairs)
         elif vectors == 2:
-            _panel(A, B, C, bias, add, column, tile_like(C, NARROW_HEIGHT, 2))
+            _panel(A, B, C, bias, add, column, tile_like(C, NARROW_HEIGHT, 2), in_pairs)
         elif vectors == 3:
-            _panel(A, B, C, bias, add, column, tile_like(C, 4, 3))
+            _panel(A, B, C, bias, add, column, tile_like(C, 4, 3), in_pairs)
         else:
-            _panel(A, B, C, bias, add, column, tile_like(C, 4, WIDEST))
+            _panel(A, B, C, bias, add, column, tile_like(C, 4, WIDEST), in_pairs)
         column += vectors * lanes
 
 

@@ -67,6 +67,7 @@ class NetworkEstimator(BaseEstimator, ABC):
     early_stopping: bool = False
     validation_fraction: float = 0.1
     standardize: bool = True
+    precision: str = "full"
     warm_start: bool = False
     n_jobs: int | None = -1
     random_state: Any = None
@@ -78,6 +79,7 @@ class NetworkEstimator(BaseEstimator, ABC):
         "early_stopping": ["boolean"],
         "validation_fraction": FRACTION,
         "standardize": ["boolean"],
+        "precision": one_of("full", "bfloat16"),
         "warm_start": ["boolean"],
     }
 
@@ -155,17 +157,18 @@ class NetworkEstimator(BaseEstimator, ABC):
         return Checkpoint.start(layers, form, targets.loss, targets.biases, statistics, dtype, self.standardize, seed)
 
     def _task(self, start: Checkpoint, sides: list[Rows]) -> Task:
-        model, alpha = start.model, 0.0 if isinstance(self.alpha, str) else self.alpha
+        model = start.model.in_bfloat16() if self.precision == "bfloat16" else start.model
+        alpha = 0.0 if isinstance(self.alpha, str) else self.alpha
         sides = [rows.derive(prepared, model.rescaling, model.loss) for rows in sides]
         return Task(model, sides, alpha, start.seed, self.n_jobs, start.optimiser, start.n_rows_seen)
 
     def _report(self, task: Task, start: Checkpoint, outcome: Outcome, resumed: bool) -> None:
-        model = task.model.with_parameters(outcome.best)
+        model = start.model.with_parameters(outcome.best)
         if not (outcome.best_epoch and np.isfinite(outcome.loss)):
             raise ValueError("The loss overflowed: lower the rate, or rescale X, y or the weights if they are extreme.")
         offsets = [loss_offset(rows, model) for rows in task.sides]
         n_rows_seen = start.n_rows_seen + len(outcome.history) * task.sides[0].n_active()
-        last = task.model.with_parameters(outcome.last)
+        last = start.model.with_parameters(outcome.last)
         self._set_model(model, replace(start, model=last, optimiser=outcome.optimiser, n_rows_seen=n_rows_seen))
         self.history_ = (outcome.history + np.array([offsets[0], offsets[-1]])).view(HISTORY)[:, 0]
         self.n_iter_, self.best_iter_, self.stop_reason_ = len(outcome.history), outcome.best_epoch, outcome.stop_reason

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from fastperc.kernels.layers import dense, dropout, output, sparse, turn
+from fastperc.kernels.layers import dense, dropout, output, paired_dense, sparse, turn
 from fastperc.kernels.layers.activations import ACTIVATIONS
 
 Shape = tuple[int, ...]  # of one row's values
@@ -168,6 +168,16 @@ class Output(Dense):
 @dataclass(frozen=True)
 class SparseDense(Dense):
     kernels: ClassVar[ModuleType] = sparse
+
+
+@dataclass(frozen=True)
+class PairedDense(Dense):
+    """It takes the place of a `Dense` for training in bfloat16, and has the same parameters."""
+
+    kernels: ClassVar[ModuleType] = paired_dense
+
+    def work_size(self, below: Tile, own: Tile) -> int:
+        return own.units * below.stride + max(below.units * own.stride, own.size) + below.size
 
 
 @dataclass(frozen=True)

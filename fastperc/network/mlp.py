@@ -89,6 +89,8 @@ class MLPClassifier(BatchClassifier):
     class_weight : dict, "balanced" or None
     standardize : bool
         Rescale the inputs inside the model. `coefs_` apply to X as given either way.
+    precision : {"full", "bfloat16"}
+        Of the products in training. "bfloat16" is faster for float32 rows on a CPU that has it.
     n_jobs : int or None
         It never changes the result.
 

@@ -11,14 +11,16 @@ from fastperc.kernels.conclusions import PROBABILITIES, SCORES, WINNERS
 from fastperc.kernels.layers.table import Network
 from fastperc.kernels.rows import Block, Csr
 from fastperc.kernels.scores import new_tile
+from fastperc.kernels.simd.bfloat16 import HAS_BFLOAT16
 from fastperc.kernels.simd.memory import aligned_copy
-from fastperc.network.layers import Shape
+from fastperc.network.layers import Dense, PairedDense, Shape
 from fastperc.network.layout import Arrays, Layout, layout_for
 from fastperc.network.rescaling import Loss, Rescaling
 from fastperc.runtime.checks import refuse_values
 from fastperc.runtime.rows import NO_ROWS, Partition
 
 NO_RESULT = np.empty((0, 0))
+PAIRED_UNITS = 32  # inputs and units of a layer; with fewer, pairing the numbers costs what their products save
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +61,21 @@ class Model:
         layout = layout_for(old.layers, old.input_shape, old.n_outputs, dtype, old.sparse, old.ragged)
         rescaling = self.rescaling.in_precision(dtype)
         return Model(layout, rescaling, self.loss, layout.pack(self.rescaling.convert(self.arrays, rescaling)))
+
+    def in_bfloat16(self) -> "Model":
+        """The same parameters, with bfloat16 products in the dense layers that are large enough to gain."""
+        old = self.layout
+        if not HAS_BFLOAT16 or old.dtype != np.float32:
+            return self
+        large = [layer for layer, below, own in old.placed if min(below.units, own.units) >= PAIRED_UNITS]
+        layers = tuple(
+            PairedDense(layer.units, layer.activation)
+            if type(layer) is Dense and any(layer is each for each in large)
+            else layer
+            for layer in old.layers
+        )
+        layout = layout_for(layers, old.input_shape, old.n_outputs, old.dtype, old.sparse, old.ragged)
+        return replace(self, layout=layout)
 
     def for_rows(self, shape: Shape, ragged: bool) -> "Model":
         """For images or series of another size, which suit the same weights unless a dense layer flattens them."""

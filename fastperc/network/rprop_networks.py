@@ -73,6 +73,8 @@ class RpropClassifier(ClassNetwork, RpropNetwork):
     tol : float
     standardize : bool
         Rescale the inputs inside the model. `coefs_` apply to X as given either way.
+    precision : {"full", "bfloat16"}
+        Of the products in training. "bfloat16" is faster for float32 rows on a CPU that has it.
     class_weight : dict, "balanced" or None
     warm_start : bool
         Let `fit` go on from the previous one, with its scaling and step sizes.

@@ -12,12 +12,14 @@ from numpy.testing import assert_allclose
 from fastperc import reference
 from fastperc.kernels.network import add_loss
 from fastperc.kernels.rows import Block
+from fastperc.kernels.simd.bfloat16 import HAS_BFLOAT16
 from fastperc.layers import GRU, LSTM, RNN, Conv1D, Conv2D, Dense, Dropout, GlobalAveragePool, Layout, MaxPool
 from fastperc.network.forms import GridForm
+from fastperc.network.layers import PairedDense
 from fastperc.network.model import Model
 from fastperc.network.rescaling import Loss, Rescaling
 from fastperc.reference.layers.convolution import average_pool, convolution, max_pool
-from fastperc.reference.layers.dense import dense
+from fastperc.reference.layers.dense import bfloat16_product, dense
 from fastperc.reference.layers.recurrent import recurrent
 from fastperc.runtime.rows import NO_ROWS, NO_WEIGHT, for_kernels
 from tests.kernels.guards import Guards
@@ -45,6 +47,7 @@ def twins(layout, parameters):
     for number, layer in enumerate(asked):
         own = dict(zip(("weights", "biases"), next(arrays), strict=True)) if layer.weight_shape((1, 1)) else {}
         if isinstance(layer, Dense):
+            own |= {"times": bfloat16_product} if isinstance(layer, PairedDense) else {}
             chain.append(partial(dense, activation=layer.activation, **own))
         elif isinstance(layer, Conv1D | Conv2D):
             chain.append(
@@ -99,6 +102,13 @@ class Problem:
 def test_gradients_match_the_reference(name, dtype):
     for n_rows in 1, 9, 37:
         Problem(*STACKS[name], n_rows, dtype).check()
+
+
+@pytest.mark.skipif(not HAS_BFLOAT16, reason="the CPU has no bfloat16")
+@pytest.mark.parametrize("sizes", [(33, 35, 16), (70, 49, 65), (2, 3, 81)])
+def test_products_in_bfloat16_match_the_reference(sizes):
+    for n_rows in 1, 9, 101:
+        Problem(sizes[:1], [PairedDense(sizes[1], "tanh"), PairedDense(sizes[2])], n_rows, np.float32).check()
 
 
 @given(

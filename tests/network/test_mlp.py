@@ -15,6 +15,7 @@ from sklearn.metrics import log_loss, mean_pinball_loss, mean_poisson_deviance
 
 from benchmarks.workloads import network_problem
 from fastperc import MLPClassifier, MLPRegressor, RpropClassifier, load, reference, save
+from fastperc.kernels.simd.bfloat16 import HAS_BFLOAT16
 from fastperc.network import order
 from fastperc.reference.network import train_batches
 from fastperc.runtime.rows import Partition
@@ -238,3 +239,17 @@ def test_a_sparse_stream_takes_in_new_columns_and_saves_small(tmp_path):
         either.partial_fit(rows[900:], labels[900:]).predict_proba(rows) for either in (model, load(tmp_path / "model"))
     )
     assert_array_equal(*both)
+
+
+@pytest.mark.parametrize("solver", ["adam", "rprop"])
+def test_bfloat16_learns_as_well_and_leaves_a_float32_model(solver, tmp_path):
+    images, digits = load_digits(return_X_y=True)
+    rows, others = images[::2].astype(np.float32), images[1::2]
+    full, half = (
+        MLPClassifier(solver=solver, precision=precision, random_state=0).fit(rows, digits[::2])
+        for precision in ("full", "bfloat16")
+    )
+    assert half.score(others, digits[1::2]) > full.score(others, digits[1::2]) - 0.01
+    assert np.array_equal(half.coefs_[0], full.coefs_[0]) != HAS_BFLOAT16
+    save(half, tmp_path / "half.npz")
+    assert_allclose(load(tmp_path / "half.npz").predict_proba(rows), half.predict_proba(np.float64(rows)), atol=1e-5)

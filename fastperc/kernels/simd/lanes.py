@@ -97,10 +97,12 @@ class Lanes:
             value = value.times_plus(self, coefficient)
         return value
 
-    def on_bits(self, instruction: str, operand: int) -> "Lanes":
+    def on_bits(self, instruction: str, operand: "Lanes | int") -> "Lanes":
         """An integer instruction on the bit patterns."""
         count = self.value.type.count
         integers = ir.VectorType(ir.IntType(float_bits(self.value.type)), count)
         bits = self.builder.bitcast(self.value, integers)
-        result = getattr(self.builder, instruction)(bits, ir.Constant(integers, [operand] * count))
+        is_lanes = isinstance(operand, Lanes)
+        other = self.builder.bitcast(self._raw(operand), integers) if is_lanes else integers([operand] * count)
+        result = getattr(self.builder, instruction)(bits, other)
         return Lanes(self.builder, self.builder.bitcast(result, self.value.type))

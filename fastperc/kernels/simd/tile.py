@@ -17,9 +17,9 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from fastperc.kernels.simd.lanes import INT32, Lanes, shuffle, splat
 
-_, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
-VECTOR_BYTES = 64 if "+avx512f" in _FEATURES.split(",") else 32 if "+avx" in _FEATURES.split(",") else 16
-N_REGISTERS = 32 if {"+avx512f", "+neon"} & set(_FEATURES.split(",")) else 16
+CPU_FEATURES = set(cpu_target.target_context.codegen().magic_tuple()[2].split(","))
+VECTOR_BYTES = 64 if "+avx512f" in CPU_FEATURES else 32 if "+avx" in CPU_FEATURES else 16
+N_REGISTERS = 32 if {"+avx512f", "+neon"} & CPU_FEATURES else 16
 GROUP = min(4, VECTOR_BYTES // 8)  # a height of tile whose `row_sums` fit a register in either dtype
 
 
