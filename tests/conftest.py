@@ -25,3 +25,8 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr("fastperc.runtime.checks.BLOCK_ENTRIES", 128)
     monkeypatch.setattr(picks, "CALL_ROWS", 50)
     monkeypatch.setattr("fastperc.linear.perceptron.epochs.CALL_ROWS", 50)
+
+
+def pytest_collection_modifyitems(items):
+    """The longest tests start first, so that no worker is left alone with them at the end."""
+    items.sort(key=lambda item: item.path.name != "test_compilation.py")

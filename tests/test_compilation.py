@@ -82,11 +82,16 @@ def test_warm_up_leaves_nothing_to_compile():
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 CPUs")
-@pytest.mark.parametrize(("cpu", "features", "n_bytes"), [("haswell", "+avx,+avx2,+fma", 32), ("x86-64", "+sse2", 16)])
-def test_kernels_on_narrower_vectors(cpu, features, n_bytes):
+@pytest.mark.parametrize(
+    ("cpu", "features", "n_bytes", "chosen"),
+    [("haswell", "+avx,+avx2,+fma", 32, ""), ("x86-64", "+sse2", 16, "not (float32 or csr)")],
+    ids=["AVX2", "SSE2"],
+)
+def test_kernels_on_narrower_vectors(cpu, features, n_bytes, chosen):
+    """Nearly all its time is compiling, so SSE2 takes only what is new there: vectors of two lanes."""
     environment = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
     assert (
         run_python("-c", "from fastperc.kernels.simd.tile import *; print(VECTOR_BYTES)", **environment)
         == f"{n_bytes}\n"
     )
-    run_python("-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/kernels", **environment)
+    run_python("-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", chosen, "tests/kernels", **environment)

@@ -45,7 +45,8 @@ class _Memory:
         slopes = np.array([slope, self.changes[newest].reshape(slope.shape)])
         remove_known(*pairs, slopes[0].ravel(), shares)
         step, probe = metric(slopes)
-        step *= self.bends[newest] / inner(self.changes[newest], probe.ravel())
+        if (expected := inner(self.changes[newest], probe.ravel())) > 0:  # it underflows once the loss has vanished
+            step *= self.bends[newest] / expected
         restore_known(*pairs, step.ravel(), shares)
         return step
 
