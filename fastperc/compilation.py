@@ -34,6 +34,8 @@ def _linear(X: np.ndarray) -> None:
         columns = np.tile(X, 8)  # wide data has another solver
         fastperc.MaxMarginClassifier().fit(columns if data is X else type(data)(sparse.hstack([data] * 8)), TWO)
     fastperc.LeastSquaresClassifier().fit(X, TWO).predict(np.asfortranarray(np.tile(X, (200, 1))))
+    for n_columns in 9, 30:  # many short rows, and many long ones
+        fastperc.LeastSquaresClassifier().fit(X[:, :n_columns], THREE).predict(np.tile(X[:, :n_columns], (9, 1)))
 
 
 def _networks(X: np.ndarray) -> None:

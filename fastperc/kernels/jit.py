@@ -122,7 +122,7 @@ class _KernelCache(NullCache):
                 content = path.read_bytes()
                 seal, payload = content[:32], content[32:]
                 if seal == self._seal(payload):
-                    target_context.refresh()
+                    # Numba would first load all its typing rules, which only compiling needs.
                     return CompileResult._rebuild(target_context, *pickle.loads(payload))
         return None
 

@@ -17,7 +17,7 @@ from fastperc.runtime.saved import Saved
 from fastperc.runtime.targets import as_predicted, n_outputs_for
 
 UNCENTRED = np.empty(0)
-FEW_ROWS = 16  # up to this many, setting up a matrix product does not pay
+FEW_ROWS, FEW_PRODUCTS = 16, 1 << 16  # up to either, setting up a matrix product does not pay
 FEW_OUTPUTS = 6  # up to this many, a frame is scored column by column
 LONG_ROW = 8  # columns for each output, from which summing across lanes costs less than transposing
 STRIP = 128  # columns of a tile that stay in the first-level cache
@@ -32,7 +32,8 @@ def kernel_weights(coef: np.ndarray) -> np.ndarray:
 def _score(X: Any, centre: np.ndarray, coef: np.ndarray, intercept: np.ndarray, form: int) -> np.ndarray:
     (n_rows, n_columns), n_outputs = X.shape, len(coef)
     panel = None
-    if n_outputs > 1 and n_rows > FEW_ROWS and isinstance(X, np.ndarray) and not centre.size:
+    is_large = n_rows > FEW_ROWS and n_rows * n_columns * max(n_outputs, 16) > FEW_PRODUCTS
+    if is_large and n_outputs > 1 and isinstance(X, np.ndarray) and not centre.size:
         along_rows = n_columns >= LONG_ROW * n_outputs and n_outputs <= 32
         panel = new_panel(n_columns, n_outputs, X.dtype, 0 if along_rows else STRIP)
     if form == WINNERS:

@@ -76,9 +76,9 @@ def _badness(loss: float, errors: float) -> float:
 class _Fold:
     """A network that goes on from stage to stage."""
 
-    def __init__(self, start: Model, seed: int, solver: Solver, sides: list[Partition]) -> None:
+    def __init__(self, start: Model, seed: int, solver: Solver, sides: list[Partition], n_jobs: int | None) -> None:
         (self.fitted, self.held_out), self.start = sides, start
-        self.task, self.solver = Task(start, [self.fitted], 0.0, seed, 1), solver.for_trials(self.fitted.n_rows)
+        self.task, self.solver = Task(start, [self.fitted], 0.0, seed, n_jobs), solver.for_trials(self.fitted.n_rows)
         self.trust = IN_BATCHES if self.solver.batch_share(self.fitted) < 1 else ON_ALL_ROWS
         self.fresh = FRESH ** (1 / _depth(start))  # a signal passes through all layers
         self.offsets = [loss_offset(rows, start) for rows in sides]
@@ -180,7 +180,8 @@ def _choose(task: Task, solver: Solver, biases: np.ndarray, n_classes: int) -> C
 
     start, n_rows = starting_model(layout, model.rescaling, model.loss, biases, task.seed), sample.n_telling
     sides = sample.folds(*((5, 5) if n_rows < 400 else (3, 3) if n_rows < 1500 else (4, 1)))
-    folds, noise = [_Fold(start, task.seed, solver, fold) for fold in sides], _noise(sides[0][0])
+    folds = [_Fold(start, task.seed, solver, fold, task.n_jobs if len(sides) == 1 else 1) for fold in sides]
+    noise = _noise(sides[0][0])
     strongest, trust = STRONGEST * noise * softness * sample.spread, folds[0].trust
     work = sides[0][0].n_entries * layout.effort * folds[0].solver.max_iter
     curve, losses = _path(folds, strongest, task.n_jobs if work > THREAD_WORK else 1)
@@ -207,7 +208,10 @@ def _choose(task: Task, solver: Solver, biases: np.ndarray, n_classes: int) -> C
         expected_loss = _whole_loss(rows, blind) * (1 - 1 / rows.n_active())
     elif curve.argmin() >= CLEAN - 2 and unexplained < 0.9:  # no noise ever showed
         expected_loss = SOLVED * blind_loss
-    return Choice(alpha * solver.batch_share(rows), stage + 1.3 * (1 - noisiness), expected_loss)
+    cleanness = stage + 1.3 * (1 - noisiness)
+    if n_classes and unexplained < SOLVED:  # more epochs would only make right answers surer
+        cleanness = min(cleanness, 2.0)
+    return Choice(alpha * solver.batch_share(rows), cleanness, expected_loss)
 
 
 def grounds_of_choice(task: Task, solver: Solver) -> int:

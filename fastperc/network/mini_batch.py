@@ -27,7 +27,7 @@ TRIAL_ROWS, TRIAL_BATCH, TRIAL_STEPS = 1100, 64, 70  # on fewer rows, Rprop's tr
 LONG_TRIAL_STEPS, LONG_TRIAL_EPOCHS = 2000, 60
 FEWEST_STEPS = 300
 WARM_UP = 0.05  # the share of a planned run in which the rate rises
-SHARE_WORK = 1 << 18  # the least of a batch that pays for a thread, which is awake already
+SHARE_WORK = 1 << 16  # the least of a batch that pays for a thread, which is awake already
 LOCAL_STEPS, MOST_ROUNDS = 100, 16  # on a cluster: between two mixings, and the mixings of an epoch
 
 
@@ -52,7 +52,7 @@ class Schedule(NamedTuple):
 def _n_chunks(layout: Layout, batch_size: int) -> int:
     """The parts of a batch that threads can share: a power of two that depends on the shapes alone."""
     work = 0 if layout.sparse else batch_size * layout.effort * layout.placed[0].below.units
-    most = min(MAX_CHUNKS, batch_size // layout.tile_rows, int(work / max(SHARE_WORK, 16 * layout.n_parameters)))
+    most = min(MAX_CHUNKS, batch_size // layout.tile_rows, int(work / max(SHARE_WORK, 8 * layout.n_parameters)))
     return 1 << max(most.bit_length() - 1, 0)
 
 

@@ -1,6 +1,7 @@
 """The units that a network works in, and moving its weights between units."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,23 +64,34 @@ class Rescaling:
         biases[-1] = biases[-1] * (self.spread / new.spread) + (self.mean - new.mean) / new.spread
         return weights, biases
 
+    @cached_property
+    def _by_column(self) -> tuple[np.ndarray, np.ndarray]:
+        """The input and the scale of each column of X; the last stands for all later ones."""
+        assert self.columns is not None
+        slots, scale = np.zeros(self.columns[-1] + 2, np.intp), np.zeros(self.columns[-1] + 2)
+        slots[self.columns], scale[self.columns] = np.arange(self.columns.size), self.scale
+        return slots, scale
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_by_column"}
+
     def sparse_inputs(self, X: Any) -> Csr:
         """Dense or CSR rows as the rescaled inputs of a network on `columns`. Other columns count for nothing."""
         assert self.columns is not None
         rows = X if type(X) is Csr else as_csr(sparse.csr_array(X))
         stored = slice(rows.indptr[0], rows.indptr[-1])
-        indices, indptr = rows.indices[stored], (rows.indptr - rows.indptr[0]).astype(np.intp)
-        slots = np.searchsorted(self.columns[:-1], indices)
+        indices, indptr = rows.indices[stored].astype(np.intp), (rows.indptr - rows.indptr[0]).astype(np.intp)
+        slots, scale = (table.take(indices, mode="clip") for table in self._by_column)
         with np.errstate(all="ignore"):
-            data = rows.data[stored] * (self.scale[slots] * (self.columns[slots] == indices))
-            if not np.isfinite(np.square(data, dtype=rows.data.dtype).sum()):
+            data = np.multiply(rows.data[stored], scale, dtype=rows.data.dtype)
+            if not np.isfinite(np.einsum("i,i", data, data)):
                 refuse_values(rows)
         inputs = Csr(data, slots, indptr, (rows.shape[0], self.columns.size))
         if self.centre.any():
             offsets = sparse.csr_array(np.ones((rows.shape[0], 1))) @ sparse.csr_array([self.centre * self.scale])
             inputs = sparse.csr_array(inputs[:3], inputs.shape) - offsets
         indices, indptr = (part.astype(np.intp, copy=False) for part in (inputs.indices, inputs.indptr))
-        return as_csr(Csr(inputs.data.astype(rows.data.dtype), indices, indptr, inputs.shape))
+        return as_csr(Csr(inputs.data.astype(rows.data.dtype, copy=False), indices, indptr, inputs.shape))
 
     def on_columns(self, columns: np.ndarray) -> "Rescaling":
         """For `columns` of sparse data, which include its own. The others get a scale of 0."""

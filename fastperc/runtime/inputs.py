@@ -12,6 +12,8 @@ from fastperc.runtime.frames import PIECE_ENTRIES, Columns, column_pieces, piece
 from fastperc.runtime.rows import NO_ROWS, NO_WEIGHT, Partition, Rows, SomeRows, for_kernels, is_direct
 from fastperc.runtime.threads import run_tasks
 
+SMALL_WORK = 1 << 16  # up to this, cutting rows into blocks would show in the time of a prediction
+
 
 def _require_y(estimator: Any, y: Any) -> None:
     if y is None:
@@ -63,8 +65,10 @@ def predict_rows(
 
         return lazy_stack(_lazy_features(estimator, X, reset=False), task, args, effort)
     X = open_features(X, estimator)
-    if X.shape[0] == 1 and not isinstance(X, Columns):
-        return task(Block(X if isinstance(X, Csr) else for_kernels(X), NO_ROWS, NO_WEIGHT), *args)
+    if type(X) is np.ndarray and (X.size * effort <= SMALL_WORK or len(X) == 1):
+        return task(Block(for_kernels(X), NO_ROWS, NO_WEIGHT), *args)
+    if type(X) is Csr and X.shape[0] == 1:
+        return task(Block(X, NO_ROWS, NO_WEIGHT), *args)
     if isinstance(X, Csr) or (isinstance(X, np.ndarray) and is_direct(X)):
         return Partition(X, n_jobs=estimator.n_jobs).stack(task, *args, effort=effort)
     n_jobs = estimator.n_jobs
