@@ -9,7 +9,7 @@ from fastperc.kernels.jit import by_type, inlined, kernel, subroutine
 from fastperc.kernels.losses import BERNOULLI, SOFTMAX, loss_and_delta
 from fastperc.kernels.product import multiply
 from fastperc.kernels.rows import Csr, by_storage, centred_entry, entries, row_add, weight_of
-from fastperc.kernels.scores import TILE_ROWS, Panel, Span, by_output_and_by_row, score_tile
+from fastperc.kernels.scores import TILE_ROWS, Panel, Span, by_output_and_by_row, prefetch_weights, score_tile
 from fastperc.kernels.simd.memory import load, load_padded, prefetch, store, store_padded
 from fastperc.kernels.simd.tile import fma, lane_numbers, tile_like, vector_like, where_equal, where_less, width
 from fastperc.kernels.simd.transpose import transpose
@@ -65,6 +65,7 @@ def _sparse_pulls(X: Csr, rows: Span, centre: np.ndarray, tile: Any, panel: None
     transpose(outputs, len(outputs), rows.size, deltas)
     for row in range(rows.size):
         for entry in entries(X, rows.start + row):
+            prefetch_weights(X, entry, gradient, 0, gradient.shape[1])
             _add_vectors(deltas, row, centred_entry(X, entry, centre), gradient, uintp(X.indices[entry]))
         _add_vectors(deltas, row, 1.0, gradient, X.shape[1])
 

@@ -47,6 +47,7 @@ from fastperc.kernels.simd.transpose import transpose, transposed
 
 TILE_ROWS = 64
 ROW_GROUP = min(GROUP, N_REGISTERS // 8)  # rows whose sums with five planes fill the registers
+ENTRIES_AHEAD = 24  # whose weights are fetched into cache before their turn
 CANCELLATION = 32  # how much larger than the spread of a row's scores their terms may be, for float32 to do
 
 
@@ -107,8 +108,17 @@ def _dense_sums(X: np.ndarray, row: int, centre: np.ndarray, weights: np.ndarray
     return sums + others
 
 
+@inlined
+def prefetch_weights(X: Csr, entry: int, weights: np.ndarray, first: int, count: int) -> None:
+    """Of a later entry than this one: `count` outputs from `first`, in `weights` (columns, outputs)."""
+    column = uintp(X.indices[min(entry + uintp(ENTRIES_AHEAD), uintp(X.indptr[-1] - 1))])
+    for output in range(0, count, CACHE_LINE // weights.itemsize):
+        prefetch(weights, (column, first + output))
+
+
 def _sparse_sums(X: Csr, row: int, centre: np.ndarray, weights: np.ndarray, output: int, sums: Tile) -> Tile:
     for entry in entries(X, row):
+        prefetch_weights(X, entry, weights, output, width(sums))
         sums = fma(load(weights, (uintp(X.indices[entry]), output), sums), centred_entry(X, entry, centre), sums)
     return sums
 

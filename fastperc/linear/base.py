@@ -96,16 +96,20 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     def _derive_planes(self) -> None:
         """Called when `coef_` or `intercept_` is read but not there. A model that puts them off sets them here."""
 
+    def _planes_for(self, X: Any) -> Any:
+        """While those are put off, as between two batches of a wide stream: any that have just what X needs."""
+
     def _predict(self, X: Any, task: Callable[..., np.ndarray], *args: Any) -> Any:
-        require_fit(self)
+        if "coef_" not in self.__dict__:
+            require_fit(self)
+            if planes := self._planes_for(X):
+                return predict_rows(self, X, task, (*planes, *args))
         coef = self.coef_
         if not coef.size or coef.shape[1:] != (self.n_features_in_,):
             raise ValueError(f"coef_ must be (outputs, {self.n_features_in_}), but its shape is {coef.shape}.")
         n_outputs, n_columns = coef.shape
         effort = 0.25 + n_outputs * (1 / 64 + 1 / n_columns)
-        return predict_rows(
-            self, X, task, coef, self.intercept_, *args, effort=effort, by_column=n_outputs <= FEW_OUTPUTS
-        )
+        return predict_rows(self, X, task, (coef, self.intercept_, *args), effort, n_outputs <= FEW_OUTPUTS)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """`X @ coef_.T + intercept_`; for two classes a vector, positive for `classes_[1]`."""

@@ -46,7 +46,7 @@ class LayeredNetwork(BatchNetwork):
         if not isinstance(form, GridForm):
             return super()._predict(X, task, *args)
         model = model.for_rows(form.shape, form.ragged)
-        return predict_rows(form.reader(self), form.long_rows(X), task, model, *args, effort=model.layout.effort / 3)
+        return predict_rows(form.reader(self), form.long_rows(X), task, (model, *args), model.layout.effort / 3)
 
     def summary(self) -> Summary:
         """For each layer of the fitted network: the shape of its values, and its count of weights and biases."""

@@ -196,7 +196,7 @@ class NetworkEstimator(BaseEstimator, ABC):
     def _fitted_model(self) -> Model:
         """The one that training made, unless other weights were assigned since."""
         require_fit(self)
-        if "coefs_" in vars(self) or "intercepts_" in vars(self):
+        if "coefs_" in self.__dict__ or "intercepts_" in self.__dict__:
             shown, own = [*self.coefs_, *self.intercepts_], [*self._as_given[0], *self._as_given[1]]
             if len(shown) != len(own) or not all(map(operator.is_, shown, own)):
                 return with_weights(self._model, self.n_features_in_, (self.coefs_, self.intercepts_))
@@ -212,7 +212,7 @@ class NetworkEstimator(BaseEstimator, ABC):
     def _predict(self, X: Any, task: Callable[..., np.ndarray], *args: Any) -> Any:
         """`task(block, model, *args)` for all rows."""
         model = self._fitted_model()
-        return predict_rows(self, X, task, model, *args, effort=model.layout.effort / 3)
+        return predict_rows(self, X, task, (model, *args), model.layout.effort / 3)
 
     def hidden_outputs(self, X: Any) -> np.ndarray:
         """(rows, units): the values of the last hidden layer."""

@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 from fastperc.kernels.layers import one_image
 from fastperc.kernels.layers.table import GRID, LAYER, LENGTH_UNIT, NOWHERE, Network, backward_address, forward_address
 from fastperc.kernels.losses import LOSSES
+from fastperc.kernels.scores import new_tile
 from fastperc.kernels.simd.memory import aligned_zeros, padded, row_stride
 from fastperc.network.layers import Dense, Layer, Output, Shape, SparseDense, Tile, ToLanes, ToRows, slope_at_zero
 from fastperc.network.spatial import Padding, Spatial, Trim
@@ -263,13 +264,19 @@ class Layout:
     def scratch(self) -> np.ndarray:
         return aligned_zeros((self.n_scratch,), self.dtype)
 
-    def thread_scratch(self, is_for_one: bool = False) -> np.ndarray:
+    def thread_scratch(self) -> np.ndarray:
         """One that this thread keeps, since making it would take longer than predicting a row."""
-        scratches: dict[Any, np.ndarray] = vars(self._scratches)
-        if is_for_one not in scratches:
-            size = self.for_one_image[1] if is_for_one else self.n_scratch
-            scratches[is_for_one] = aligned_zeros((size,), self.dtype)
-        return scratches[is_for_one]
+        if not hasattr(self._scratches, "array"):
+            self._scratches.array = self.scratch()
+        return self._scratches.array
+
+    def answer_scratch(self, is_one_image: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The same, with a tile for the scores."""
+        kept: dict[Any, Any] = self._scratches.__dict__
+        if is_one_image not in kept:
+            scratch = aligned_zeros((self.for_one_image[1],), self.dtype) if is_one_image else self.thread_scratch()
+            kept[is_one_image] = scratch, new_tile(2 * TILE_ROWS, self.n_outputs)
+        return kept[is_one_image]
 
 
 @lru_cache(maxsize=32)

@@ -10,7 +10,6 @@ from fastperc.kernels.answers import HIDDEN, network_answers
 from fastperc.kernels.conclusions import PROBABILITIES, SCORES, WINNERS
 from fastperc.kernels.layers.table import Network
 from fastperc.kernels.rows import Block, Csr
-from fastperc.kernels.scores import new_tile
 from fastperc.kernels.simd.bfloat16 import HAS_BFLOAT16
 from fastperc.kernels.simd.memory import aligned_copy
 from fastperc.network.layers import Dense, PairedDense, Shape
@@ -103,20 +102,22 @@ class Model:
 
     def _answers(self, block: Block, form: int, n_answers: int, prepared: bool = False) -> np.ndarray:
         """The layers compute in the dtype of the rows, which may have been `prepared` for training."""
-        X = block.X
-        if self.layout.sparse:
+        X, layout = block.X, self.layout
+        if layout.sparse:
             X = X if prepared else self.rescaling.sparse_inputs(X)
         elif type(X) is Csr:
             return Partition(X).densified().stack(self._answers, form, n_answers)
-        model = self if (X.data if type(X) is Csr else X).dtype == self.layout.dtype else self._in_other_precision
-        answers = np.empty(X.shape[0], np.intp) if form == WINNERS else np.empty((X.shape[0], n_answers))
-        places = (NO_RESULT, answers) if form == WINNERS else (answers, NO_ROWS)
-        tile = new_tile(X.shape[0], self.layout.n_outputs)
-        is_one_image = X.shape[0] == 1 and self.layout.is_spatial
+        model = self if (X.data if layout.sparse else X).dtype == layout.dtype else self._in_other_precision
+        n_rows = X.shape[0]
+        is_one_image = layout.is_spatial and n_rows == 1
         packed = model.packed_for_one_image if is_one_image else model.packed
-        if not network_answers(X, packed, model.layout.thread_scratch(is_one_image), tile, form, *places):
+        result, winners = (
+            (NO_RESULT, np.empty(n_rows, np.intp)) if form == WINNERS else (np.empty((n_rows, n_answers)), NO_ROWS)
+        )
+        scratch, tile = model.layout.answer_scratch(is_one_image)
+        if not network_answers(X, packed, scratch, tile, form, result, winners):
             refuse_values(X)
-        return answers
+        return winners if form == WINNERS else result
 
     def outputs(self, block: Block, prepared: bool = False) -> np.ndarray:
         """(rows, outputs): log-odds for classes, and else predictions in the units of y."""

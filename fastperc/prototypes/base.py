@@ -52,7 +52,7 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _for_rows(self, X: Any, question: Callable[[Units, Block], np.ndarray]) -> np.ndarray:
         packs = packed(self, _pack, "prototypes_")
-        return predict_rows(self, X, _ask, packs, question, effort=packs.effort)
+        return predict_rows(self, X, _ask, (packs, question), packs.effort)
 
     def predict(self, X: Any) -> np.ndarray:
         """The number of each row's nearest unit."""

@@ -93,7 +93,7 @@ class RBFNetwork(BaseEstimator):
     def _predict(self, X: Any, *finish: Any) -> np.ndarray:
         packs = packed(self, pack_layers, "prototypes_", "scale_", "width_", "coef_")
         effort = packs.effort * (2 + (32 + len(self.coef_)) / self.n_features_in_)
-        return predict_rows(self, X, _outputs, packs, self.intercept_, *finish, effort=effort)
+        return predict_rows(self, X, _outputs, (packs, self.intercept_, *finish), effort)
 
     def _to_file(self) -> dict[str, Any]:
         hidden = {"prototypes": self.prototypes_, "scale": self.scale_, "width": self.width_, "n_iter": self.n_iter_}

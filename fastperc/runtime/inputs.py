@@ -54,7 +54,7 @@ def _lazy_features(estimator: Any, X: Any, reset: bool) -> Any:
 
 
 def predict_rows(
-    estimator: Any, X: Any, task: Callable[..., np.ndarray], *args: Any, effort: float = 1, by_column: bool = False
+    estimator: Any, X: Any, task: Callable[..., np.ndarray], args: tuple, effort: float = 1, by_column: bool = False
 ) -> Any:
     """The results of `task(block, *args)` for all rows of X; for a Dask array, as a lazy array.
 
@@ -71,7 +71,10 @@ def predict_rows(
         return task(Block(X, NO_ROWS, NO_WEIGHT), *args)
     if isinstance(X, Csr) or (isinstance(X, np.ndarray) and is_direct(X)):
         return Partition(X, n_jobs=estimator.n_jobs).stack(task, *args, effort=effort)
-    n_jobs = estimator.n_jobs
+    return _predict_pieces(X, task, args, effort, by_column, estimator.n_jobs)
+
+
+def _predict_pieces(X: Any, task: Callable[..., Any], args: tuple, effort: float, by_column: bool, n_jobs: Any) -> Any:
     if by_column and X.shape[0] * X.shape[1] > PIECE_ENTRIES and (isinstance(X, Columns) or is_direct(X.T)):
         return _join(
             lambda piece: task(Block(piece_columns(X, piece), NO_ROWS, NO_WEIGHT), *args), column_pieces(X), X, n_jobs

@@ -79,7 +79,9 @@ def _numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
         for number, label in enumerate(classes):
             numbers += (labels == label) * np.int32(number + 1)
         return numbers
-    nearest = np.searchsorted(classes[:-1], labels)
+    are_numbered = labels.dtype.kind == classes.dtype.kind == "i" and int(classes[-1]) - int(classes[0]) < len(classes)
+    nearest = labels - np.int64(classes[0]) if are_numbered else np.searchsorted(classes[:-1], labels)
+    nearest = nearest.clip(0, len(classes) - 1)
     np.copyto(numbers, nearest, where=classes[nearest] == labels)
     return numbers
 

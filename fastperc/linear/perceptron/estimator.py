@@ -1,7 +1,6 @@
 """The perceptron estimator."""
 
 import warnings
-from collections.abc import Callable
 from functools import lru_cache
 from itertools import zip_longest
 from typing import Any, Self
@@ -16,7 +15,7 @@ from fastperc.linear.perceptron.run import Outcome, Run, Settings
 from fastperc.linear.perceptron.state import PerceptronState, Prepared, checksum_of, prepare
 from fastperc.linear.perceptron.stream import OpenStream, learn_large_batch
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
-from fastperc.runtime.inputs import predict_rows, training_rows
+from fastperc.runtime.inputs import training_rows
 from fastperc.runtime.parameters import CLASS_WEIGHT, COUNT, ITERATIVE, one_of
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Rows
@@ -252,12 +251,8 @@ class Perceptron(LinearClassifier):
             for name, plane in zip(("coef_", "intercept_"), self._stream.planes(), strict=True):
                 self.__dict__.setdefault(name, plane)
 
-    def _predict(self, X: Any, task: Callable[..., np.ndarray], *args: Any) -> Any:
-        """Between two batches of a wide stream, only the weights that X needs are worked out."""
-        is_put_off = "coef_" not in self.__dict__ and "intercept_" not in self.__dict__
-        if is_put_off and self._stream is not None and (planes := self._stream.planes_for(X)):
-            return predict_rows(self, X, task, *planes, *args)
-        return super()._predict(X, task, *args)
+    def _planes_for(self, X: Any) -> Any:
+        return None if self._stream is None or "intercept_" in self.__dict__ else self._stream.planes_for(X)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy shares or loses the stream's views of the state, so the stream is closed."""
