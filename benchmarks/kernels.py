@@ -104,11 +104,9 @@ class RpropStep:
     def setup(self, library, dtype, weights):
         self.module, self.rule = MODULES[library], kernels.StepRule(1e-6, 50.0, 1.2, 0.5, kernels.RETREAT)
         self.gradients = np.random.default_rng(0).standard_normal((2, weights), dtype)
-        self.weights, self.steps, self.signs = (
-            np.zeros(weights, dtype),
-            np.ones(weights, dtype),
-            np.zeros(weights, "i1"),
-        )
+        self.weights = np.zeros(weights, dtype)
+        self.steps = np.ones(weights, dtype)
+        self.signs = np.zeros(weights, "i1")
         self.time_two_steps()
 
     def time_two_steps(self, *_):

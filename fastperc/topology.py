@@ -288,10 +288,8 @@ class TopologySearch(MetaEstimatorMixin, BaseEstimator):
         return best | {"best_estimator": self.best_estimator_, "cv_results": self.cv_results_}
 
     def _from_file(self, saved: Saved) -> None:
-        self.best_estimator_, self.cv_results_ = (
-            saved.value("best_estimator", BaseEstimator),
-            saved.value("cv_results", dict),
-        )
+        self.best_estimator_ = saved.value("best_estimator", BaseEstimator)
+        self.cv_results_ = saved.value("cv_results", dict)
         self.best_index_, self.best_score_ = saved.count("best_index"), saved.value("best_score", float)
         self.best_params_ = saved.value("best_params", dict)
         if self.cv_results_["params"][self.best_index_] != self.best_params_:

@@ -259,10 +259,10 @@ def test_newer_and_inconsistent_files(path, change, cause):
 @each_of(ALL)
 def test_any_array_that_kernels_read_is_checked(model, path):
     save(model.fit(X, y), path)
-    whole, reports = (
-        path.read_bytes(),
-        [np.array(getattr(model, name, ())) for name in ("history_", "support_", "margin_", "labels_", "loss_curve_")],
-    )
+    whole = path.read_bytes()
+    reports = [
+        np.array(getattr(model, name, ())) for name in ("history_", "support_", "margin_", "labels_", "loss_curve_")
+    ]
     with np.load(path) as archive:
         arrays = {key: archive[key] for key in archive if key != "header"}
     for key, array in arrays.items():

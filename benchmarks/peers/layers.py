@@ -58,10 +58,8 @@ def torch_network(layers, model, hidden=False):
 
     def recurrent(layer):
         weights, biases = next(arrays)
-        (on_x, on_h), n_gates = (
-            weights.flatten(1).T.split([len(weights) - layer.units, layer.units], 1),
-            weights.shape[1],
-        )
+        on_x, on_h = weights.flatten(1).T.split([len(weights) - layer.units, layer.units], 1)
+        n_gates = weights.shape[1]
         inner = torch.cat([torch.zeros(n_gates - 1, layer.units), biases[n_gates:].sum(0, keepdim=True)])
         module = getattr(nn, _kind(layer))(on_x.shape[1], layer.units, batch_first=True)
         loaded(
@@ -172,10 +170,8 @@ def _jax_layer(layer, x, parameters):
         c = second * c + first * jnp.tanh(from_x[2] + from_h[2])
         return (jax.nn.sigmoid(from_x[3] + from_h[3]) * jnp.tanh(c), c), None
 
-    sums, zeros = (
-        x.reshape(*x.shape[:2], -1).swapaxes(0, 1) @ on_x + biases[:n_gates].ravel(),
-        jnp.zeros((len(x), layer.units)),
-    )
+    sums = x.reshape(*x.shape[:2], -1).swapaxes(0, 1) @ on_x + biases[:n_gates].ravel()
+    zeros = jnp.zeros((len(x), layer.units))
     return lax.scan(step, (zeros, zeros), sums)[0][0]
 
 

@@ -303,14 +303,10 @@ def _prototypes():
             peer(make_pipeline(Nystroem(n_components=300), ridge(np.logspace(-6, 0, 7))), "Nystroem, ridge"),
         ]
 
-    few, some = (
-        Model("CompetitiveLearning", "10 units", n_units=10),
-        Model("CompetitiveLearning", "26 units", n_units=26),
-    )
-    som, minisom = (
-        Model("KohonenMap", "20 x 20, 5 epochs", shape=(20, 20), max_iter=5),
-        [Entrant("MiniSom", prototypes.minisom)],
-    )
+    few = Model("CompetitiveLearning", "10 units", n_units=10)
+    some = Model("CompetitiveLearning", "26 units", n_units=26)
+    som = Model("KohonenMap", "20 x 20, 5 epochs", shape=(20, 20), max_iter=5)
+    minisom = [Entrant("MiniSom", prototypes.minisom)]
     classifier, regressor = Model("RBFClassifier"), Model("RBFRegressor")
     return [
         *cross(

@@ -96,10 +96,8 @@ class PenalisedClassifier(LinearClassifier):
 
     def _keep(self, problem: Problem, planes: np.ndarray) -> None:
         coef, self.intercept_ = problem.design.hyperplanes(planes)
-        self.coef_, self._scale = (
-            _widened(coef, problem.kept, self.n_features_in_),
-            (problem.design.scale, problem.kept),
-        )
+        self.coef_ = _widened(coef, problem.kept, self.n_features_in_)
+        self._scale = (problem.design.scale, problem.kept)
 
     @property
     def scale_(self) -> np.ndarray:

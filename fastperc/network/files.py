@@ -56,12 +56,10 @@ def _read_flat(saved: Saved, layout: Layout, prefix: str, dtype: Any = None) -> 
 
 
 def network_to_file(model: Model, checkpoint: Checkpoint) -> dict[str, Any]:
-    layout, rescaling, (inputs, targets), optimiser = (
-        model.layout,
-        model.rescaling,
-        checkpoint.statistics,
-        checkpoint.optimiser,
-    )
+    layout = model.layout
+    rescaling = model.rescaling
+    inputs, targets = checkpoint.statistics
+    optimiser = checkpoint.optimiser
     entries = {
         "layers": [layer_to_file(layer) for layer in layout.layers],
         "input_shape": list(layout.input_shape),

@@ -93,10 +93,8 @@ class FullBatch:
 
     def train(self, task: Task, progress: Progress) -> Outcome:
         model, layout = task.model.with_parameters(aligned_copy(task.model.parameters)), task.model.layout
-        state, totals = (
-            self.optimiser.state_for(layout, task.optimiser),
-            [float(rows.total_weight()) for rows in task.sides],
-        )
+        state = self.optimiser.state_for(layout, task.optimiser)
+        totals = [float(rows.total_weight()) for rows in task.sides]
         descent = Descent(
             parameters=model.parameters,
             best_parameters=layout.zeros(),

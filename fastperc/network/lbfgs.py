@@ -57,10 +57,8 @@ class Lbfgs:
         result = minimize(objective, start, method="L-BFGS-B", jac=True, callback=after_step, options=options)
         model.parameters[:] = result.x
         records = np.array(history or [(latest, np.nan)])
-        best_epoch, reason = (
-            len(records) * bool(np.isfinite(result.fun)),
-            "max_iter" if result.status == 1 else "converged",
-        )
+        best_epoch = len(records) * bool(np.isfinite(result.fun))
+        reason = "max_iter" if result.status == 1 else "converged"
         return Outcome(
             model.parameters,
             model.parameters,

@@ -194,10 +194,8 @@ class MiniBatch:
         model, (rows, *held_out) = task.model.with_parameters(aligned_copy(task.model.parameters)), task.sides
         rows = rows.mixed(max(2, model.layout.n_outputs))
         total, units = rows.total_weight(), model.rescaling.loss_units(model.loss)
-        state, mean_weight = (
-            self.optimiser.state_for(model.layout, task.optimiser),
-            float(task.row_weight or rows.mean_weight()),
-        )
+        state = self.optimiser.state_for(model.layout, task.optimiser)
+        mean_weight = float(task.row_weight or rows.mean_weight())
         run = Run(self, model, state, task.decay, task.seed, mean_weight, task.n_rows_seen, task.n_jobs)
         record, best, scores = self.stopping.start(), model.parameters, []
         history: list[tuple[float, float]] = []
@@ -218,10 +216,8 @@ class MiniBatch:
                 record["deadline"], record["over"] = len(history) + record["patience"], False
 
         reason = "converged" if self.schedule.completes else stop_reason(record, bool(held_out))
-        last, best_epoch = (
-            best if reason == "early_stopping" else model.parameters,
-            int(record["best_epoch"][0]) if held_out else len(history),
-        )
+        last = best if reason == "early_stopping" else model.parameters
+        best_epoch = int(record["best_epoch"][0]) if held_out else len(history)
         loss = mean_loss(rows, model.with_parameters(best)) if self.exact_loss else history[-1][0]
         return Outcome(best, last, state, np.array(history), best_epoch, reason, loss, scores or None)
 

@@ -44,10 +44,8 @@ def fit_outputs(
 
 def _spacing(prototypes: np.ndarray, scale: np.ndarray) -> float:
     """The median distance from a centre to its second nearest fellow."""
-    distances, second = (
-        Units(prototypes, np.float64, scale).distances(_block_of(prototypes)),
-        min(2, len(prototypes) - 1),
-    )
+    distances = Units(prototypes, np.float64, scale).distances(_block_of(prototypes))
+    second = min(2, len(prototypes) - 1)
     return float(np.median(np.partition(distances, second, axis=1)[:, second])) or 1.0
 
 

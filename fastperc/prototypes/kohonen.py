@@ -131,11 +131,9 @@ class KohonenMap(Quantizer):
         rows = self._rows(X, sample_weight)
         _refuse_if_too_large((int(sides[0]), int(sides[1])), rows.n_columns)
         self._lay_grid((int(sides[0]), int(sides[1])), self.topology)
-        rows, seed, n_units = (
-            in_weight_unit(rows, rows.mean_weight()),
-            draw_seed(self.random_state),
-            len(self.positions_),
-        )
+        rows = in_weight_unit(rows, rows.mean_weight())
+        seed = draw_seed(self.random_state)
+        n_units = len(self.positions_)
         chances = rows.weight / rows.weight.sum() if rows.weight.size else None
         units = Units(rows.take(np.random.default_rng(seed).choice(rows.n_rows, n_units, p=chances)), rows.dtype)
         is_large = rows.n_active() >= max(BATCH_ROWS, BATCH_ROWS_PER_UNIT * n_units)

@@ -188,10 +188,8 @@ def _fences_from(earlier: Moments, found: Survey, row_weight: float) -> Fences |
     """Around the earlier rows of a stream, for the columns in which the surveyed ones reach beyond."""
     (mean, variance), density = earlier.mean_and_variance(), earlier.density
     zero_counts = density >= NEARLY_FULL
-    centre, spread = (
-        mean * zero_counts,
-        np.sqrt(np.where(zero_counts, variance, (variance + mean**2) / (density + 1e-300))),
-    )
+    centre = mean * zero_counts
+    spread = np.sqrt(np.where(zero_counts, variance, (variance + mean**2) / (density + 1e-300)))
     is_far = abs(found.extremes(slice(None)) - centre).max(axis=0) > WILD * spread
     is_far &= (spread > 0) & (earlier.table[0, :-1] >= FEWEST_CELLS * row_weight)
     if not is_far.any():

@@ -107,16 +107,12 @@ def test_training_loops_match_the_reference(n_units):
 @pytest.mark.parametrize("n_points", [29, 203])
 def test_seeding_matches_the_reference(n_points):
     rng = np.random.default_rng(0)
-    points, mass, draws = (
-        rng.normal(size=(n_points, 7)),
-        rng.exponential(size=n_points),
-        np.sort(rng.random((12, ROWS))),
-    )
-    sample, chosen, closest = (
-        Units(points, np.float64, np.ones(7)),
-        np.zeros(12, np.intp),
-        np.full((2, n_points), 1e100),
-    )
+    points = rng.normal(size=(n_points, 7))
+    mass = rng.exponential(size=n_points)
+    draws = np.sort(rng.random((12, ROWS)))
+    sample = Units(points, np.float64, np.ones(7))
+    chosen = np.zeros(12, np.intp)
+    closest = np.full((2, n_points), 1e100)
     spread_out(sample.book, sample.scratch(), mass, closest[0], draws, chosen)
     assert_array_equal(chosen, plain.spread_out(points, mass, closest[1], draws))
     assert_allclose(*closest)

@@ -52,10 +52,8 @@ def test_no_hard_margin_is_a_clear_error():
 @pytest.mark.parametrize(("X", "y"), [linear_problem(400, 7, dtype="float64"), PROBLEMS["text"]], ids=["dense", "text"])
 def test_soft_margin_is_the_optimum_of_svc(X, y, C):
     weight = 1 + np.arange(len(y)) % 3
-    model, peer = (
-        MaxMarginClassifier(C, tol=1e-8).fit(X, y, weight),
-        SVC(C=C, kernel="linear", tol=1e-6).fit(X, y, weight),
-    )
+    model = MaxMarginClassifier(C, tol=1e-8).fit(X, y, weight)
+    peer = SVC(C=C, kernel="linear", tol=1e-6).fit(X, y, weight)
     assert hinge_objective(model, X, y, C * weight) <= hinge_objective(peer, X, y, C * weight) * (1 + 1e-7)
     assert_allclose(model.decision_function(X), peer.decision_function(X), atol=2e-3)
     assert len(np.setxor1d(model.support_, peer.support_)) <= 2

@@ -25,11 +25,9 @@ def forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: i
 def backward(
     layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, gradient: np.ndarray, first: bool
 ) -> None:
-    (_, input_deltas), (_, deltas), like = (
-        by_lanes(scratch, layer.below),
-        by_lanes(scratch, layer.own),
-        vector_like(scratch),
-    )
+    _, input_deltas = by_lanes(scratch, layer.below)
+    _, deltas = by_lanes(scratch, layer.own)
+    like = vector_like(scratch)
     for lane in range(0, 0 if layer.below.deltas == NOWHERE else n_rows, width(like)):
         for channel in range(len(deltas)):
             delta = load_padded(deltas, (channel, lane), like) * load_padded(scratch, layer.work + lane, like)

@@ -55,11 +55,9 @@ def cell_backward(cell: int, gates: np.ndarray, states: Any, carried: np.ndarray
         new, fourth = load_padded(gates, (2, at), like), load_padded(gates, (3, at), like)
         if cell == GRU:
             of_new = delta * (1 - second) * fma(new, 0 - new, 1)
-            of_first, of_second, of_fourth = (
-                of_new * fourth,
-                delta * (load_padded(before, (0, at), like) - new),
-                of_new * first,
-            )
+            of_first = of_new * fourth
+            of_second = delta * (load_padded(before, (0, at), like) - new)
+            of_fourth = of_new * first
             store_padded(carried, (0, at), delta * second)
         else:
             squashed = tanh(load_padded(after, (1, at), like))

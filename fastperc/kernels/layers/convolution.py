@@ -125,16 +125,12 @@ def _input_deltas(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, lan
     """Add what the positions from `start` to `stop` send back through their windows."""
     grid, slots, like = layer.grid, layer.own.stride, tile_like(scratch, HEIGHT, 1)
     (row_step, down, across), n_filters, n_across = _steps(layer), grid.filters, grid.window_width * grid.channels
-    deltas, weights, input_deltas = (
-        scratch[layer.own.deltas + lane :],
-        _parameters(layer, parameters)[0],
-        layer.below.deltas,
-    )
+    deltas = scratch[layer.own.deltas + lane :]
+    weights = _parameters(layer, parameters)[0]
+    input_deltas = layer.below.deltas
     for position in range(start, stop, 4):
-        windows, outputs = (
-            _four(position, stop, grid.out_width, down, across),
-            _four(position, stop, 1, n_filters * slots, 0),
-        )
+        windows = _four(position, stop, grid.out_width, down, across)
+        outputs = _four(position, stop, 1, n_filters * slots, 0)
         for row in range(grid.window_height):
             of_row = weights[row * n_across : (row + 1) * n_across]
             for tap in range(0, n_across, HEIGHT):

@@ -48,11 +48,9 @@ def trim(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int,
 @kernel
 def padding(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
     grid = layer.grid
-    top, left, size = (
-        (grid.out_height - grid.height) // 2,
-        (grid.out_width - grid.width) // 2,
-        grid.width * grid.channels,
-    )
+    top = (grid.out_height - grid.height) // 2
+    left = (grid.out_width - grid.width) // 2
+    size = grid.width * grid.channels
     for row in range(grid.height):
         target = layer.own.values + ((row + top) * grid.out_width + left) * grid.channels
         _copy(scratch, layer.below.values + row * size, target, size)
@@ -84,12 +82,10 @@ def convolution(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_row
 @kernel
 def max_pool(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
     grid, like = layer.grid, vector_like(scratch)
-    n_channels, n_down, n_across, row_step = (
-        grid.channels,
-        grid.window_height,
-        grid.window_width,
-        grid.width * grid.channels,
-    )
+    n_channels = grid.channels
+    n_down = grid.window_height
+    n_across = grid.window_width
+    row_step = grid.width * grid.channels
     for position in range(grid.out_height * grid.out_width):
         down, across = divmod(position, grid.out_width)
         for channel in range(0, n_channels, width(like)):

@@ -66,10 +66,8 @@ def backward(
     weight_gradient = matrix(gradient, layer.weights, below.units, own.stride)
     multiply(left[:, : below.units].T, right, weight_gradient, (0, own.units), no_bias, True, True)
     if below.deltas != NOWHERE:
-        transposed, left = (
-            matrix(scratch, layer.work, own.units, below.stride),
-            matrix(scratch, start, n_rows, own.stride),
-        )
+        transposed = matrix(scratch, layer.work, own.units, below.stride)
+        left = matrix(scratch, start, n_rows, own.stride)
         if first:
             transpose(matrix(parameters, layer.weights, below.units, own.stride), transposed)
             _pair_rows(transposed, transposed)

@@ -87,10 +87,8 @@ def forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: i
     grid, cell, work, no_bias = layer.grid, layer.activation, _work(layer), scratch[:0]
     n_channels, n_units, n_sums = grid.channels, grid.filters, cell * work.size
     (inputs, _), (outputs, _) = by_rows(scratch, layer.below, n_rows), by_rows(scratch, layer.own, n_rows)
-    weights, biases = (
-        matrix(parameters, layer.weights, n_channels + n_units, grid.weight_stride),
-        parameters[layer.biases :],
-    )
+    weights = matrix(parameters, layer.weights, n_channels + n_units, grid.weight_stride)
+    biases = parameters[layer.biases :]
     n_steps = _longest(layer, scratch, n_rows)
     for step in range(n_steps):
         now, following = _rows(layer, scratch, work, step, n_rows)
@@ -126,24 +124,16 @@ def backward(
 ) -> None:
     grid, cell, work, no_bias = layer.grid, layer.activation, _work(layer), scratch[:0]
     n_channels, n_units, n_sums = grid.channels, grid.filters, cell * work.size
-    (inputs, input_deltas), (_, output_deltas) = (
-        by_rows(scratch, layer.below, n_rows),
-        by_rows(scratch, layer.own, n_rows),
-    )
+    inputs, input_deltas = by_rows(scratch, layer.below, n_rows)
+    _, output_deltas = by_rows(scratch, layer.own, n_rows)
     weights = matrix(parameters, layer.weights, n_channels + n_units, grid.weight_stride)
     weight_gradient = matrix(gradient, layer.weights, n_channels + n_units, grid.weight_stride)
-    on_states, on_inputs = (
-        matrix(scratch, work.on_states, n_sums, work.size),
-        matrix(scratch, work.on_inputs, n_sums, work.input_stride),
-    )
-    deltas, carried = (
-        matrix(scratch, work.deltas, n_rows, work.stride),
-        matrix(scratch, work.deltas + 4 * work.size, n_rows, work.stride),
-    )
-    step_deltas, passes_on = (
-        matrix(scratch, work.input_deltas, n_rows, work.input_stride),
-        layer.below.deltas != NOWHERE,
-    )
+    on_states = matrix(scratch, work.on_states, n_sums, work.size)
+    on_inputs = matrix(scratch, work.on_inputs, n_sums, work.input_stride)
+    deltas = matrix(scratch, work.deltas, n_rows, work.stride)
+    carried = matrix(scratch, work.deltas + 4 * work.size, n_rows, work.stride)
+    step_deltas = matrix(scratch, work.input_deltas, n_rows, work.input_stride)
+    passes_on = layer.below.deltas != NOWHERE
     if first:
         transpose(weights[n_channels:], on_states)
         transpose(weights[:n_channels], on_inputs)
@@ -156,11 +146,9 @@ def backward(
         for row in range(n_rows):
             length = length_of(layer, scratch, row)
             if step < length:  # until then, all deltas of this row stay zero
-                (gates, before), (_, after), (of_gates, of_state) = (
-                    _parts(now, row, work),
-                    _parts(following, row, work),
-                    _parts(deltas, row, work),
-                )
+                gates, before = _parts(now, row, work)
+                _, after = _parts(following, row, work)
+                of_gates, of_state = _parts(deltas, row, work)
                 if grid.out_width or step == length - 1:
                     start = step * n_units if grid.out_width else 0
                     _copy(output_deltas[row][start : start + n_units], of_state[0], True)

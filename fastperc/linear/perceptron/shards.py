@@ -70,11 +70,9 @@ class Shards:
 
     def learn(self, order: Order, start: int) -> Tally:
         """Each learns, from the leader's weights on, its part of an epoch's picks from number `start` on."""
-        (n_shards, size), n_picks, n_jobs = (
-            self.weights.shape,
-            self.picker.n_picks - start,
-            self.picker.partition.n_jobs,
-        )
+        n_shards, size = self.weights.shape
+        n_picks = self.picker.n_picks - start
+        n_jobs = self.picker.partition.n_jobs
         edges = [start + n_picks * shard // n_shards for shard in range(n_shards + 1)]
         leading, lengths, (weights, lag) = self.leader.weights.ravel("K"), np.diff(edges), np.empty((2, size))
         n_summed = 1 + CHUNK_WORK // n_shards
