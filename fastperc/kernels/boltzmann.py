@@ -10,7 +10,7 @@ import numpy as np
 from numba import uintp
 
 from fastperc.kernels.jit import inlined, kernel, subroutine
-from fastperc.kernels.product import DEPTH, multiply, transpose
+from fastperc.kernels.product import DEPTH, multiply
 from fastperc.kernels.rows import Csr, by_storage, entries, row_add, row_dot
 from fastperc.kernels.sampling import random_bits
 from fastperc.kernels.simd.functions import exp, log, logistic
@@ -29,6 +29,7 @@ from fastperc.kernels.simd.tile import (
     where_less,
     width,
 )
+from fastperc.kernels.simd.transpose import transpose_padded
 from fastperc.kernels.teamwork import claim, finish
 
 TRANSFORM, GIBBS, SCORE = range(3)
@@ -135,7 +136,7 @@ def _sample_visible(
         for unit in range(start, stop):
             probabilities = logistic(load_padded(inputs, (unit - start, chain), like) + machine.visible_bias[unit])
             store_padded(inputs, (unit - start, chain), _sample(probabilities, key, unit * n_chains + chain))
-    transpose(inputs, visible[:, start:])
+    transpose_padded(inputs, visible[:, start:])
 
 
 @inlined
@@ -219,7 +220,7 @@ def _step_hidden(machine: Machine, learner: Learner, scratch: Scratch, n_rows: i
         store_padded(hidden, (0, column), 0 - sums)
         store(machine.hidden_bias, column, bias + sums + moves)
         store(learner.next_centre, column, fma(drift, CENTRE_SHARE / learner.batch_size, centre))
-    transpose(learner.chains, scratch.turned_hidden)
+    transpose_padded(learner.chains, scratch.turned_hidden)
     for row in range(n_rows):
         share = 0.0 if row == 0 else chain_share if row <= n_chains else data_share
         shares[row] = share - row_dot(hidden[:, :n_hidden], row, machine.low[:0], learner.hidden_centre, row)
@@ -373,7 +374,7 @@ def _gibbs(machine: Machine, scratch: Scratch, key: int, out: np.ndarray) -> Non
     if len(out) == 1:
         _sample_lone_visible(machine, hidden[0], random_bits(key, 1), visible[0])
     else:
-        transpose(hidden, turned)
+        transpose_padded(hidden, turned)
         for start in range(0, n_visible, DEPTH):
             stop = min(start + DEPTH, n_visible)
             _sample_visible(machine, turned, start, stop, random_bits(key, 1), scratch.turned_visible[0], visible)

@@ -13,15 +13,11 @@ from fastperc.kernels.simd.tile import (
     Tile,
     fma,
     height,
-    lane_numbers,
     one_row_like,
-    square_like,
     tile_like,
     vector_like,
-    where_less,
     width,
 )
-from fastperc.kernels.simd.transpose import transposed
 
 WIDEST = 4 if N_REGISTERS == 32 else 3  # vectors across a tile: its sums, a row of B and a number of A fill the CPU
 NARROW_HEIGHT = 8 if N_REGISTERS == 32 else 6  # narrow tiles are taller, to have enough sums in flight
@@ -82,13 +78,3 @@ def multiply(
         else:
             _panel(A, B, C, bias, add, column, tile_like(C, 4, WIDEST), in_pairs)
         column += vectors * lanes
-
-
-@subroutine
-def transpose(source: np.ndarray, target: np.ndarray) -> None:
-    """`target[j, i] = source[i, j]` for the rows of both, and zeros to the end of that vector. Rows are padded."""
-    like, square = vector_like(source), square_like(source)
-    for row in range(0, len(source), height(square)):
-        for column in range(0, len(target), height(square)):
-            turned = transposed(load_padded(source, (row, column), square))
-            store_padded(target, (column, row), where_less(lane_numbers(like), len(source) - row, turned, 0))

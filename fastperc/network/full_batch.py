@@ -113,10 +113,8 @@ class FullBatch:
             progress.advance(len(latest) - (not records), latest[-1, len(totals) - 1])
             records.append(latest)
 
-        history, best_epoch = (
-            np.concatenate(records)[1:],
-            int(descent.stopping["best_epoch"][0]),
-        )  # the first is the start
+        history = np.concatenate(records)[1:]  # the first is the start
+        best_epoch = int(descent.stopping["best_epoch"][0])
         state.n_steps, state.objective = state.n_steps + len(history), float(descent.rprop.latest[0])
         reason, best = stop_reason(descent.stopping, len(totals) > 1), descent.best_parameters
         # Training goes on exactly where it ended, unless held-out rows showed those epochs to be overfitting.

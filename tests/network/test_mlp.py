@@ -222,10 +222,7 @@ def test_sparse_data_gives_one_model_however_it_is_stored(model):
     assert model.score(rows[900:], labels[900:]) > 0.9
     outputs = reference.forward(rows, model.coefs_, model.intercepts_, "relu")[-1]
     assert_allclose(np.diff(model.predict_log_proba(rows)), np.diff(outputs), atol=1e-8)
-    rows.indices[rows.indptr[1] - 1], rows.data[rows.indptr[1] - 1] = (
-        2999,
-        np.nan,
-    )  # in a column that training never saw
+    rows.indices[-1], rows.data[-1] = 2999, np.nan  # in a column that training never saw
     with pytest.raises(ValueError, match="NaN"):
         model.predict(rows)
 

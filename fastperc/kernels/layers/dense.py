@@ -5,8 +5,9 @@ import numpy as np
 from fastperc.kernels.jit import kernel
 from fastperc.kernels.layers.activations import activate, differentiate
 from fastperc.kernels.layers.table import NOWHERE, Layer, by_rows
-from fastperc.kernels.product import multiply, transpose
+from fastperc.kernels.product import multiply
 from fastperc.kernels.simd.memory import matrix
+from fastperc.kernels.simd.transpose import transpose_padded
 
 
 @kernel
@@ -30,5 +31,5 @@ def backward(
     if below.deltas != NOWHERE:
         transposed = matrix(scratch, layer.work, own.units, below.stride)
         if first:
-            transpose(matrix(parameters, layer.weights, below.units, own.stride), transposed)
+            transpose_padded(matrix(parameters, layer.weights, below.units, own.stride), transposed)
         multiply(deltas[:, : own.units], transposed, input_deltas, (0, below.units), no_bias, False)

@@ -9,10 +9,11 @@ import numpy as np
 from fastperc.kernels.jit import inlined, kernel
 from fastperc.kernels.layers.activations import activate, differentiate
 from fastperc.kernels.layers.table import NOWHERE, Layer, by_rows
-from fastperc.kernels.product import multiply, transpose
+from fastperc.kernels.product import multiply
 from fastperc.kernels.simd.bfloat16 import paired
 from fastperc.kernels.simd.memory import load, load_padded, matrix, store_padded
 from fastperc.kernels.simd.tile import vector_like, width
+from fastperc.kernels.simd.transpose import transpose_padded
 
 
 @inlined
@@ -69,7 +70,7 @@ def backward(
         transposed = matrix(scratch, layer.work, own.units, below.stride)
         left = matrix(scratch, start, n_rows, own.stride)
         if first:
-            transpose(matrix(parameters, layer.weights, below.units, own.stride), transposed)
+            transpose_padded(matrix(parameters, layer.weights, below.units, own.stride), transposed)
             _pair_rows(transposed, transposed)
         _pair_columns(deltas, own.units, left)
         multiply(left[:, : _half(own.units)], transposed, input_deltas, (0, below.units), no_bias, False, True)

@@ -11,10 +11,11 @@ from fastperc.kernels.jit import inlined, kernel
 from fastperc.kernels.layers.activations import IDENTITY, differentiate
 from fastperc.kernels.layers.cells import GRU, cell_backward, cell_forward
 from fastperc.kernels.layers.table import NOWHERE, Layer, by_rows, length_of
-from fastperc.kernels.product import multiply, transpose
+from fastperc.kernels.product import multiply
 from fastperc.kernels.simd.memory import load, matrix, store
 from fastperc.kernels.simd.runs import clear
 from fastperc.kernels.simd.tile import vector_like, where_less, width
+from fastperc.kernels.simd.transpose import transpose_padded
 
 FADED = 1e-25  # a delta that has shrunk to this over the steps is dropped, before it turns denormal and slow
 
@@ -135,8 +136,8 @@ def backward(
     step_deltas = matrix(scratch, work.input_deltas, n_rows, work.input_stride)
     passes_on = layer.below.deltas != NOWHERE
     if first:
-        transpose(weights[n_channels:], on_states)
-        transpose(weights[:n_channels], on_inputs)
+        transpose_padded(weights[n_channels:], on_states)
+        transpose_padded(weights[:n_channels], on_inputs)
     for row in range(n_rows):
         clear(deltas[row])
         clear(input_deltas[row] if passes_on else no_bias)

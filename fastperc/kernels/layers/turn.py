@@ -4,8 +4,8 @@ import numpy as np
 
 from fastperc.kernels.jit import inlined, kernel
 from fastperc.kernels.layers.table import NOWHERE, Layer
-from fastperc.kernels.product import transpose
 from fastperc.kernels.simd.memory import matrix
+from fastperc.kernels.simd.transpose import transpose_padded
 
 
 @inlined
@@ -17,7 +17,7 @@ def _both(layer: Layer, scratch: np.ndarray, below: int, own: int, n_rows: int) 
 @kernel
 def forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
     inputs, values = _both(layer, scratch, layer.below.values, layer.own.values, n_rows)
-    transpose(inputs, values)
+    transpose_padded(inputs, values)
 
 
 @kernel
@@ -26,4 +26,4 @@ def backward(
 ) -> None:
     if layer.below.deltas != NOWHERE:
         input_deltas, deltas = _both(layer, scratch, layer.below.deltas, layer.own.deltas, n_rows)
-        transpose(deltas, input_deltas)
+        transpose_padded(deltas, input_deltas)

@@ -6,10 +6,10 @@ import numpy as np
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from fastperc.kernels.jit import inlined
+from fastperc.kernels.jit import inlined, subroutine
 from fastperc.kernels.simd.lanes import shuffle
-from fastperc.kernels.simd.memory import load, store
-from fastperc.kernels.simd.tile import square_like, width
+from fastperc.kernels.simd.memory import load, load_padded, store, store_padded
+from fastperc.kernels.simd.tile import height, lane_numbers, square_like, vector_like, where_less, width
 
 
 @intrinsic
@@ -40,3 +40,13 @@ def transpose(source: np.ndarray, n_rows: int, n_columns: int, target: np.ndarra
     for row in range(0, n_rows, width(square)):
         for column in range(0, n_columns, width(square)):
             store(target, (column, row), transposed(load(source, (row, column), square)))
+
+
+@subroutine
+def transpose_padded(source: np.ndarray, target: np.ndarray) -> None:
+    """`target[j, i] = source[i, j]` for the rows of both, and zeros to the end of that vector. Rows are padded."""
+    like, square = vector_like(source), square_like(source)
+    for row in range(0, len(source), height(square)):
+        for column in range(0, len(target), height(square)):
+            turned = transposed(load_padded(source, (row, column), square))
+            store_padded(target, (column, row), where_less(lane_numbers(like), len(source) - row, turned, 0))
