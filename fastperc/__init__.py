@@ -1,4 +1,4 @@
-"""Perceptrons and small Rprop networks on compiled CPU kernels, behind scikit-learn's API."""
+"""Perceptrons and small neural networks on compiled CPU kernels, behind scikit-learn's API."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -10,7 +10,8 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from fastperc.boltzmann.machine import ask, with_padding
 from fastperc.boltzmann.ranges import Ranges, measure_ranges
 from fastperc.boltzmann.training import Run, State
-from fastperc.kernels.boltzmann import GIBBS, SCORE, TRANSFORM, Machine
+from fastperc.kernels.boltzmann.answers import GIBBS, SCORE, TRANSFORM
+from fastperc.kernels.boltzmann.units import Machine
 from fastperc.runtime.checks import check_features
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
 from fastperc.runtime.inputs import require_fit, training_partition

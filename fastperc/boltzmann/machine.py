@@ -5,7 +5,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from fastperc.kernels.boltzmann import GIBBS, SCORE, TRANSFORM, Machine, Scratch, answer
+from fastperc.kernels.boltzmann.answers import GIBBS, SCORE, TRANSFORM, answer
+from fastperc.kernels.boltzmann.units import Machine, Scratch
 from fastperc.kernels.product import DEPTH
 from fastperc.kernels.rows import Block, Csr
 from fastperc.kernels.simd.memory import aligned_zeros, row_stride

@@ -8,7 +8,8 @@ from scipy.special import logit
 
 from fastperc.boltzmann.machine import new_scratch, with_padding
 from fastperc.boltzmann.ranges import Ranges
-from fastperc.kernels.boltzmann import Learner, Machine, run_steps
+from fastperc.kernels.boltzmann.learning import Learner, run_steps
+from fastperc.kernels.boltzmann.units import Machine
 from fastperc.kernels.simd.memory import aligned_copy, padded
 from fastperc.kernels.teamwork import new_counters
 from fastperc.network.order import epoch_order

@@ -45,7 +45,7 @@ def is_direct(X: np.ndarray) -> bool:
 def _read_only(array: np.ndarray) -> np.ndarray:
     """Numba compiles apart for writable and read-only arrays, so all input is passed as the latter."""
     view = array.view(np.ndarray)
-    view.setflags(False)
+    view.setflags(False)  # type: ignore[call-arg]  # naming `write` doubles the time of this function
     return view
 
 

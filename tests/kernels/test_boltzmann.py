@@ -4,7 +4,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from fastperc.boltzmann.machine import new_scratch, with_padding
-from fastperc.kernels.boltzmann import GIBBS, SCORE, TRANSFORM, Learner, Machine, Scratch, answer, run_steps
+from fastperc.kernels.boltzmann.answers import GIBBS, SCORE, TRANSFORM, answer
+from fastperc.kernels.boltzmann.learning import Learner, run_steps
+from fastperc.kernels.boltzmann.units import Machine, Scratch
 from fastperc.kernels.teamwork import new_counters
 from fastperc.reference import boltzmann as reference
 from fastperc.runtime.rows import as_csr, for_kernels
