@@ -181,3 +181,25 @@ def test_the_ridge_path_finds_the_best_of_its_penalties(n_columns):
     assert (ridge.alpha, ridge.error) == (alphas[best], pytest.approx(errors[best]))
     assert_allclose(ridge.coef.T, solvers[best] @ targets)
     assert_allclose((rows @ ridge.coef.T + ridge.intercept).mean(axis=0), targets.mean(axis=0))
+
+
+def test_rbf_does_not_take_copies_of_rows_for_evidence():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(2000, 5))
+    targets = rows[:, 0] + 0.7 * rng.normal(size=2000)
+    once, *resampled = (
+        RBFRegressor(random_state=0).fit(rows[picks], targets[picks]).score(rows[1000:], targets[1000:])
+        for picks in (np.arange(200), np.repeat(np.arange(200), 2), rng.integers(300, size=300))
+    )
+    assert min(resampled) > once - 0.08
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_few_far_rows_get_a_unit(seed):
+    rows = np.random.default_rng(0).normal(size=(4000, 5))
+    rows[:2000] += 5
+    rows[-3:, 0] += 1000
+    assert (
+        CompetitiveLearning(8, random_state=seed).fit(rows).inertia_
+        < 1.2 * KMeans(8, random_state=0).fit(rows).inertia_
+    )

@@ -7,7 +7,7 @@ from sklearn.neural_network import BernoulliRBM
 
 from benchmarks.scoreboard.checks import SAME, Cost, Score
 from benchmarks.scoreboard.inputs import HELD_OUT, Data, table
-from benchmarks.scoreboard.row import Entrant, Model, Topic, cross, peer
+from benchmarks.scoreboard.row import Entrant, Model, Row, Topic, cross, peer
 
 EPOCHS = Topic(
     "Boltzmann machine",
@@ -39,6 +39,9 @@ def _digits():
         return (X > 127).astype(X.dtype), (X_test > 127).astype(X.dtype), *targets
 
     return Data("mnist_5k float32, binary", make, public=True)
+
+
+THREADED = Row(Model("BoltzmannMachine", "batches of 64", batch_size=64, max_iter=3), "fit", _patterns(2000, 784))
 
 
 def _dense(X):

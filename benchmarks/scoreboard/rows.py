@@ -397,4 +397,5 @@ THREADED = [
     Row(Model("Perceptron", "each class against the rest", multiclass="ovr"), "fit", planes(100_000, 32, 8)),
     Row(Model("MaxMarginClassifier"), "fit", TALL_64),
     *(Row(Model(name), "fit", clusters(200_000, 32)) for name in ["CompetitiveLearning", "KohonenMap"]),
+    boltzmann.THREADED,
 ]

@@ -84,7 +84,10 @@ def are_long_codes(low: int, high: int) -> bool:
 
 
 def numbers_among(labels: Iterable[Label]) -> list[float]:
-    return [quantity[0] for label in labels if (quantity := to_quantity(label))]
+    """A fraction also as it reads after a trip through float32, either way."""
+    numbers = [quantity[0] for label in labels if (quantity := to_quantity(label))]
+    singles = [np.float32(number) for number in numbers if number % 1 and abs(number) < 2**24]
+    return list(dict.fromkeys([*numbers, *map(float, singles), *(float(str(single)) for single in singles)]))
 
 
 def from_moment(moment: datetime) -> Quantity:

@@ -195,10 +195,17 @@ class Binned(NumberRule):
     fill: float
     unit: Unit
     notation: Notation = PLAIN
+    _thresholds: list[float] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         if len(self.medians) != len(self.edges) + 1 or not _increases([-np.inf, *self.edges, np.inf]):
             raise ValueError(f"The edges must be finite, increase, and be one fewer than the medians: {self}.")
+        # An edge is a value that occurs, which must stay in its bin if it is a fraction and gets rounded to float32.
+        thresholds = [
+            edge - min(abs(edge) * 2**-22, (edge - below) / 1000) if edge % 1 else edge
+            for edge, below in zip(self.edges, self.medians, strict=False)
+        ]
+        object.__setattr__(self, "_thresholds", thresholds)
 
     @classmethod
     def fit(cls, numbers: Numbers, n_bins: int) -> "Binned":
@@ -214,7 +221,7 @@ class Binned(NumberRule):
 
     def inputs(self, values: Any, xp: Any) -> list[Any]:
         values = xp.where(xp.isnan(values), self.fill, values)
-        return [values >= edge for edge in self.edges]
+        return [values >= threshold for threshold in self._thresholds]
 
     def decode(self, n_lit: np.ndarray) -> np.ndarray:
         return np.array(self.medians)[n_lit]

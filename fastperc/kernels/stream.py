@@ -84,7 +84,8 @@ def _rescale(cells: np.ndarray, n_cells: int, n_rows: float, rounding: float) ->
         offset = maximum(where_less(centre + reach, x, centre + reach, x), centre - reach) - mean
         share = where_less(FEWEST, count, FORGETTING, 1) / where_less(FEWEST, count, count + SETTLED, count)
         mean, variance = fma(share, offset, mean), (1 - share) * fma(share * offset, offset, variance)
-        centre, after = _units(count, mean, variance, n_rows, rounding)
+        # A centre that this row has moved would lean toward its class, and push the intercept by every column.
+        _, after = _units(count, mean, variance, n_rows, rounding)
         precision = where_less(1e-300, after, 1 / after, 0)
         # Where a young column turns out wider than it seemed, the steps so far were too long for it.
         stepped = where_less(SETTLED, count, 0, load(cells[GRADIENTS, :n_cells], at, like))

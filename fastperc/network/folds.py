@@ -7,10 +7,10 @@ of the rows, the units of the columns, or the partitions that hold them.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from fastperc.kernels.rows import Block, Csr
 from fastperc.network.rescaling import Rescaling
+from fastperc.runtime.copies import is_coarse
 from fastperc.runtime.rows import Partition, Rows, joined
 from fastperc.runtime.targets import class_totals
 
@@ -73,12 +73,6 @@ def _draw(partition: Partition, rescaling: Rescaling, shares: np.ndarray, unit: 
     return drawn.with_targets(drawn.y, drawn.weights() * (unit / share[picks])), prints[picks]
 
 
-def _is_coarse(rows: Partition, n_distinct: int) -> bool:
-    """Whether the distinct rows are combinations of few values, so that new rows will be twins of these too."""
-    cells = sparse.coo_array(rows.matrix())
-    return np.unique(cells.col + 1j * cells.data).size <= n_distinct
-
-
 def draw_sample(rows: Rows, rescaling: Rescaling, n_classes: int, size: int) -> Sample:
     """About `size` rows, or all if they are fewer. Rare classes get more than their share."""
     counts = np.maximum(class_totals(rows.derive(_counted), n_classes or 2), 1)
@@ -89,8 +83,7 @@ def draw_sample(rows: Rows, rescaling: Rescaling, n_classes: int, size: int) -> 
     drawn = drawn.only(order)
     targets = drawn.y.reshape(drawn.n_rows, -1)[:, 0]
     is_new = np.append(True, (np.diff(keys[order]) != 0) | (np.diff(targets) != 0))
-    # Copies of a row, as resampling makes them, would flatter a network that has learned it by heart.
     n_distinct = int(is_new.sum())
-    are_copies = is_new.mean() > 0.25 or not _is_coarse(drawn.only(np.flatnonzero(is_new)), n_distinct)
+    are_copies = is_new.mean() > 0.25 or not is_coarse(drawn.only(np.flatnonzero(is_new)))
     rarity = max(1, counts.sum() / (10 * (counts.sum() - counts.max()))) if n_classes else 1
     return Sample(drawn, np.cumsum(is_new) - 1 if are_copies else np.arange(drawn.n_rows), n_distinct, rarity)

@@ -13,6 +13,7 @@ from fastperc.linear.normal_equations import block_gram
 from fastperc.prototypes.ridge_path import Ridge, best_ridge
 from fastperc.prototypes.units import Units
 from fastperc.runtime.checks import refuse_values
+from fastperc.runtime.copies import n_originals
 from fastperc.runtime.rows import NO_ROWS, NO_WEIGHT, Partition, for_kernels
 from fastperc.runtime.targets import winning_labels
 from fastperc.runtime.threads import add, interruptibly
@@ -37,9 +38,8 @@ def fit_outputs(
     units, size = Units(prototypes, np.float64, scale), len(prototypes) + n_outputs
     effort = units.effort + size**2 / (20 * rows.n_columns)
     gram = rows.sum(_gram, units, n_outputs, effort=effort, result_size=4 * size**2)
-    return interruptibly(
-        best_ridge, gram, units.n_units, rows.n_active(), alphas, n_operations=units.n_units**2 * size / 3
-    )
+    n_rows = n_originals(rows, ROWS_PER_UNIT * units.n_units) if alphas.size > 1 else rows.n_active()
+    return interruptibly(best_ridge, gram, units.n_units, n_rows, alphas, n_operations=units.n_units**2 * size / 3)
 
 
 def _spacing(prototypes: np.ndarray, scale: np.ndarray) -> float:

@@ -13,7 +13,7 @@ from fastperc.runtime.picks import CALL_WORK, picked_blocks
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Partition
 
-SAMPLE_ROWS = 1024  # the fewest among which units start
+SAMPLE_ROWS, FAR_ROWS = 1024, 32  # the fewest among which units start, and the farthest, which join those
 FEWEST_PICKS, PICKS_PER_UNIT = 2000, 20  # what an epoch of competition needs; more rows are left to the batch rule
 
 
@@ -48,9 +48,16 @@ def seed_units(rows: Partition, n_units: int, scale: np.ndarray | None, seed: in
     else:
         candidates = rng.permutation(rows.n_rows)
     sample = _distinct(rows, candidates, 4 * n_units)
+    mass = weight[sample]
+    if sample.size >= SAMPLE_ROWS and SAMPLE_ROWS < candidates.size < 16 * SAMPLE_ROWS:
+        # A few far rows can hold most of the inertia. Competition would not reach them, as the batch rule does.
+        middle = Units(np.average(rows.take(sample), axis=0, weights=mass)[None], rows.dtype, scale)
+        farthest = np.argpartition(middle.nearest_to(rows)["square"] * weight, -FAR_ROWS)[-FAR_ROWS:]
+        missed = np.setdiff1d(_distinct(rows, np.append(farthest, sample), rows.n_rows), sample)
+        sample, mass = np.append(sample, missed), np.append(mass, weight[missed] * sample.size / candidates.size)
     points = rows.take(sample)
     if sample.size > n_units:
-        points = points[_far_apart(Units(points, rows.dtype, scale), weight[sample], n_units, rng)]
+        points = points[_far_apart(Units(points, rows.dtype, scale), mass, n_units, rng)]
     return Units(points, rows.dtype, scale)
 
 

@@ -39,7 +39,7 @@ def learn_row(
     news = np.where(count <= FEWEST, 1 / count, FORGETTING / (count + SETTLED))
     mean += news * offset
     recent[:] = (1 - news) * (recent + news * offset**2)
-    centre, variance = _units(mine, count == whole[0], rounding)
+    _, variance = _units(mine, count == whole[0], rounding)
     precision = np.divide(1, variance, out=np.zeros(x.size), where=variance > 0)
     outgrown = (count <= SETTLED) & (gradients > 0) & (variance > 2 * before)
     own_weights *= np.where(outgrown, np.sqrt(before * precision), 1)[:, None]

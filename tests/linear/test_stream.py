@@ -112,3 +112,11 @@ def test_single_rows_are_learnt_and_refused_as_batches_are(storage):
     assert pickle.dumps(model) == before
     first, second = (each.set_params(alpha=9.0).partial_fit(rows[:1], y[:1]) for each in (model, pickle.loads(before)))
     assert_array_equal(first.coef_, second.coef_)
+
+
+def test_many_dense_columns_do_not_push_the_intercept_away():
+    rng = np.random.default_rng(0)
+    labels, rows = rng.integers(2, size=3000), rng.normal(size=(3000, 1000))
+    rows[:, :100] += 0.5 * labels[:, None]
+    model = GradientDescentClassifier().partial_fit(rows[:2000], labels[:2000], classes=[0, 1])
+    assert model.score(rows[2000:], labels[2000:]) > 0.95

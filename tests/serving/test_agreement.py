@@ -1,5 +1,7 @@
 """Frozen, exported and ordinary predictions are the same."""
 
+from itertools import permutations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -153,3 +155,23 @@ def test_an_encoder_inside_a_column_transformer():
     model = make_pipeline(columns, fastperc.GradientDescentClassifier()).fit(frame, y[frame.index])
     runner = session(skl2onnx.to_onnx(model, frame[:1].astype({"town": object, "member": object})))
     assert_answers(model, frame, *runner.run(None, table_feed(runner, frame)))
+
+
+def test_placeholders_and_the_edges_of_bins_survive_float32():
+    tenths = np.random.default_rng(0).normal(size=(200, 3)).round(1)
+    for steps, X in [
+        ([fastperc.TableEncoder()], np.where(tenths > 1, -999.9, tenths)),
+        ([fastperc.ThermometerEncoder()], tenths),
+        ([fastperc.LogScaler(), fastperc.ThermometerEncoder()], tenths),
+    ]:
+        for fitted, asked in permutations([X, X.astype(np.float32)]):
+            model = make_pipeline(*steps, fastperc.MLPRegressor(**BRIEF)).fit(fitted, tenths.sum(axis=1))
+            np.testing.assert_allclose(model.predict(asked), model.predict(fitted), atol=1e-4)
+            assert_all_agree(model, asked)
+
+
+def test_codes_that_float64_cannot_tell_apart_are_not_exported():
+    frame = pd.DataFrame({"code": 2**60 + np.arange(90) % 3})
+    model = make_pipeline(fastperc.TableEncoder(), fastperc.LeastSquaresClassifier()).fit(frame, np.arange(90) % 3)
+    with pytest.raises(ValueError, match="'code' holds codes that are too long"):
+        fastperc.to_onnx(model)

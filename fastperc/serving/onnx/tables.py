@@ -37,6 +37,11 @@ def _column_dtype(name: str, plan: Plan) -> np.dtype:
             "Convert the column before fitting, or serve the model with fastperc.freeze."
         )
     is_text = isinstance(rule, CategoryRule) and any(isinstance(level, str) for level in rule.levels)
+    levels = rule.levels if isinstance(rule, CategoryRule) and not is_text else []
+    if any(isinstance(level, int) and float(level) != level for level in levels):
+        raise ValueError(
+            f"Column {name!r} holds codes that are too long for float64. Turn them into text before fitting."
+        )
     return np.dtype(object if is_text else np.float64)
 
 

@@ -1,0 +1,22 @@
+"""Copies of rows, as resampling makes them, flatter a model that has learned them by heart."""
+
+import numpy as np
+from scipy import sparse
+
+from fastperc.runtime.rows import Partition
+
+
+def is_coarse(distinct: Partition) -> bool:
+    """Whether these rows are combinations of few values. Equal rows are then no copies: new ones have twins too."""
+    cells = sparse.coo_array(distinct.matrix())
+    return np.unique(cells.col + 1j * cells.data).size <= distinct.n_rows
+
+
+def n_originals(rows: Partition, most: int) -> int:
+    """The count of the active dense rows, less the copies if that leaves under `most`."""
+    active, direction = np.flatnonzero(rows.weights()), np.sin(np.arange(rows.n_columns) ** 2 + 1.0)
+    some = rows.only(active[: 4 * most])
+    prints = (some.X * direction).sum(axis=1) + 1j * some.y.reshape(some.n_rows, -1)[:, 0]
+    firsts = np.unique(prints, return_index=True)[1]
+    has_copies = firsts.size < min(some.n_rows, most) and not is_coarse(some.only(firsts))
+    return firsts.size * active.size // some.n_rows if has_copies else active.size
