@@ -157,7 +157,7 @@ def test_untransformed_validation_rows_in_a_pipeline_are_refused(kind):
     X, X_val, y, y_val = train_test_split(*load_wine(return_X_y=True), random_state=0)
     for first in StandardScaler(), TableEncoder():
         with pytest.raises(ValueError, match="transform_input"):
-            make_pipeline(first, kind()).fit(
+            make_pipeline(first, kind(), transform_input=None).fit(
                 X,
                 y,
                 **{f"{kind.__name__.lower()}__{name}": value for name, value in (("X_val", X_val), ("y_val", y_val))},

@@ -5,7 +5,6 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 import pytest
-import skl2onnx
 from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.compose import make_column_transformer
@@ -19,6 +18,12 @@ from tests.serving.ways import assert_all_agree, assert_answers, quietly, sessio
 
 pytestmark = quietly
 BRIEF = {"solver": "adam", "alpha": 1e-3, "max_iter": 5, "random_state": 0}
+
+
+@pytest.fixture
+def skl2onnx():
+    """It lags behind scikit-learn, and does not import with 1.10."""
+    return pytest.importorskip("skl2onnx", exc_type=ImportError)
 
 
 @each_of([model for model in ALL if hasattr(model, "predict")])
@@ -135,7 +140,7 @@ def test_text_that_must_be_parsed_is_refused_by_name(cells):
         (fastperc.CompetitiveLearning(4), ["label", "scores"]),
     ],
 )
-def test_inside_a_pipeline_that_skl2onnx_exports(last, names):
+def test_inside_a_pipeline_that_skl2onnx_exports(last, names, skl2onnx):
     fastperc.register_onnx_converters()
     X, y = blobs()
     model = make_pipeline(fastperc.LogScaler(), PCA(3), last).fit(X, y)
@@ -145,7 +150,7 @@ def test_inside_a_pipeline_that_skl2onnx_exports(last, names):
     assert_answers(model, X, answers[0], answers[-1])
 
 
-def test_an_encoder_inside_a_column_transformer():
+def test_an_encoder_inside_a_column_transformer(skl2onnx):
     fastperc.register_onnx_converters()
     frame, y = table(200, 0)
     frame = frame[["age", "town", "member", "income"]].dropna()
