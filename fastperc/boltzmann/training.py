@@ -13,7 +13,7 @@ from fastperc.kernels.boltzmann.units import Machine
 from fastperc.kernels.simd.memory import aligned_copy, padded
 from fastperc.kernels.teamwork import new_counters
 from fastperc.network.order import epoch_order
-from fastperc.runtime.rows import Partition
+from fastperc.runtime.rows import Partition, power_of_two
 from fastperc.runtime.threads import n_threads, run_tasks, stop_if_abandoned
 
 MOST_CHAINS = 256
@@ -87,8 +87,7 @@ class Run:
         n_visible, n_hidden, dtype = rows.n_columns, machine.hidden_bias.size, machine.weights.dtype
         n_rows = 1 + n_chains + min(batch_size, rows.n_rows)
         work = (2 * n_rows + n_chains) * machine.weights.size
-        n_slices = max(1, min(work // SLICE_WORK, n_visible // SLICE_UNITS, MOST_SLICES))
-        n_slices = 1 << n_slices.bit_length() - 1
+        n_slices = power_of_two(min(work // SLICE_WORK, n_visible // SLICE_UNITS, MOST_SLICES))
         if n_rows * (n_visible + n_slices * n_hidden) > MOST_NUMBERS or work > MOST_STEP_WORK:
             raise ValueError(f"batch_size={batch_size} is too large for {n_visible} x {n_hidden} weights.")
         edges = [min(padded(n_visible * number // n_slices, dtype), n_visible) for number in range(n_slices + 1)]

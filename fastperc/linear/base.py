@@ -100,10 +100,9 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         """While those are put off, as between two batches of a wide stream: any that have just what X needs."""
 
     def _predict(self, X: Any, task: Callable[..., np.ndarray], *args: Any) -> Any:
-        if "coef_" not in self.__dict__:
-            require_fit(self)
-            if planes := self._planes_for(X):
-                return predict_rows(self, X, task, (*planes, *args))
+        require_fit(self)
+        if "coef_" not in self.__dict__ and (planes := self._planes_for(X)):
+            return predict_rows(self, X, task, (*planes, *args))
         coef = self.coef_
         if not coef.size or coef.shape[1:] != (self.n_features_in_,):
             raise ValueError(f"coef_ must be (outputs, {self.n_features_in_}), but its shape is {coef.shape}.")

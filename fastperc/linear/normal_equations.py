@@ -67,12 +67,17 @@ def _solve_symmetric(upper: np.ndarray, right: np.ndarray, scale: np.ndarray) ->
     return vectors[:, kept] / values[kept] @ (vectors[:, kept].T @ right) * scale[:, None]
 
 
+def centred_gram(gram: np.ndarray, one: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each column's sum and mean, and the centred products of those before the constant one, from `block_gram`."""
+    sums = np.concatenate([gram[:one, one], gram[one, one:]])
+    means = sums / gram[one, one]
+    return sums, means, gram[:one] - np.outer(means[:one], sums)
+
+
 def solve_gram(gram: np.ndarray, n_columns: int, alpha: float, scale: np.ndarray) -> np.ndarray:
     """The ridge planes of the columns times `scale`, with a free intercept, from the sum of `block_gram`."""
     one = n_columns
-    sums = np.concatenate([gram[:one, one], gram[one, one:]])
-    means = sums / gram[one, one]
-    scatter = gram[:one] - np.outer(means[:one], sums)
+    _, means, scatter = centred_gram(gram, one)
     scale = scale * (scatter.diagonal() > 1e-13 * gram.diagonal()[:one])  # what is left of a constant is rounding
     scatter *= scale[:, None]
     upper = scatter[:, :one]

@@ -20,7 +20,7 @@ from fastperc.network.recurrent import Recurrent
 from fastperc.network.stopping import Stopping, stop_reason
 from fastperc.network.task import Outcome, Solver, Task, mean_loss
 from fastperc.runtime.progress import Progress
-from fastperc.runtime.rows import BLOCK_WORK, MAX_CHUNKS, Partition, Rows
+from fastperc.runtime.rows import BLOCK_WORK, MAX_CHUNKS, Partition, Rows, power_of_two
 from fastperc.runtime.threads import n_threads, run_tasks
 
 TRIAL_ROWS, TRIAL_BATCH, TRIAL_STEPS = 1100, 64, 70  # on fewer rows, Rprop's trials are as quick and surer
@@ -53,7 +53,7 @@ def _n_chunks(layout: Layout, batch_size: int) -> int:
     """The parts of a batch that threads can share: a power of two that depends on the shapes alone."""
     work = 0 if layout.sparse else batch_size * layout.effort * layout.placed[0].below.units
     most = min(MAX_CHUNKS, batch_size // layout.tile_rows, int(work / max(SHARE_WORK, 8 * layout.n_parameters)))
-    return 1 << max(most.bit_length() - 1, 0)
+    return power_of_two(most)
 
 
 @dataclass

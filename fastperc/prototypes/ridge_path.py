@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from fastperc.linear.normal_equations import centred_gram
+
 JUDGES = 64  # the most targets by which a penalty is chosen
 
 
@@ -22,9 +24,7 @@ def best_ridge(gram: np.ndarray, n_columns: int, n_rows: int, alphas: np.ndarray
     costs a solve in linear time.
     """
     one, targets = n_columns, slice(n_columns + 1, None)
-    sums = np.concatenate([gram[:one, one], gram[one, one:]])
-    means = sums / gram[one, one]
-    scatter = gram[:one] - np.outer(means[:one], sums)
+    sums, means, scatter = centred_gram(gram, one)
     judges = slice(None, None, 1 + (len(gram) - one - 2) // JUDGES)
     variation = (gram.diagonal() - means * sums)[targets][judges].sum()
 

@@ -36,6 +36,11 @@ def working_dtype(dtype: np.dtype) -> np.dtype:
     return _FLOATS[not np.can_cast(dtype, np.float32)]
 
 
+def power_of_two(most: int) -> int:
+    """The largest up to `most`, but at least 1. Most counts of cores divide such a count of tasks."""
+    return 1 << max(most.bit_length() - 1, 0)
+
+
 def is_direct(X: np.ndarray) -> bool:
     """Whether kernels can read the array as it is."""
     flags = X.flags
@@ -222,9 +227,9 @@ class Partition(Rows):
         return max(1, int(min(most_entries, BLOCK_WORK / effort) * self.n_rows / self.n_entries))
 
     def chunk_edges(self, effort: float = 1, result_size: int = 0) -> list[int]:
-        """Where chunks start and stop. Their count is a power of two, which most counts of cores divide."""
+        """Where chunks start and stop."""
         most = min(MAX_CHUNKS, self.n_rows, int(self.n_entries * effort / max(CHUNK_WORK, 8 * result_size)))
-        n_chunks = 1 << max(most.bit_length() - 1, 0)
+        n_chunks = power_of_two(most)
         return [self.n_rows * chunk // n_chunks for chunk in range(n_chunks + 1)]
 
     def spans(self, start: int, stop: int, effort: float = 1) -> Iterator[tuple[int, int]]:

@@ -8,7 +8,7 @@ from fastperc.kernels.perceptron import Learner, learn
 from fastperc.kernels.simd.memory import aligned_copy, aligned_zeros
 from fastperc.linear.perceptron.state import Prepared
 from fastperc.runtime.picks import Order, Picker
-from fastperc.runtime.rows import CHUNK_WORK, MAX_CHUNKS, Partition
+from fastperc.runtime.rows import CHUNK_WORK, MAX_CHUNKS, Partition, power_of_two
 from fastperc.runtime.threads import run_tasks
 
 FEWEST_ROWS = 1 << 15  # that are worth sharing
@@ -26,13 +26,13 @@ class Tally(NamedTuple):
 
 
 def planned_shards(prepared: Prepared, n_outputs: int) -> int:
-    """As many as the rows can keep busy; a power of two, which most counts of cores divide."""
+    """As many as the rows can keep busy."""
     rows = prepared.rows
     if type(rows) is not Partition or (n_picks := rows.n_active()) < FEWEST_ROWS:
         return 1
     n_entries = prepared.n_nonzeros()
     limits = n_picks // SHARD_PICKS, n_entries * n_outputs // CHUNK_WORK, n_entries // (SHARD_ENTRIES * rows.n_columns)
-    return 1 << max(min(MAX_CHUNKS, *limits).bit_length() - 1, 0)
+    return power_of_two(min(MAX_CHUNKS, *limits))
 
 
 def picker_for(partition: Partition, learner: Learner) -> Picker:
