@@ -11,7 +11,7 @@ from fastperc.kernels.product import DEPTH
 from fastperc.kernels.rows import Block, Csr
 from fastperc.kernels.simd.memory import aligned_zeros, row_stride
 from fastperc.runtime.checks import refuse_values
-from fastperc.runtime.rows import NO_ROWS, Partition
+from fastperc.runtime.rows import NO_ROWS, Partition, new_results
 
 TILE_ROWS = 64
 TILE_ENTRIES = 1 << 20  # very wide rows come fewer at a time
@@ -44,7 +44,7 @@ def _answer_block(block: Block, machine: Machine, question: int, seed: int) -> n
     n_visible_rows = int(question == SCORE) if follows_entries else tile
     scratch = new_scratch(machine, n_visible_rows, tile, tile if question == GIBBS and tile > 1 else 0)
     n_outputs = {TRANSFORM: machine.hidden_bias.size, GIBBS: n_visible, SCORE: 1}[question]
-    out = np.empty((n_rows, n_outputs), machine.weights.dtype)
+    out = new_results(block, n_outputs, machine.weights.dtype)
     if not answer(block.X, machine, question, seed + int(block.y[0]) if block.y.size else seed, scratch, out):
         refuse_values(block.X)
     return out

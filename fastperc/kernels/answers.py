@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from fastperc.kernels.conclusions import conclude
+from fastperc.kernels.conclusions import by_output_and_by_row, conclude
 from fastperc.kernels.jit import kernel
 from fastperc.kernels.layers.table import Network, by_lanes, by_rows
 from fastperc.kernels.network import forward_rows
-from fastperc.kernels.scores import by_output_and_by_row
-from fastperc.kernels.simd.memory import load_padded, store_padded
+from fastperc.kernels.simd.memory import load_padded, store, store_padded
 from fastperc.kernels.simd.tile import fma, vector_like, width
 
 HIDDEN = -1  # one more form of answer: the values that the output layer reads
@@ -32,8 +31,8 @@ def network_answers(
         if form == HIDDEN:
             values, _ = by_rows(scratch, last.below, n_rows)
             for row in range(n_rows):
-                for unit in range(result.shape[1]):
-                    result[start + row, unit] = values[row, unit]
+                for unit in range(0, result.shape[1], width(like)):
+                    store(result, (start + row, unit), load_padded(values, (row, unit), like))
         else:
             for output in range(mean.size):
                 for row in range(0, n_rows, width(like)):
@@ -42,9 +41,8 @@ def network_answers(
                         (output, row),
                         fma(load_padded(outputs, (output, row), like), spread[output], mean[output]),
                     )
-            finite &= conclude(
-                form, scores, mean.size, n_rows, result[start : start + n_rows], winners[start : start + n_rows]
-            )
+            rows, rough = slice(start, start + n_rows), scratch.itemsize == 4
+            finite &= conclude(form, (scores, mean.size, n_rows, rough), result[rows], winners[rows])
         if not finite:
             return False
     return True

@@ -13,6 +13,7 @@ from fastperc.kernels.product import multiply
 from fastperc.kernels.simd.functions import exp, sqrt
 from fastperc.kernels.simd.memory import (
     CACHE_LINE,
+    first_line,
     load,
     load_column,
     load_padded,
@@ -61,10 +62,9 @@ def scratch_size(book: Codebook, n_outputs: int = 1) -> int:
 @inlined
 def carve(scratch: np.ndarray, book: Codebook) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Room for the rows in hand (ROWS, columns) and for their squared distances (ROWS, padded units), and the rest."""
-    n_columns, stride = book.prototypes.shape
-    start = -np.intp(scratch.ctypes.data) % CACHE_LINE // scratch.itemsize
-    squares, points = matrix(scratch, start, ROWS, stride), matrix(scratch, start + ROWS * stride, ROWS, n_columns)
-    return points, squares, scratch[start + ROWS * (stride + n_columns) :]
+    (n_columns, stride), room = book.prototypes.shape, scratch[first_line(scratch) :]
+    squares, points = matrix(room, 0, ROWS, stride), matrix(room, ROWS * stride, ROWS, n_columns)
+    return points, squares, room[ROWS * (stride + n_columns) :]
 
 
 @inlined

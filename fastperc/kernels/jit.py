@@ -23,6 +23,8 @@ from numba.core.serialize import dumps
 from numba.extending import overload
 from numba.misc.appdirs import user_cache_dir
 
+from fastperc.kernels.compiler import KernelCompiler
+
 # Kernels never allocate, so they need no reference counts. They use no fast-math either: sums are vectorised by
 # hand, which keeps their order fixed and NaN detectable.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
@@ -38,7 +40,9 @@ def kernel(function: Callable[..., Any]) -> Any:
     """Compile `function` on first use, for calls from Python or `@njit` code, free of the GIL and cached on disk."""
     if numba.config.DISABLE_JIT:
         return wraps(function)(lambda *_, **__: _refuse_to_interpret())
-    dispatcher = _Kernel(function, targetoptions={"nopython": True, "nogil": True, **_OPTIONS})
+    dispatcher = _Kernel(
+        function, targetoptions={"nopython": True, "nogil": True, **_OPTIONS}, pipeline_class=KernelCompiler
+    )
     dispatcher._cache = _KernelCache(function)
     return dispatcher
 
@@ -70,7 +74,8 @@ def by_type(choose: Callable[..., Callable[..., Any]], inline: bool = True) -> A
     def placeholder(*_: Any) -> None:
         raise TypeError("This function can only be called from compiled code.")
 
-    overload(placeholder, jit_options={**_OPTIONS, "forceinline": inline}, strict=False)(choose)
+    options = {**_OPTIONS, "forceinline": inline, "pipeline_class": KernelCompiler}
+    overload(placeholder, jit_options=options, strict=False)(choose)
     return placeholder
 
 

@@ -5,15 +5,18 @@ from typing import Any
 import numpy as np
 from numba import uintp
 
+from fastperc.kernels.conclusions import by_output_and_by_row
 from fastperc.kernels.jit import by_type, inlined, kernel, subroutine
 from fastperc.kernels.losses import BERNOULLI, SOFTMAX, loss_and_delta
+from fastperc.kernels.panel import TILE_ROWS, Panel, Span, read_rows
 from fastperc.kernels.product import multiply
 from fastperc.kernels.rows import Csr, by_storage, centred_entry, entries, row_add, weight_of
-from fastperc.kernels.scores import TILE_ROWS, Panel, Span, by_output_and_by_row, prefetch_weights, score_tile
-from fastperc.kernels.simd.memory import load, load_padded, prefetch, store, store_padded
-from fastperc.kernels.simd.tile import fma, lane_numbers, tile_like, vector_like, where_equal, where_less, width
+from fastperc.kernels.scores import panel_for, prefetch_weights, score_tile
+from fastperc.kernels.simd.memory import load, load_padded, matrix, prefetch, store, store_padded
+from fastperc.kernels.simd.tile import fma, lane_numbers, tile_like, total, vector_like, where_equal, where_less, width
 from fastperc.kernels.simd.transpose import transpose
 
+PULL_STRIP = 64  # columns of a tile that stay in the first-level cache
 GRAM_STRIP = 8  # rows of a Gram matrix that start at one column; a multiple of every vector width
 
 
@@ -52,12 +55,20 @@ def _add_vectors(source: np.ndarray, row: int, factor: float, target: np.ndarray
 
 
 def _dense_pulls(X: np.ndarray, rows: Span, centre: np.ndarray, tile: Any, panel: Panel, gradient: np.ndarray) -> None:
-    outputs, deltas = tile
-    transpose(outputs, len(outputs), rows.size, deltas)
-    columns = panel.columns[: X.shape[1], : rows.size]
-    multiply(columns, deltas, gradient[:-1], (0, len(outputs)), panel.reach, True)
-    for row in range(rows.size):
-        _add_vectors(deltas, row, 1.0, gradient, X.shape[1])
+    deltas, like = tile[0][: len(gradient), : rows.size], vector_like(gradient)
+    staged = matrix(panel.strip[0], 0, TILE_ROWS, PULL_STRIP + 8)
+    for start in range(0, X.shape[1], PULL_STRIP):
+        n_columns = min(PULL_STRIP, X.shape[1] - start)
+        for row in range(rows.size):
+            for column in range(0, n_columns, width(like)):
+                store_padded(staged, (row, column), read_rows(X, (rows.start + row, start + column), panel, like))
+        some = matrix(gradient[0], start, len(gradient), gradient.shape[1])
+        multiply(deltas, staged, some, (0, n_columns), panel.lengths[:0], True)
+    for output in range(len(gradient)):
+        sums = like
+        for row in range(0, rows.size, width(like)):
+            sums += load_padded(tile[0], (output, row), like)
+        gradient[output, X.shape[1]] += total(sums)
 
 
 def _sparse_pulls(X: Csr, rows: Span, centre: np.ndarray, tile: Any, panel: None, gradient: np.ndarray) -> None:
@@ -115,16 +126,17 @@ def add_loss(
     intercept: np.ndarray,
     kind: int,
     tile: np.ndarray,
-    panel: Panel | None,
+    room: np.ndarray | None,
     work: tuple[np.ndarray, np.ndarray],
     gradient: np.ndarray,
 ) -> float:
     """The weighted loss of the scores `(X - centre) @ weights + intercept`; its gradient is added to `gradient`.
 
-    That is (columns + 1,) for one output and else (columns + 1, padded outputs), with the intercept last. Dense rows
-    with many outputs need a float64 `panel` whose strip spans all columns. `work` is that of `label_loss`.
+    That has the intercept after the columns. It is (columns + 1,) for one output, and else (columns + 1, outputs) for
+    CSR and (outputs, columns + 1) for dense rows, both padded. These need a float64 `room` for a panel too. `work` is
+    that of `label_loss`.
     """
-    scores = by_output_and_by_row(tile, intercept.size)
+    scores, panel = by_output_and_by_row(tile, intercept.size), panel_for(weights, centre, room)
     for first in range(0, X.shape[0], TILE_ROWS):
         last = min(first + TILE_ROWS, X.shape[0])
         rows = Span(first, last, last - first)

@@ -21,7 +21,7 @@ from fastperc.kernels.simd.tile import (
 )
 
 ROWS_AT_ONCE = 8
-COUNT, LINEAR, SQUARE, ABSOLUTE, BELOW, ABOVE = range(6)  # the rows of `sums`
+COUNT, LINEAR, SQUARE, ABSOLUTE, BELOW, ABOVE, ORIGIN = range(7)  # the rows of `sums`
 N_SUMS = 8  # rows, which fill a cache line
 VECTORS_OF_SUMS = 8 * N_SUMS // VECTOR_BYTES
 NEARLY_FULL = 0.9  # with at least this share of non-zero entries, a column's zeros are values like any other
@@ -63,23 +63,26 @@ def _dense_moments(X: np.ndarray, weight: np.ndarray, origin: np.ndarray, sums: 
 
 
 def _sparse_moments(X: Csr, weight: np.ndarray, origin: np.ndarray, sums: np.ndarray) -> float:
-    by_column, like = sums.T, tile_like(sums, 1, VECTORS_OF_SUMS)  # a column's sums are one load and one store
-    which = lane_numbers(like)
-    total_weight = 0.0
+    by_column, like = sums.T, tile_like(sums, 1, VECTORS_OF_SUMS)  # all that an entry needs is one cache line
+    for column in range(origin.size):
+        if origin[column]:
+            by_column[column, ORIGIN] = origin[column]
+    which, total_weight = lane_numbers(like), 0.0
+    ones = where_equal(which, COUNT, 1, 0)
+    signs = where_equal(which, BELOW, -1, 1 - ones)
     for row in range(X.shape[0]):
-        total_weight += weight_of(weight, row)
+        share = weight_of(weight, row)
+        total_weight += share
         for entry in entries(X, row):
-            coming = X.indices[min(entry + uintp(32), uintp(X.indices.size - 1))]
-            prefetch(by_column, (coming, 0))
-            prefetch(origin, coming)
+            prefetch(by_column, (uintp(X.indices[min(entry + uintp(48), uintp(X.indices.size - 1))]), 0))
             column = uintp(X.indices[entry])
-            share, offset = weight_of(weight, row), X.data[entry] - origin[column]
+            offset = X.data[entry] - by_column[column, ORIGIN]
             if X.data[entry] != 0 and (share or offset - offset):  # NaN must reach the sums at any weight
-                terms = where_equal(which, ABSOLUTE, abs(offset), where_equal(which, BELOW, -offset, offset))
-                terms = where_equal(which, COUNT, 1, where_equal(which, SQUARE, offset * offset, terms))
+                terms = fma(signs, offset, ones)
+                terms = where_equal(which, SQUARE, terms * terms, where_equal(which, ABSOLUTE, abs(offset), terms))
                 line = load_padded(by_column, (column, 0), like)
-                line = where_less(which, BELOW, fma(terms, share, line), maximum(line, terms))
-                store_padded(by_column, (column, 0), line)
+                extremes = maximum(line, where_less(ABOVE, which, line, terms))
+                store_padded(by_column, (column, 0), where_less(which, BELOW, fma(terms, share, line), extremes))
     return total_weight
 
 

@@ -12,10 +12,26 @@ from numba import types, uintp
 from fastperc.kernels.jit import by_type, inlined, kernel
 from fastperc.kernels.rows import Block, Csr, by_storage, entries, prefetch_end, prefetch_entries, row_dot, weight_of
 from fastperc.kernels.sampling import fill_picks
-from fastperc.kernels.simd.memory import load, load_padded, prefetch, store, store_padded
-from fastperc.kernels.simd.tile import GROUP, fma, row_sums, tile_like, vector_like, widened, width
+from fastperc.kernels.simd.memory import load, load_padded, matrix, prefetch, store, store_padded
+from fastperc.kernels.simd.tile import (
+    GROUP,
+    Tile,
+    first_nonzero,
+    fma,
+    lane,
+    lane_numbers,
+    largest,
+    maximum,
+    row_sums,
+    tile_like,
+    vector_like,
+    where_equal,
+    where_less,
+    widened,
+    width,
+)
 
-FAR_BYTES = 1 << 22  # of weights so far beyond the fast caches that fetching them a pick ahead pays
+FAR_BYTES = 1 << 21  # of weights so far beyond the fast caches that fetching them a pick ahead pays
 
 
 class Learner(NamedTuple):
@@ -106,86 +122,133 @@ def _learn_binary(block: Block, picks: np.ndarray, learner: Learner, clock: int)
         _prefetch_place(X, _pick(picks, position + 2 * ahead))
         positive = block.y[uintp(row)] == learner.positive
         if (score(X, row, learner, weights, coming) > -weights[-1]) != positive:
-            amount = weight_of(block.weight, row) * (2 * positive - 1)
+            amount = weights.dtype.type(weight_of(block.weight, row))
+            amount = amount if positive else -amount
             move(X, row, learner, weights, learner.lag, amount, (clock + position, _pick(picks, position + ahead + 1)))
             n_updates += 1
     return n_updates
 
 
 @inlined
-def _correct(block: Block, row: int, learner: Learner, scores: np.ndarray, clock: int, coming: int) -> int:
-    """If the row's class does not score highest, move it toward the row and the winner away.
+def _score_classes(X: Csr, row: int, learner: Learner, firsts: tuple[int, int], coming: int) -> None:
+    """Score two vectors of classes from `firsts` on, while their weights for the row `coming` are fetched, if any.
 
-    `scores` (classes,) lack the thresholds. Returns the winner.
+    Past the last class lies the next column, or padding.
     """
-    weights = learner.weights
-    winner, best = 0, scores[0] + weights[0, -1]
-    for rival in range(1, weights.shape[0]):
-        value = scores[rival] + weights[rival, -1]
-        winner, best = (rival, value) if value > best else (winner, best)
-    moved, amount = block.y[uintp(row)], weight_of(block.weight, row)
-    for _ in range(2 * (winner != moved)):
-        move(block.X, row, learner, weights[moved], learner.lag[moved], amount, (clock, coming))
-        moved, amount = winner, -amount
-    return winner
-
-
-@inlined
-def _score_classes(X: Csr, row: int, learner: Learner, one: int, other: int) -> None:
-    """Score two vectors of classes, from `one` and `other` on. Past the last class lies the next column, or padding."""
-    by_column = learner.weights.T
+    (one, other), by_column = firsts, learner.weights.T
     for_one = for_other = like = vector_like(by_column)
+    ahead, end = (uintp(X.indptr[coming]), uintp(X.indptr[coming + 1])) if coming >= 0 else (uintp(0), uintp(0))
     for entry in entries(X, row):
+        if ahead < end:
+            prefetch(by_column, (uintp(X.indices[ahead]), one))
+            prefetch(by_column, (uintp(X.indices[ahead]), other + width(like) - 1))
+            ahead += uintp(1)
         column, x = uintp(X.indices[entry]), X.data[entry]
         for_one = fma(load_padded(by_column, (column, one), like), x, for_one)
         for_other = fma(load_padded(by_column, (column, other), like), x, for_other)
     for centred in learner.centred:
         for_one = fma(load_padded(by_column, (centred, one), like), -learner.centre[centred], for_one)
         for_other = fma(load_padded(by_column, (centred, other), like), -learner.centre[centred], for_other)
-    store_padded(learner.scores, (0, one), for_one)
-    store_padded(learner.scores, (0, other), for_other)
+    store_padded(learner.scores, (0, one), for_one + load(by_column, (len(by_column) - 1, one), like))
+    store_padded(learner.scores, (0, other), for_other + load(by_column, (len(by_column) - 1, other), like))
+
+
+@inlined
+def _first_highest(scores: np.ndarray) -> int:
+    highest = like = vector_like(scores) - np.inf
+    for first in range(0, scores.size, width(like)):
+        some = where_less(lane_numbers(like), scores.size - first, load_padded(scores, first, like), like)
+        highest = maximum(highest, some)
+    best, winner = largest(highest), 0
+    for first in range((scores.size - 1) // width(like) * width(like), -1, -width(like)):
+        place = first_nonzero(where_equal(load_padded(scores, first, like), best, 1, 0))
+        winner = first + place if place < min(width(like), scores.size - first) else winner
+    return winner
 
 
 def _learn_joint_sparse(block: Block, picks: np.ndarray, learner: Learner, clock: int) -> int:
     # The classes of a column lie side by side, so an entry is scored for a whole vector of them by one load.
-    X, scores, n_classes = block.X, learner.scores[0], learner.weights.shape[0]
-    lanes = width(vector_like(scores))
+    X, weights, n_classes = block.X, learner.weights, learner.weights.shape[0]
+    lanes, fetches_weights = width(vector_like(weights)), weights.nbytes > FAR_BYTES
     last = max(n_classes - lanes, 0)  # overlapping the vector before costs less than reading another cache line
-    fetches_weights = last > 0 and learner.weights.nbytes > FAR_BYTES
     n_updates = 0
     for position in range(picks.size):
-        row, coming = picks[position], _pick(picks, position + 4)
+        row, following = picks[position], _pick(picks, position + 1) if fetches_weights else -1
         _prefetch_place(X, _pick(picks, position + 8))
-        prefetch(block.y, coming)
-        prefetch_entries(X, coming)
-        if fetches_weights:
-            for entry in entries(X, _pick(picks, position + 1)):
-                prefetch(learner.weights.T, (uintp(X.indices[entry]), 0))
-                prefetch(learner.weights.T, (uintp(X.indices[entry]), n_classes - 1))
+        prefetch(block.y, _pick(picks, position + 4))
+        prefetch_entries(X, _pick(picks, position + 4))
         for first in range(0, n_classes, 2 * lanes):
-            _score_classes(X, row, learner, min(first, last), min(first + lanes, last))
-        n_updates += _correct(block, row, learner, scores, clock + position, row) != block.y[row]
+            _score_classes(X, row, learner, (min(first, last), min(first + lanes, last)), following)
+        winner, moved = _first_highest(learner.scores[0, :n_classes]), np.intp(block.y[uintp(row)])
+        n_updates, amount = n_updates + (winner != moved), weight_of(block.weight, row)
+        for _ in range(2 * (winner != moved)):
+            move(X, row, learner, weights[moved], learner.lag[moved], amount, (clock + position, row))
+            moved, amount = winner, -amount
     return n_updates
+
+
+@inlined
+def _keep_scores(learner: Learner, output: int, products: Tile) -> None:
+    store_padded(learner.scores, (output, 0), row_sums(products) + learner.weights[uintp(output), -1])
 
 
 @inlined
 def _score_staged(X: np.ndarray, learner: Learner, one: int, other: int, coming: tuple[int, int]) -> None:
     """Score the staged rows for two classes, while the rows `coming` are fetched into cache."""
     like, group = vector_like(learner.weights), tile_like(learner.weights, GROUP, 1)
+    staged = matrix(learner.staged[0], 0, GROUP, learner.staged.shape[1])
     for_one = for_other = group
     for column in range(0, X.shape[1], width(like)):
         prefetch(X, (coming[0], column))
         prefetch(X, (coming[1], column))
-        rows = load_padded(learner.staged, (0, column), group)
+        rows = load_padded(staged, (0, column), group)
         for_one = fma(rows, load_padded(learner.weights, (one, column), like), for_one)
         for_other = fma(rows, load_padded(learner.weights, (other, column), like), for_other)
-    store_padded(learner.scores, (one, 0), row_sums(for_one))
-    store_padded(learner.scores, (other, 0), row_sums(for_other))
+    _keep_scores(learner, one, for_one)
+    _keep_scores(learner, other, for_other)
+
+
+@inlined
+def _winners(scores: np.ndarray) -> Tile:
+    """The first class of the highest score, for each staged row."""
+    winners = like = row_sums(tile_like(scores, GROUP, 1))
+    best = load_padded(scores, (0, 0), like)
+    for rival in range(1, len(scores)):
+        some = load_padded(scores, (rival, 0), like)
+        winners, best = where_less(best, some, rival, winners), maximum(best, some)
+    return winners
+
+
+@inlined
+def _moved(learner: Learner, at: tuple[int, int], step: Tile, clock: int) -> Tile:
+    """Add `step` to a vector of the weights, and return that."""
+    moved = load_padded(learner.weights, at, step) + step
+    store_padded(learner.weights, at, moved)
+    store_padded(learner.lag, at, fma(widened(step), clock, load_padded(learner.lag, at, widened(step))))
+    return moved
+
+
+@inlined
+def _correct(X: np.ndarray, learner: Learner, member: int, classes: tuple[int, int], amount: float, when: Any) -> None:
+    """Move the right class toward a staged row and the wrong one away, and score the staged rows for both again."""
+    (right, wrong), (clock, coming), like = classes, when, vector_like(learner.weights)
+    for_right = for_wrong = group = tile_like(learner.weights, GROUP, 1)
+    staged = matrix(learner.staged[0], 0, GROUP, learner.staged.shape[1])
+    for column in range(0, X.shape[1], width(like)):
+        prefetch(X, (coming, column))
+        rows, scale = load_padded(staged, (0, column), group), load_padded(learner.scale, column, like)
+        step = load_padded(staged, (member, column), like) * (scale * amount) * scale
+        for_right = fma(rows, _moved(learner, (right, column), step, clock), for_right)
+        for_wrong = fma(rows, _moved(learner, (wrong, column), 0 - step, clock), for_wrong)
+    for output, change in (right, amount), (wrong, -amount):
+        learner.weights[uintp(output), -1] += change
+        learner.lag[uintp(output), -1] += change * clock
+    _keep_scores(learner, right, for_right)
+    _keep_scores(learner, wrong, for_wrong)
 
 
 def _learn_joint_dense(block: Block, picks: np.ndarray, learner: Learner, clock: int) -> int:
-    # Reading all classes' weights is what costs, so a group of picks shares one reading. An update outdates the
-    # scores of two classes only, and these are done again.
+    # Reading all classes' weights is what costs, so a group of picks shares one reading.
     X, like, n_classes = block.X, vector_like(learner.weights), learner.weights.shape[0]
     n_pairs, ahead = (n_classes + 1) // 2, max(GROUP, _picks_ahead(X))
     n_updates = 0
@@ -201,13 +264,15 @@ def _learn_joint_dense(block: Block, picks: np.ndarray, learner: Learner, clock:
             one, other = first + ahead + min(pair, GROUP - 1), first + ahead + pair + n_pairs
             coming = _pick(picks, one), _pick(picks, other if pair + n_pairs < GROUP else one)
             _score_staged(X, learner, 2 * pair, min(2 * pair + 1, n_classes - 1), coming)
+        winners = _winners(learner.scores)
         for member in range(min(GROUP, picks.size - first)):
             row, later = picks[first + member], _pick(picks, first + member + ahead + GROUP)
-            winner = _correct(block, row, learner, learner.scores[:, member], clock + first + member, later)
-            if winner != block.y[row]:
+            classes = np.intp(block.y[uintp(row)]), np.intp(lane(winners, member))
+            if classes[0] != classes[1]:
+                _correct(X, learner, member, classes, weight_of(block.weight, row), (clock + first + member, later))
                 n_updates += 1
                 if member < GROUP - 1:
-                    _score_staged(X, learner, winner, np.intp(block.y[row]), (row, row))
+                    winners = _winners(learner.scores)
     return n_updates
 
 

@@ -75,6 +75,8 @@ def multiply(
             _panel(A, B, C, bias, add, column, tile_like(C, NARROW_HEIGHT, 2), in_pairs)
         elif vectors == 3:
             _panel(A, B, C, bias, add, column, tile_like(C, 4, 3), in_pairs)
+        elif len(A) == 1:
+            _panel(A, B, C, bias, add, column, tile_like(C, 1, WIDEST), in_pairs)
         else:
             _panel(A, B, C, bias, add, column, tile_like(C, 4, WIDEST), in_pairs)
         column += vectors * lanes

@@ -10,7 +10,7 @@ import numpy as np
 from numba import types, uintp
 
 from fastperc.kernels.jit import by_type, inlined
-from fastperc.kernels.simd.memory import CACHE_LINE, load, prefetch, store
+from fastperc.kernels.simd.memory import load, per_line, prefetch, store
 from fastperc.kernels.simd.tile import fma, total, vector_like, width
 
 
@@ -70,9 +70,9 @@ def _dense_dot(X: np.ndarray, row: int, centre: np.ndarray, weights: np.ndarray,
 @inlined
 def prefetch_entries(X: Csr, row: int) -> None:
     """Four cache lines at a time: a loop whose length varies from row to row is mispredicted."""
-    step = CACHE_LINE // max(X.data.itemsize, X.indices.itemsize)
+    step = min(per_line(X.data), per_line(X.indices))
     ahead, last = np.intp(X.indptr[uintp(row)]), np.intp(X.indptr[uintp(row + 1)]) - 1
-    while ahead <= last:  # a `range` would divide by the step
+    while ahead <= last:
         for line in range(4):
             prefetch(X.data, min(ahead + line * step, last))
             prefetch(X.indices, min(ahead + line * step, last))

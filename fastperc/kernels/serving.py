@@ -11,7 +11,7 @@ from fastperc.kernels.jit import inlined, kernel
 from fastperc.kernels.layers.table import LAYER, LENGTH_UNIT
 from fastperc.kernels.network import forward
 from fastperc.kernels.simd.buffers import part, this_process
-from fastperc.kernels.simd.memory import CACHE_LINE
+from fastperc.kernels.simd.memory import CACHE_LINE, first_line
 
 # What the outputs of the last layer mean.
 LINKS = {"identity": 0, "exp": 1, "logistic": 2, "scores": 3, "softmax": 4, "distances": 5}
@@ -139,18 +139,18 @@ def predict_row(packed: np.ndarray, row: np.ndarray, scratch: np.ndarray, out: n
         raise ValueError("row must have an entry for each of the model's columns, or be a series that fits it")
     if out.size != header.n_answers or scratch.size * 8 < header.n_scratch * header.itemsize + SCRATCH_MARGIN:
         raise ValueError("out must have the model's n_outputs entries, and scratch at least its n_scratch")
-    start = -np.intp(scratch.ctypes.data) % CACHE_LINE // 8
-    values = scratch[start + CACHE_LINE // 8 :]
-    if scratch[start] != header.stamp:  # layers count on their padding being zero
+    stamp = scratch[first_line(scratch) :]
+    values = stamp[CACHE_LINE // 8 :]
+    if stamp[0] != header.stamp:  # layers count on their padding being zero
         for index in range(values.size):
             values[index] = 0
-        scratch[start] = header.stamp
+        stamp[0] = header.stamp
     if header.itemsize == 4:
         finite = _run(packed, header, row, values, out, np.float32)
     else:
         finite = _run(packed, header, row, values, out, np.float64)
     if not finite:
-        scratch[start] = 0
+        stamp[0] = 0
         for index in range(out.size):
             out[index] = np.nan
         return NOT_FINITE

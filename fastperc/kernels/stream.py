@@ -16,7 +16,7 @@ from fastperc.kernels.moments import WILD
 from fastperc.kernels.rows import Csr, by_storage, entries, weight_of
 from fastperc.kernels.simd.functions import sqrt
 from fastperc.kernels.simd.memory import load, load_padded, matrix, store_padded
-from fastperc.kernels.simd.tile import Tile, fma, maximum, smallest, total, vector_like, where_equal, where_less, width
+from fastperc.kernels.simd.tile import Tile, fma, largest, maximum, total, vector_like, where_equal, where_less, width
 
 # Of a column's non-zero entries: their count, recent mean and variance, and squared gradients. The last row of that
 # table is the intercept's, and has the count of rows, their mean weight, and the `SQUARES` of their rescaled entries.
@@ -72,7 +72,7 @@ def _rescale(cells: np.ndarray, n_cells: int, n_rows: float, rounding: float) ->
 
     Returns the sum and the largest of the rescaled entries' squares, and whether any weights must shrink.
     """
-    squares = largest = shrinking = like = vector_like(cells)
+    squares = greatest = shrinking = like = vector_like(cells)
     for at in range(0, n_cells, width(like)):
         x, count = load(cells[VALUE, :n_cells], at, like), load(cells[COUNT, :n_cells], at, like) + 1
         mean, variance = load(cells[MEAN, :n_cells], at, like), load(cells[VARIANCE, :n_cells], at, like)
@@ -98,8 +98,8 @@ def _rescale(cells: np.ndarray, n_cells: int, n_rows: float, rounding: float) ->
         store_padded(cells, (KEPT, at), where_less(0, outgrown, sqrt(before * precision), 1))
         store_padded(cells, (MOVE, at), like)
         square = (x - centre) * (x - centre) * precision
-        squares, largest, shrinking = squares + square, maximum(largest, square), shrinking + outgrown
-    return total(squares), -smallest(0 - largest), total(shrinking) > 0
+        squares, greatest, shrinking = squares + square, maximum(greatest, square), shrinking + outgrown
+    return total(squares), largest(greatest), total(shrinking) > 0
 
 
 @inlined
@@ -171,10 +171,10 @@ def learn_rows(
         whole[COUNT] += 1
         whole[MEAN] += (share - whole[MEAN]) / whole[COUNT]
         n_cells = _gather(X, row, table, columns, cells)
-        squares, largest, has_outgrown = _rescale(cells, n_cells, whole[COUNT], rounding)
+        squares, greatest, has_outgrown = _rescale(cells, n_cells, whole[COUNT], rounding)
         if has_outgrown:
             _step(columns[:n_cells], cells, scores, weights, intercept)
-        damping = 1 / largest if largest > WILD**2 else FAR**2 / max(largest, FAR**2)
+        damping = 1 / greatest if greatest > WILD**2 else FAR**2 / max(greatest, FAR**2)
         whole[SQUARES] += (1 + squares) * damping
 
         for output in range(n_outputs):

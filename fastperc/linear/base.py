@@ -7,21 +7,21 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from fastperc.kernels.columns import ByColumn
-from fastperc.kernels.conclusions import PROBABILITIES, SCORES, WINNERS
+from fastperc.kernels.conclusions import PROBABILITIES, SCORES, WINNERS, new_tile
+from fastperc.kernels.panel import panel_size
 from fastperc.kernels.rows import Block
-from fastperc.kernels.scores import new_panel, new_tile, score_rows
+from fastperc.kernels.scores import score_rows, score_short_rows
 from fastperc.runtime.checks import refuse_values
 from fastperc.runtime.classifier import ClassifierMixin
 from fastperc.runtime.inputs import predict_rows, require_fit
+from fastperc.runtime.rows import NO_RESULTS, NO_ROWS, new_results
 from fastperc.runtime.saved import Saved
 from fastperc.runtime.targets import as_predicted, n_outputs_for
 
 UNCENTRED = np.empty(0)
 FEW_ROWS, FEW_PRODUCTS = 16, 1 << 16  # up to either, setting up a matrix product does not pay
-FEW_OUTPUTS = 6  # up to this many, a frame is scored column by column
-LONG_ROW = 8  # columns for each output, from which summing across lanes costs less than transposing
-STRIP = 128  # columns of a tile that stay in the first-level cache
-_NO_RESULT, _NO_WINNERS = np.empty((0, 0)), np.empty(0, np.intp)
+FEW_OUTPUTS = 6  # more fill a vector well; up to this many, a frame is scored column by column
+SHORT_ROW = 128  # columns whose weights stay in the first-level cache
 
 
 def kernel_weights(coef: np.ndarray) -> np.ndarray:
@@ -29,41 +29,43 @@ def kernel_weights(coef: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(coef[0] if len(coef) == 1 else coef.T)
 
 
-def _score(X: Any, centre: np.ndarray, coef: np.ndarray, intercept: np.ndarray, form: int) -> np.ndarray:
-    (n_rows, n_columns), n_outputs = X.shape, len(coef)
-    panel = None
-    is_large = n_rows > FEW_ROWS and n_rows * n_columns * max(n_outputs, 16) > FEW_PRODUCTS
-    if is_large and n_outputs > 1 and isinstance(X, np.ndarray) and not centre.size:
-        along_rows = n_columns >= LONG_ROW * n_outputs and n_outputs <= 32
-        panel = new_panel(n_columns, n_outputs, X.dtype, 0 if along_rows else STRIP)
+def _score(block: Block, centre: np.ndarray, coef: np.ndarray, intercept: np.ndarray, form: int) -> np.ndarray:
+    X, n_outputs = block.X, len(coef)
+    n_rows, n_columns = X.shape
     if form == WINNERS:
-        result, winners = _NO_RESULT, np.empty(n_rows, np.intp)
+        result, winners = NO_RESULTS, np.empty(n_rows, np.intp)
     else:
-        result, winners = np.empty((n_rows, max(n_outputs, 2) if form == PROBABILITIES else n_outputs)), _NO_WINNERS
-    tile = new_tile(n_rows, n_outputs)
+        result, winners = new_results(block, max(n_outputs, 2) if form == PROBABILITIES else n_outputs), NO_ROWS
     weights = np.ascontiguousarray(coef.T) if type(X) is ByColumn else kernel_weights(coef)
-    if not score_rows(X, centre, weights, intercept, tile, panel, form, result, winners):
+    is_plain = n_rows > FEW_ROWS and n_outputs > 1 and type(X) is np.ndarray and not centre.size
+    if is_plain and form == SCORES and n_outputs > FEW_OUTPUTS and n_columns <= SHORT_ROW and X.dtype == np.float64:
+        finite = score_short_rows(X, weights, intercept, result)
+    else:
+        by_product = is_plain and n_rows * n_columns * max(n_outputs, 16) > FEW_PRODUCTS
+        room = np.empty(panel_size(n_columns, n_outputs, n_outputs), X.dtype) if by_product else None
+        finite = score_rows(X, centre, weights, intercept, new_tile(n_outputs), room, form, result, winners)
+    if not finite:
         refuse_values(X)
     return winners if form == WINNERS else result
 
 
 def block_scores(block: Block, coef: np.ndarray, intercept: np.ndarray, centre: np.ndarray = UNCENTRED) -> np.ndarray:
     """(rows, outputs) scores for `coef` (outputs, columns)."""
-    return _score(block.X, centre, coef, intercept, SCORES)
+    return _score(block, centre, coef, intercept, SCORES)
 
 
 def block_probabilities(block: Block, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
     """(rows, classes), taking the scores as log-odds."""
-    return _score(block.X, UNCENTRED, coef, intercept, PROBABILITIES)
+    return _score(block, UNCENTRED, coef, intercept, PROBABILITIES)
 
 
 def block_winners(block: Block, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
     """The number of each row's predicted class."""
-    return _score(block.X, UNCENTRED, coef, intercept, WINNERS)
+    return _score(block, UNCENTRED, coef, intercept, WINNERS)
 
 
 def _block_labels(block: Block, coef: np.ndarray, intercept: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    return classes.take(block_winners(block, coef, intercept))
+    return classes[_score(block, UNCENTRED, coef, intercept, WINNERS)]
 
 
 def _plane_attribute(name: str) -> Any:

@@ -8,12 +8,13 @@ from typing import Any, Generic
 
 import numpy as np
 
+from fastperc.kernels.conclusions import new_tile
 from fastperc.kernels.linear import add_loss, add_rows
 from fastperc.kernels.margin import row_lengths
+from fastperc.kernels.panel import TILE_ROWS, panel_size
 from fastperc.kernels.quasi_newton import inner
 from fastperc.kernels.rows import Block, Csr
-from fastperc.kernels.scores import TILE_ROWS, new_panel, new_tile
-from fastperc.kernels.simd.memory import aligned_zeros, padded
+from fastperc.kernels.simd.memory import aligned_zeros, padded, row_stride
 from fastperc.linear.base import UNCENTRED, block_scores, kernel_weights
 from fastperc.runtime.moments import Moments
 from fastperc.runtime.rows import Partition, SomeRows
@@ -52,18 +53,19 @@ def _block_pull(block: Block, centre: np.ndarray) -> np.ndarray:
 def _block_loss(
     block: Block, centre: np.ndarray, coef: np.ndarray, intercept: np.ndarray, loss: int, labelled: bool
 ) -> Any:
-    (n_rows, n_columns), n_outputs = block.X.shape, len(coef)
-    by_product = n_outputs > 1 and type(block.X) is not Csr
-    panel = new_panel(n_columns, n_outputs, np.float64, n_columns) if by_product else None
+    n_columns, n_outputs, room = block.X.shape[1], len(coef), None
     if n_outputs == 1:
-        gradient = np.zeros(n_columns + 1)
+        gradient = sums = np.zeros(n_columns + 1)
+    elif type(block.X) is Csr:
+        gradient = sums = aligned_zeros((n_columns + 1, padded(n_outputs, np.float64)), np.float64)
     else:
-        gradient = aligned_zeros((n_columns + 1, padded(n_outputs, np.float64)), np.float64)
+        sums = aligned_zeros((n_outputs, row_stride(n_columns + 1, np.float64)), np.float64)
+        gradient, room = sums.T[: n_columns + 1], np.empty(panel_size(n_columns, n_outputs, n_outputs))
     rows = block.X, block.y if labelled else NO_LABELS, block.weight, centre
-    tile = new_tile(n_rows, n_outputs)
+    tile = new_tile(n_outputs)
     tile.fill(0)  # its padding reaches that of the gradient, which is added up with the rest
-    scratch = tile, panel, (np.zeros((n_outputs + 1, TILE_ROWS + 8)), np.zeros(n_outputs))
-    return add_loss(*rows, kernel_weights(coef), intercept, loss, *scratch, gradient), gradient
+    scratch = tile, room, (np.zeros((n_outputs + 1, TILE_ROWS + 8)), np.zeros(n_outputs))
+    return add_loss(*rows, kernel_weights(coef), intercept, loss, *scratch, sums), gradient
 
 
 @dataclass(frozen=True)

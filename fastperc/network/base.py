@@ -114,14 +114,14 @@ class NetworkEstimator(BaseEstimator, ABC):
 
         task = self._task(start, sides)
         solver = self._solver(task, targets)
-        start = replace(start, chosen_on=grounds_of_choice(task, solver) if self.alpha == "auto" else 0)
+        if self.alpha == "auto" or start.chosen_on:
+            start = replace(start, chosen_on=grounds_of_choice(task, solver) if self.alpha == "auto" else 0)
         if start.chosen_on and not (earlier and earlier.has_grounds_of(start)):
             alpha, outcome = train_with_chosen_decay(task, solver, targets.biases, targets.n_classes, self._train)
+            task = replace(task, alpha=alpha)
         else:
-            # An earlier choice was made on these very rows.
-            alpha = self.alpha_ if isinstance(self.alpha, str) else self.alpha
-            outcome = self._train(replace(task, alpha=alpha), solver)
-        task = replace(task, alpha=alpha)
+            task = replace(task, alpha=self.alpha_) if start.chosen_on else task  # chosen on these very rows
+            outcome = self._train(task, solver)
         if rows is not targets.rows and len(sides) == 1:  # the loss that is reported is that of the rows as given
             task = replace(task, sides=self._task(start, [targets.rows]).sides)
             outcome = outcome._replace(loss=mean_loss(task.sides[0], task.model.with_parameters(outcome.best)))

@@ -10,7 +10,7 @@ from fastperc.network.layers import Dense, Layer
 from fastperc.network.layout import Layout, layout_for
 from fastperc.network.model import Model
 from fastperc.network.optimisers import OptimiserState
-from fastperc.network.rescaling import NO_SPREAD, Loss, Rescaling, input_units, is_sparse, target_units
+from fastperc.network.rescaling import NO_SPREAD, Loss, Rescaling, input_units, is_sparse, rounded, target_units
 from fastperc.runtime.moments import Moments
 
 SETTLED_ROWS = 100  # before these, a stream's units are a first guess, and the weights need not keep to them
@@ -31,7 +31,7 @@ class Statistics(NamedTuple):
     def rescaling(self, n_outputs: int, loss: Loss, dtype: np.dtype, standardize: bool, sparse: bool) -> Rescaling:
         centre, scale, columns = input_units(self.inputs, dtype, standardize, sparse)
         mean, spread = target_units(self.targets, loss) if self.targets else (np.zeros(n_outputs), np.ones(n_outputs))
-        return Rescaling(centre, scale, mean, spread, columns).in_precision(dtype)
+        return Rescaling(rounded(centre, dtype), rounded(scale, dtype), mean, spread, columns)
 
 
 def starting_model(layout: Layout, rescaling: Rescaling, loss: Loss, biases: np.ndarray, seed: int) -> Model:
@@ -69,9 +69,9 @@ class Checkpoint:
         sparse = (
             not form.shape and is_sparse(statistics.inputs) and all(isinstance(first, Dense) for first in layers[:1])
         )
-        rescaling = replace(
-            statistics.rescaling(biases.size, loss, dtype, standardize, sparse), by_channel=bool(form.shape)
-        )
+        rescaling = statistics.rescaling(biases.size, loss, dtype, standardize, sparse)
+        if form.shape:
+            rescaling = replace(rescaling, by_channel=True)
         layout = layout_for(layers, form.shape or rescaling.scale.shape, biases.size, dtype, sparse, form.ragged)
         return cls(starting_model(layout, rescaling, loss, biases, seed), statistics, standardize, seed)
 

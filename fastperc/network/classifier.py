@@ -75,7 +75,7 @@ class ClassNetwork(ClassifierMixin, NetworkEstimator):
         if streaming:  # one batch says little about the shares of the classes
             return Targets(rows, encode, loss, np.zeros(n_outputs_for(classes)), n_classes=len(classes))
         totals = class_totals(rows, len(classes))
-        shares = np.clip(totals / totals.sum(), 1e-6, 1 - 1e-6)
+        shares = (totals / totals.sum()).clip(1e-6, 1 - 1e-6)
         biases = logit(shares[1:]) if len(classes) == 2 else np.log(shares * len(classes))
         # Cross-entropy goes on falling long after the last label has changed. What is small depends on the classes:
         # where one is rare, the loss of always guessing the other is small already.

@@ -162,7 +162,7 @@ class Output(Dense):
         return 1, below.stride
 
     def work_size(self, below: Tile, own: Tile) -> int:
-        return 0
+        return below.stride * own.stride * (own.units > output.FEW_UNITS)
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from fastperc.kernels.conclusions import new_tile
 from fastperc.kernels.layers import one_image
 from fastperc.kernels.layers.table import GRID, LAYER, LENGTH_UNIT, NOWHERE, Network, backward_address, forward_address
 from fastperc.kernels.losses import LOSSES
-from fastperc.kernels.scores import new_tile
 from fastperc.kernels.simd.memory import aligned_zeros, padded, row_stride
 from fastperc.network.layers import Dense, Layer, Output, Shape, SparseDense, Tile, ToLanes, ToRows, slope_at_zero
 from fastperc.network.spatial import Padding, Spatial, Trim
@@ -250,16 +250,14 @@ class Layout:
         return flat
 
     def random_parameters(self, seed: int) -> np.ndarray:
-        rng, weights, biases = np.random.default_rng(seed), [], []
+        rng, flat = np.random.default_rng(seed), self.zeros()
         level = 0.0  # about which the values below lie
-        for layer, below, _ in self.weighted:
-            matrix, bias = layer.draw(below.shape, rng)
-            weights.append(matrix)
-            biases.append(
-                bias - level * matrix.reshape(-1, bias.size).sum(axis=0) if level and bias.ndim == 1 else bias
-            )
+        for (layer, below, _), weights, biases in zip(self.weighted, *self.views(flat), strict=True):
+            weights[...], biases[...] = matrix, bias = layer.draw(below.shape, rng)
+            if level and bias.ndim == 1:
+                biases[...] = bias - level * matrix.reshape(-1, bias.size).sum(axis=0)
             level = 0.5 * (slope_at_zero(layer) < 1)
-        return self.pack((weights, biases))
+        return flat
 
     def scratch(self) -> np.ndarray:
         return aligned_zeros((self.n_scratch,), self.dtype)
@@ -275,7 +273,7 @@ class Layout:
         kept: dict[Any, Any] = self._scratches.__dict__
         if is_one_image not in kept:
             scratch = aligned_zeros((self.for_one_image[1],), self.dtype) if is_one_image else self.thread_scratch()
-            kept[is_one_image] = scratch, new_tile(2 * TILE_ROWS, self.n_outputs)
+            kept[is_one_image] = scratch, new_tile(self.n_outputs)
         return kept[is_one_image]
 
 

@@ -16,9 +16,8 @@ from fastperc.network.layers import Dense, PairedDense, Shape
 from fastperc.network.layout import Arrays, Layout, layout_for
 from fastperc.network.rescaling import Loss, Rescaling
 from fastperc.runtime.checks import refuse_values
-from fastperc.runtime.rows import NO_ROWS, Partition
+from fastperc.runtime.rows import NO_RESULTS, NO_ROWS, Partition, new_results
 
-NO_RESULT = np.empty((0, 0))
 PAIRED_UNITS = 32  # inputs and units of a layer; with fewer, pairing the numbers costs what their products save
 
 
@@ -112,7 +111,7 @@ class Model:
         is_one_image = layout.is_spatial and n_rows == 1
         packed = model.packed_for_one_image if is_one_image else model.packed
         result, winners = (
-            (NO_RESULT, np.empty(n_rows, np.intp)) if form == WINNERS else (np.empty((n_rows, n_answers)), NO_ROWS)
+            (NO_RESULTS, np.empty(n_rows, np.intp)) if form == WINNERS else (new_results(block, n_answers), NO_ROWS)
         )
         scratch, tile = model.layout.answer_scratch(is_one_image)
         if not network_answers(X, packed, scratch, tile, form, result, winners):

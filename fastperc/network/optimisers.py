@@ -48,9 +48,7 @@ class RpropOptimiser(Optimiser):
 
     def start(self, layout: Layout) -> OptimiserState:
         state = super().start(layout)
-        for part in layout.views(state.arrays["steps"]):
-            for steps in part:
-                steps[...] = self.step_init
+        state.arrays["steps"].fill(self.step_init)  # the padding never moves, since its derivative is 0
         return state
 
     def for_kernels(self, state: OptimiserState) -> RpropState:

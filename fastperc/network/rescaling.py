@@ -23,6 +23,11 @@ class Loss(NamedTuple):
     quantile: float = 0.5
 
 
+def rounded(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """As kernels will round them, so that converting weights adds no error of its own."""
+    return values.astype(dtype).astype(np.float64)
+
+
 @dataclass(frozen=True)
 class Rescaling:
     """The network sees `(x - centre) * scale`, and its outputs mean `output * spread + mean`.
@@ -39,9 +44,7 @@ class Rescaling:
     by_channel: bool = False
 
     def in_precision(self, dtype: np.dtype) -> "Rescaling":
-        """Rounded as kernels will round it, so that converting weights adds no error of its own."""
-        centre, scale = (values.astype(dtype).astype(np.float64) for values in (self.centre, self.scale))
-        return replace(self, centre=centre, scale=scale)
+        return replace(self, centre=rounded(self.centre, dtype), scale=rounded(self.scale, dtype))
 
     def as_given(self) -> "Rescaling":
         """The units of X and y themselves."""

@@ -17,23 +17,30 @@ class Packed(dict):
         require_fit(model)
         self.pack, self.snapshots = pack, []
         for name in names:
-            array = np.asarray(getattr(model, name), np.float64)
+            given = getattr(model, name)
+            array = np.asarray(given, np.float64, "C")
             if not np.isfinite(array).all():
                 raise ValueError(f"{name} holds NaN or infinity.")
-            self.snapshots.append((name, array.shape, array.tobytes()))
+            self.snapshots.append((name, given, array is given, array.tobytes()))
         shape = np.shape(model.prototypes_)
         if shape[1:] != (model.n_features_in_,) or not shape[0]:
             raise ValueError(f"prototypes_ must be (units, {model.n_features_in_}), but its shape is {shape}.")
         self.effort = effort_of(shape[0])
 
     def __missing__(self, dtype: np.dtype) -> Any:
-        self[dtype] = self.pack(dtype, *(np.frombuffer(content).reshape(shape) for _, shape, content in self.snapshots))
+        arrays = (np.frombuffer(content).reshape(np.shape(given)) for _, given, _, content in self.snapshots)
+        self[dtype] = self.pack(dtype, *arrays)
         return self[dtype]
 
     def is_true_of(self, model: Any) -> bool:
-        for name, shape, content in self.snapshots:
-            array: Any = np.asarray(getattr(model, name, ()), float, "C")
-            if array.shape != shape or not content.startswith(array):  # `==` would need a copy
+        attributes = vars(model)
+        for name, given, is_plain, content in self.snapshots:
+            if attributes.get(name) is not given:
+                return False
+            # `==` would need a copy. A float cannot be edited.
+            if type(given) is not float and not content.startswith(
+                given if is_plain else np.array(given, float, order="C")
+            ):
                 return False
         return True
 

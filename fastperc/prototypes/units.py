@@ -12,7 +12,7 @@ from fastperc.kernels.rows import Block
 from fastperc.kernels.screening import assign_screened, screen_size
 from fastperc.kernels.simd.memory import aligned_zeros, padded, row_stride
 from fastperc.runtime.checks import refuse_values
-from fastperc.runtime.rows import Partition
+from fastperc.runtime.rows import Partition, new_results
 
 NEAREST = np.dtype([("unit", np.intp), ("square", np.float64)])
 PIECE_ENTRIES = 1 << 19  # the most distances that are held at once
@@ -65,7 +65,7 @@ class Units:
         if len(X) < MANY_ROWS or len(X) * (self.columns.size + 256) < MUCH_WORK:
             finite = assign(X, self.packed, self.scratch(), winners, least)
         else:
-            finite = assign_screened(X, self.book, np.empty(screen_size(self.book), self.dtype), winners, least)
+            finite = assign_screened(X, self.packed, np.empty(screen_size(self.book), self.dtype), winners, least)
         if not finite:
             refuse_values(X)
         return winners
@@ -76,19 +76,19 @@ class Units:
         nearest["unit"], nearest["square"] = self.winners(block, least), least
         return nearest
 
-    def _respond(self, X: np.ndarray, step: float) -> np.ndarray:
-        responses = np.empty((len(X), self.n_units), self.dtype)
+    def _respond(self, block: Block, step: float) -> np.ndarray:
+        X, responses = block.X, new_results(block, self.n_units, self.dtype)
         if not respond(X, self.packed, self.scratch(), step, responses):
             refuse_values(X)
         return responses
 
     def distances(self, block: Block) -> np.ndarray:
         """(rows, units)"""
-        return self._respond(block.X, self.step)
+        return self._respond(block, self.step)
 
     def bumps(self, block: Block) -> np.ndarray:
         """`exp(-distances**2 / 2)`, for units that were given a scale."""
-        return self._respond(block.X, 0.0)
+        return self._respond(block, 0.0)
 
     def _block_sums(self, block: Block) -> np.ndarray:
         sums = np.zeros((self.n_units, self.n_columns + 1))

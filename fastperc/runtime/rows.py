@@ -12,6 +12,7 @@ from functools import reduce
 from typing import Any, Self, TypeVar, final
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
 from fastperc.kernels.rows import Block, Csr
@@ -26,6 +27,7 @@ CHUNK_WORK = 1 << 19  # the least that pays for waking a thread
 MAX_CHUNKS = 64
 NO_WEIGHT = np.empty(0)
 NO_ROWS = np.empty(0, np.intp)
+NO_RESULTS = np.empty((0, 0))
 _FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 
 
@@ -63,6 +65,27 @@ def as_csr(X: Any) -> Csr:
     """A SciPy CSR matrix for the kernels."""
     indices, indptr = (_read_only(np.ascontiguousarray(array)) for array in (X.indices, X.indptr))
     return Csr(for_kernels(X.data), indices, indptr, X.shape)
+
+
+class Placed(Block):
+    """A block whose results have their place already, in those of all rows."""
+
+    place: np.ndarray
+
+
+def fill(place: np.ndarray, task: Callable[..., np.ndarray], block: Block, args: tuple) -> None:
+    """`place[:] = task(block, *args)`, which copies nothing if the task returns its `new_results`."""
+    placed = Placed(*block)
+    placed.place = place
+    place[:] = task(placed, *args)
+
+
+def new_results(block: Block, n_columns: int, dtype: DTypeLike = np.float64) -> np.ndarray:
+    """Room for so many numbers for each row. A task may ask once."""
+    shape = block.X.shape[0], n_columns
+    if type(block) is Placed and block.place.dtype == dtype and block.place.size == math.prod(shape):
+        return block.place.reshape(shape)
+    return np.empty(shape, dtype)
 
 
 class MadeRows(ABC):
@@ -223,7 +246,7 @@ class Partition(Rows):
         )
 
     def block_rows(self, effort: float = 1) -> int:
-        most_entries = 8 * BLOCK_ENTRIES if self.is_sparse else BLOCK_ENTRIES  # CSR is never converted
+        most_entries = 8 * BLOCK_ENTRIES if self.direct else BLOCK_ENTRIES  # which are converted
         return max(1, int(min(most_entries, BLOCK_WORK / effort) * self.n_rows / self.n_entries))
 
     def chunk_edges(self, effort: float = 1, result_size: int = 0) -> list[int]:
@@ -258,7 +281,7 @@ class Partition(Rows):
 
         def fill_chunk(chunk: int) -> None:
             for start, stop in self.spans(edges[chunk], edges[chunk + 1], effort):
-                result[start:stop] = task(self.block(start, stop), *args)
+                fill(result[start:stop], task, self.block(start, stop), args)
 
         run_tasks(fill_chunk, len(edges) - 1, self.n_jobs)
         return result

@@ -25,19 +25,20 @@ _SCALARS = frozenset([bool, int, float, str, type(None)])
 
 
 def check_parameters(estimator: Any) -> None:
-    """scikit-learn's check, which is slow, so a scalar that has passed once is not checked again."""
+    """scikit-learn's check, which is slow, so a scalar or a tuple of sizes that has passed is not checked again."""
     kind, attributes = estimator.__class__, vars(estimator)
     for name in kind._parameter_constraints:
         if name in attributes:
             value = attributes[name]
-            (_check_scalar if type(value) in _SCALARS else _check_parameter)(kind, name, value)
+            is_plain = type(value) in _SCALARS or (type(value) is tuple and all(type(size) is int for size in value))
+            (_check_plain if is_plain else _check_parameter)(kind, name, value)
 
 
 def _check_parameter(kind: Any, name: str, value: Any) -> None:
     validate_parameter_constraints(kind._parameter_constraints, {name: value}, kind.__name__)
 
 
-_check_scalar = lru_cache(1024, typed=True)(_check_parameter)
+_check_plain = lru_cache(1024, typed=True)(_check_parameter)
 
 
 def transform_output(estimator: Any) -> str | None:

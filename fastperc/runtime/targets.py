@@ -1,6 +1,7 @@
 """Encoding y: class labels as numbers from 0, anything else as a float64 matrix."""
 
 from datetime import date
+from functools import reduce
 from itertools import count
 from numbers import Real
 from typing import Any
@@ -104,12 +105,12 @@ def _numbered(partition: Partition, classes: np.ndarray) -> Partition:
 def _totals_in(partition: Partition, n_classes: int) -> np.ndarray:
     y, weight = partition.y, partition.weight
     counts = [np.bincount(y[piece], weight[piece] if weight.size else None, n_classes) for piece in _pieces(len(y))]
-    return np.sum(counts, axis=0)
+    return reduce(np.add, counts)
 
 
 def class_totals(rows: Rows, n_classes: int) -> np.ndarray:
     """The weight of each class, for numbered labels."""
-    return np.sum(rows.each(_totals_in, n_classes), axis=0)
+    return reduce(np.add, rows.each(_totals_in, n_classes))
 
 
 def _reweighted(partition: Partition, factors: np.ndarray) -> Partition:
@@ -216,4 +217,4 @@ def probabilities(scores: np.ndarray) -> np.ndarray:
 
 
 def winning_labels(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    return classes[(scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)]
+    return classes[(scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(1)]

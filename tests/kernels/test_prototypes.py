@@ -38,7 +38,7 @@ def nearest_by_both_kernels(X, units):
         guards = Guards()
         scratch, least = guards.around(np.full(size, np.nan, X.dtype)), guards.around(np.zeros(len(X)))
         winners = np.zeros(len(X), np.intp)
-        finite = kernel(for_kernels(X), units.book, scratch, winners, least)
+        finite = kernel(for_kernels(X), units.packed, scratch, winners, least)
         assert guards.intact()
         yield finite, winners, least * units.step**2
 

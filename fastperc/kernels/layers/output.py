@@ -1,8 +1,11 @@
-"""`inputs @ weights + biases`, from a tile by rows to one by lanes, as losses take it. Weights are transposed."""
+"""`inputs @ weights + biases`, from a tile by rows to one by lanes, as losses take it.
+
+Weights are (units, the stride below); `work` holds the inputs turned.
+"""
 
 import numpy as np
 
-from fastperc.kernels.jit import kernel
+from fastperc.kernels.jit import inlined, kernel
 from fastperc.kernels.layers.table import NOWHERE, Layer, by_lanes, by_rows
 from fastperc.kernels.product import multiply
 from fastperc.kernels.simd.memory import load_padded, matrix, store_padded
@@ -17,22 +20,39 @@ from fastperc.kernels.simd.tile import (
     where_less,
     width,
 )
+from fastperc.kernels.simd.transpose import transpose_rows
+
+FEW_UNITS = 7  # up to this many, a sum across the lanes for each costs less than turning the inputs
 
 
-@kernel
-def forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
-    below, own = layer.below, layer.own
-    weights, (outputs, _) = matrix(parameters, layer.weights, own.units, below.stride), by_lanes(scratch, own)
-    like, square, n_inputs = vector_like(scratch), square_like(scratch), below.units
-    biases = parameters[layer.biases :]
-    for row in range(0, n_rows, height(square)):
-        rows = matrix(scratch, below.values + row * below.stride, height(square), below.stride)
+@inlined
+def _sum_across_lanes(inputs: np.ndarray, n_inputs: int, weights: np.ndarray, outputs: np.ndarray) -> None:
+    like, square = vector_like(outputs), square_like(outputs)
+    for row in range(0, len(inputs), height(square)):
+        rows = matrix(inputs[row], 0, height(square), inputs.shape[1])
         for output in range(len(outputs)):
             sums = square
             for column in range(0, n_inputs, width(like)):
                 sums = fma(load_padded(rows, (0, column), square), load_padded(weights, (output, column), like), sums)
+            store_padded(outputs, (output, row), row_sums(sums))
+
+
+@kernel
+def forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
+    below, own, like = layer.below, layer.own, vector_like(scratch)
+    (inputs, _), (outputs, _) = by_rows(scratch, below, n_rows), by_lanes(scratch, own)
+    weights = matrix(parameters, layer.weights, own.units, below.stride)
+    if own.units <= FEW_UNITS:
+        _sum_across_lanes(inputs, below.units, weights, outputs)
+    else:
+        turned = matrix(scratch, layer.work, below.stride, own.stride)
+        transpose_rows(inputs, below.units, turned)
+        multiply(weights[:, : below.units], turned, outputs, (0, n_rows), scratch[:0], False)
+    for output in range(own.units):
+        bias = parameters[layer.biases + output]
+        for row in range(0, n_rows, width(like)):
             # The rows past the last hold what an earlier call left there, which may be NaN.
-            values = where_less(lane_numbers(like), n_rows - row, row_sums(sums) + biases[output], 0)
+            values = where_less(lane_numbers(like), n_rows - row, load_padded(outputs, (output, row), like) + bias, 0)
             store_padded(outputs, (output, row), values)
 
 

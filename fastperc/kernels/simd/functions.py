@@ -11,9 +11,9 @@ from fastperc.kernels.simd.tile import elementwise
 LOG2_E = 1 / math.log(2)
 
 
-def _exp2(x: Lanes) -> Lanes:
+def _exp2(x: Lanes, limit: int = 0) -> Lanes:
     """2**x, for x within +-60 (+-500 in float64) and level beyond, so that results never breed slow denormals."""
-    limit = 60 if x.single else 500
+    limit = limit or (60 if x.single else 500)
     x = x.at_least(-limit).at_most(limit)
     # Adding this leaves the nearest whole number, biased, in the lowest bits, from where a shift makes it an exponent.
     shifter = 1.5 * 2**x.mantissa_bits + x.exponent_bias
@@ -25,6 +25,12 @@ def _exp2(x: Lanes) -> Lanes:
 @elementwise
 def exp(x: Lanes) -> Lanes:
     return _exp2(x * LOG2_E)
+
+
+@elementwise
+def rough_exp(x: Lanes) -> Lanes:
+    """For float64, with the precision and the range of float32, in a third of the time."""
+    return _exp2((x * LOG2_E).converted(), 125).converted()
 
 
 @elementwise

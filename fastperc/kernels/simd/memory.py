@@ -5,6 +5,7 @@ over the last row, that row stands in for the missing ones. `load` and `store` s
 `load_padded` and `store_padded` trust that the row was padded to hold the tile.
 """
 
+import ctypes
 import math
 from typing import Any
 
@@ -16,6 +17,7 @@ from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 from numpy.typing import DTypeLike
 
+from fastperc.kernels.jit import inlined
 from fastperc.kernels.simd.lanes import INT32, call_llvm, splat, suffix
 from fastperc.kernels.simd.tile import Tile
 
@@ -37,7 +39,21 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     """Zeros that start on a cache line: a vector that straddles two lines costs two loads."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     buffer = np.zeros(size + CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, buffer, -buffer.ctypes.data % CACHE_LINE)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(buffer))  # in a third of the time of `buffer.ctypes.data`
+    return np.ndarray(shape, dtype, buffer, -address % CACHE_LINE)
+
+
+@intrinsic
+def per_line(typing: Any, array: Any) -> Any:
+    """How many of the array's numbers fill a cache line. Unlike `itemsize`, it is known while compiling."""
+    count = 8 * CACHE_LINE // array.dtype.bitwidth
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
+
+
+@inlined
+def first_line(buffer: np.ndarray) -> int:
+    """Where in a vector its first cache line starts."""
+    return -np.intp(buffer.ctypes.data) % CACHE_LINE * per_line(buffer) // CACHE_LINE
 
 
 def aligned_copy(array: np.ndarray) -> np.ndarray:

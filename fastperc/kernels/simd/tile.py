@@ -7,6 +7,7 @@ a tile of one row, or a plain number, is repeated to fit.
 import inspect
 import operator
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
@@ -117,18 +118,30 @@ def row_sums(typing: Any, tile: Any) -> Any:
     return Tile(tile.dtype, 1, tile.rows)(tile), emit
 
 
+@intrinsic
+def column_sums(typing: Any, tile: Any) -> Any:
+    """The sum of the rows, as a tile of one row."""
+    one_row = Tile(tile.dtype, 1, tile.width)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pieces, step = cgutils.unpack_tuple(builder, arguments[0], tile.n_pieces), one_row.n_pieces
+        return cgutils.pack_array(builder, [reduce(builder.fadd, pieces[first::step]) for first in range(step)])
+
+    return one_row(tile), emit
+
+
 def _reduction(combine: Callable[[Lanes, Lanes], Lanes]) -> Any:
-    def reduce(typing: Any, tile: Any) -> Any:
+    def reduced(typing: Any, tile: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             return builder.extract_element(_fold(builder, [builder.extract_value(arguments[0], 0)], combine), INT32(0))
 
         return tile.dtype(tile), emit
 
-    return intrinsic(reduce)
+    return intrinsic(reduced)
 
 
 total = _reduction(Lanes.__add__)  # the sum of a tile of one row, as a number
-smallest = _reduction(Lanes.at_most)
+smallest, largest = _reduction(Lanes.at_most), _reduction(Lanes.at_least)
 
 
 @intrinsic
@@ -139,6 +152,18 @@ def lane(typing: Any, tile: Any, position: Any) -> Any:
         return builder.extract_element(builder.extract_value(arguments[0], 0), arguments[1])
 
     return tile.dtype(tile, types.intp), emit
+
+
+@intrinsic
+def first_nonzero(typing: Any, tile: Any) -> Any:
+    """The position of the first number that is not zero in a tile of one row; its width if there is none."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        flags = builder.fcmp_unordered("!=", builder.extract_value(arguments[0], 0), tile.vector(None))
+        bits = builder.bitcast(flags, ir.IntType(tile.width))
+        return builder.zext(builder.cttz(bits, cgutils.false_bit), context.get_value_type(types.intp))
+
+    return types.intp(tile), emit
 
 
 @intrinsic
@@ -207,6 +232,12 @@ def where_equal(left: Lanes, right: Lanes, yes: Lanes, no: Lanes) -> Lanes:
 @elementwise
 def where_less(left: Lanes, right: Lanes, yes: Lanes, no: Lanes) -> Lanes:
     return left.where("<", right, yes, no)
+
+
+@elementwise
+def power_below(x: Lanes) -> Lanes:
+    """The greatest power of two up to the size of x; 0 for a denormal number."""
+    return x.on_bits("and_", (2 * x.exponent_bias + 1) << x.mantissa_bits)
 
 
 @intrinsic

@@ -8,7 +8,7 @@ from numba.extending import intrinsic
 
 from fastperc.kernels.jit import inlined, subroutine
 from fastperc.kernels.simd.lanes import shuffle
-from fastperc.kernels.simd.memory import load, load_padded, store, store_padded
+from fastperc.kernels.simd.memory import load, load_padded, matrix, store, store_padded
 from fastperc.kernels.simd.tile import height, lane_numbers, square_like, vector_like, where_less, width
 
 
@@ -40,6 +40,17 @@ def transpose(source: np.ndarray, n_rows: int, n_columns: int, target: np.ndarra
     for row in range(0, n_rows, width(square)):
         for column in range(0, n_columns, width(square)):
             store(target, (column, row), transposed(load(source, (row, column), square)))
+
+
+@inlined
+def transpose_rows(source: np.ndarray, n_columns: int, target: np.ndarray) -> None:
+    """`transpose` for all rows, where both arrays have room for whole squares. It spares finding the edges."""
+    square = square_like(target)
+    for row in range(0, len(source), height(square)):
+        rows = matrix(source[row], 0, height(square), source.shape[1])
+        for column in range(0, n_columns, height(square)):
+            columns = matrix(target[column], 0, height(square), target.shape[1])
+            store_padded(columns, (0, row), transposed(load_padded(rows, (0, column), square)))
 
 
 @subroutine

@@ -128,9 +128,10 @@ class PerceptronState:
         if spread:
             # Few bits each, so that sums with whole numbers stay exact.
             seen, step = state.seen(), dtype.type(spread * row_weight / 8)
-            draws = np.random.default_rng(seed).integers(-8, 9, (shape[0], seen.size + 1), np.int8)
-            state.weights.T[seen] = np.ascontiguousarray(draws.T[:-1]) * (step * state.scale[seen])[:, None]
-            state.weights[:, -1] = draws[:, -1] * step
+            octets = np.random.PCG64(seed).random_raw(shape[0] * (seen.size + 1) // 8 + 1).view(np.int8)
+            draws = (octets[: shape[0] * (seen.size + 1)] >> 4 | 1).reshape(-1, shape[0])  # odd, from -7 to 7
+            state.weights.T[seen] = draws[:-1] * (step * state.scale[seen])[:, None]
+            state.weights[:, -1] = draws[-1] * step
         return state
 
     def copy(self, sparse: bool) -> "PerceptronState":
