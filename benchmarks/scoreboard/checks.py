@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from scipy.special import log_softmax
 from sklearn.linear_model import Ridge
-from sklearn.metrics import log_loss
 
 from benchmarks.peers.linear import hinge_objective, signs_of
 
@@ -76,7 +76,10 @@ def _ridge(model, job):
 
 
 def _logistic(model, job):
-    return log_loss(job.y, model.predict_proba(job.X), normalize=False) + _squares(model) / 2
+    """In float64: the log loss of float32 probabilities would clip those of the worst rows."""
+    scores = job.X @ model.coef_.T.astype(float) + model.intercept_
+    scores = np.column_stack([np.zeros(len(scores)), scores]) if scores.shape[1] == 1 else scores
+    return _squares(model) / 2 - log_softmax(scores, axis=1)[np.arange(len(scores)), job.y].sum()
 
 
 def _distances(model, job):

@@ -16,8 +16,9 @@ from fastperc.encoding.reading import Table
 from fastperc.kernels.log_scale import log_shares, log_values
 from fastperc.kernels.simd.memory import padded
 from fastperc.runtime.fitting import all_or_nothing
+from fastperc.runtime.frames import Columns, piece_rows, pieces
 from fastperc.runtime.inputs import require_fit
-from fastperc.runtime.rows import for_kernels, is_direct
+from fastperc.runtime.rows import for_kernels
 from fastperc.runtime.saved import Saved
 
 
@@ -61,16 +62,17 @@ class LogScaler(Encoder):
 
     def _keep_plans(self, plans: list[LogPlan]) -> None:
         self._plans, self.scales_, self.units_ = plans, [plan.scale for plan in plans], [plan.unit for plan in plans]
+        self._table = _scale_table(self.scales_)
         self._keep(plans, np.float64)
 
     def _encode(self, table: Table, X: Any) -> np.ndarray:
-        scaled, scales = np.empty((table.n_rows, self.n_features_in_)), _scale_table(self.scales_)
+        scaled = np.empty((table.n_rows, self.n_features_in_))
         is_plain = type(X) is np.ndarray and X.dtype.kind == "f" and set(self.units_) == {"numbers"}
-        if not (is_plain and log_shares(_flat(X, scaled), scales, scaled.ravel())):
+        if not (is_plain and _map_rows(log_shares, X, self._table, scaled)):
             # Reading a column also names its infinity.
-            for position, plan in enumerate(self._plans):
-                scaled[:, position] = table.column(position).as_numbers(plan.notation).floats(plan.unit)
-            log_shares(for_kernels(scaled.ravel()), scales, scaled.ravel())
+            plans = enumerate(self._plans)
+            columns = [table.column(position).as_numbers(plan.notation).floats(plan.unit) for position, plan in plans]
+            _map_rows(log_shares, Columns(columns), self._table, scaled)
         is_single = isinstance(X, np.ndarray) and X.dtype == np.float32
         return to_range(scaled, self.feature_range_).astype(np.float32 if is_single else np.float64, copy=False)
 
@@ -82,7 +84,7 @@ class LogScaler(Encoder):
             raise ValueError(f"X has {shares.shape[1]} features, but LogScaler is expecting {self.n_features_in_}.")
         (low, high), values = self.feature_range_, np.empty(shares.shape)
         shares = shares if (low, high) == (0, 1) else (shares - low) / (high - low)
-        if not log_values(_flat(shares, values), _scale_table(self.scales_), values.ravel()):
+        if not _map_rows(log_values, shares, self._table, values):
             raise ValueError("Input X contains infinity.")
         return values
 
@@ -91,9 +93,10 @@ class LogScaler(Encoder):
 
     def _from_file(self, saved: Saved) -> None:
         columns = self._open_file(saved)
-        self._keep_plans([LogPlan(scale_from_file(entry), *reading_from_file(entry)) for entry in columns])
-        if any(scale.knee is None for scale in self.scales_):
+        plans = [LogPlan(scale_from_file(entry), *reading_from_file(entry)) for entry in columns]
+        if any(plan.scale.knee is None for plan in plans):
             raise ValueError("each scale of a LogScaler should have a knee")
+        self._keep_plans(plans)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -107,11 +110,12 @@ def _plan(column: Numbers) -> LogPlan:
     return LogPlan(MinMax.fit(values, log=True), column.unit, column.notation)
 
 
-def _flat(matrix: np.ndarray, room: np.ndarray) -> np.ndarray:
-    """`matrix` as the kernels take it, which they may do in place: a copy, if needed, is made in `room`."""
-    if not (is_direct(matrix) and matrix.dtype == np.float64):
-        room[:], matrix = matrix, room
-    return for_kernels(matrix.ravel())
+def _map_rows(kernel: Any, X: np.ndarray | Columns, table: np.ndarray, results: np.ndarray) -> bool:
+    """Piece by piece, so that rows stay in cache once turned or converted. Returns whether none is infinite."""
+    return all(
+        kernel(for_kernels(piece_rows(X, piece).ravel().astype(np.float64, copy=False)), table, results[piece].ravel())
+        for piece in pieces(X)
+    )
 
 
 def _scale_table(scales: list[MinMax]) -> np.ndarray:

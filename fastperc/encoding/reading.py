@@ -54,6 +54,8 @@ def single_record(X: Any, fitted: tuple[str, ...]) -> Any:
 
 def read_table(estimator: Any, X: Any, *, reset: bool) -> Table:
     """Open X, and record its columns on the estimator (`reset`) or take those that are recorded."""
+    if type(X) is np.ndarray:  # asking what else it might be takes longer than encoding a row
+        return _from_array(estimator, X, reset)
     if nw.dependencies.is_polars_lazyframe(X):
         raise TypeError("X is a lazy frame: call .collect() on it first.")
     is_records = isinstance(X, list | tuple) and len(X) > 0 and all(isinstance(row, Mapping) for row in X)
@@ -68,15 +70,19 @@ def read_table(estimator: Any, X: Any, *, reset: bool) -> Table:
             validate_data(estimator, _with_text_names(X), reset=False, skip_check_array=True)
             table.names = check_feature_names_in(estimator).tolist()
     else:
-        X = _as_array(estimator, X)
-        check_columns(estimator, X, None, reset=reset)
-        return Table(check_feature_names_in(estimator).tolist(), list(X.T), len(X))
+        return _from_array(estimator, X, reset)
     if not table.n_rows or not table.names:
         shape = table.n_rows, len(table.names)
         raise ValueError(f"X must have at least one row and one column, but its shape is {shape}.")
     if reset:
         estimator.n_features_in_, estimator.feature_names_in_ = len(table.names), np.array(table.names, object)
     return table
+
+
+def _from_array(estimator: Any, X: Any, reset: bool) -> Table:
+    X = _as_array(estimator, X)
+    check_columns(estimator, X, None, reset=reset)
+    return Table(check_feature_names_in(estimator).tolist(), list(X.T), len(X))
 
 
 def _as_array(estimator: Any, X: Any) -> np.ndarray:

@@ -12,12 +12,11 @@ from fastperc.kernels.panel import TILE_ROWS, Panel, Span, read_rows
 from fastperc.kernels.product import multiply
 from fastperc.kernels.rows import Csr, by_storage, centred_entry, entries, row_add, weight_of
 from fastperc.kernels.scores import panel_for, prefetch_weights, score_tile
-from fastperc.kernels.simd.memory import load, load_padded, matrix, prefetch, store, store_padded
+from fastperc.kernels.simd.memory import load, load_padded, matrix, per_line, prefetch, store, store_padded
 from fastperc.kernels.simd.tile import fma, lane_numbers, tile_like, total, vector_like, where_equal, where_less, width
 from fastperc.kernels.simd.transpose import transpose
 
 PULL_STRIP = 64  # columns of a tile that stay in the first-level cache
-GRAM_STRIP = 8  # rows of a Gram matrix that start at one column; a multiple of every vector width
 
 
 @kernel
@@ -34,6 +33,8 @@ def _dense_pull(X: np.ndarray, rows: Span, centre: np.ndarray, tile: Any, panel:
     for column in range(0, X.shape[1], width(like)):
         sums, middle = load(weights, column, like), load(centre, column, like)
         for row in range(rows.size):
+            for ahead in range(0, width(like), per_line(X)):  # the next tile, while this one is in cache
+                prefetch(X, (rows.stop + row, column + ahead))
             sums = fma(load(X, (rows.start + row, column), like) - middle, deltas[uintp(row)], sums)
         store(weights, column, sums)
     gradient[-1] += deltas[: rows.size].sum()
@@ -149,7 +150,8 @@ def add_loss(
 def _dense_gram(X: np.ndarray, centre: np.ndarray, weight: np.ndarray, extra: np.ndarray, tile: Any, gram: Any) -> None:
     like, n_columns = vector_like(tile), X.shape[1]
     size = n_columns + extra.shape[1]
-    row = 0
+    # A strip of the Gram matrix shares a reading of the tile, but the taller it is, the more lies below the diagonal.
+    row, strip = 0, 8 if size < 200 else 32
     while row < X.shape[0]:
         n_rows = 0
         while row < X.shape[0] and n_rows < tile.shape[0]:
@@ -164,8 +166,8 @@ def _dense_gram(X: np.ndarray, centre: np.ndarray, weight: np.ndarray, extra: np
                     tile[n_rows, n_columns + column] = extra[row, column] * root
                 n_rows += 1
             row += 1
-        for first in range(0, size if n_rows else 0, GRAM_STRIP):
-            last = min(first + GRAM_STRIP, size)
+        for first in range(0, size if n_rows else 0, strip):
+            last = min(first + strip, size)
             multiply(tile[:n_rows, first:last].T, tile, gram[first:last], (first, size), centre[:0], True)
 
 

@@ -4,18 +4,20 @@ Each output gets a matrix of its own, from the rows that bend its loss most. Tha
 and the descent's memory supplies how the outputs interact.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from fastperc.kernels.importance import pick_by_mass
 from fastperc.kernels.losses import SOFTMAX, SQUARED, SQUARED_HINGE
+from fastperc.kernels.rows import Block
 from fastperc.linear.base import block_probabilities, block_scores
 from fastperc.linear.design import Design, inverse_root, rows_of_design
 from fastperc.linear.normal_equations import gram_of
-from fastperc.runtime.checks import check_features
-from fastperc.runtime.rows import Partition
+from fastperc.runtime.rows import NO_ROWS, Partition
 from fastperc.runtime.threads import add
 
 Metric = Callable[[np.ndarray], np.ndarray]  # from slopes (count, columns + 1, outputs) to steps of that shape
@@ -60,57 +62,63 @@ def passes_per_metric(design: Design, n_outputs: int) -> float:
     return max(3, 0.7 * passes) if n_outputs == 1 else max(5, 1.3 * passes)  # alone, a metric is nearly the Hessian
 
 
-def _bent(partition: Partition, bend: Any) -> Iterator[Partition]:
-    """For each output, the rows weighted by the second derivative of their loss. See `sampled_metric` for `bend`."""
-    if np.isscalar(bend):
-        yield partition.with_targets(partition.y, partition.weights() * bend)
-        return
-    loss, coef, intercept = bend
-    if (stride := partition.n_rows * len(coef) // MOST_ENTRIES + 1) > 1:  # which bounds the memory for the scores
-        picks = np.flatnonzero(partition.weights())[::stride]
-        weight = partition.weights()[picks] * stride
-        partition = (
-            Partition(check_features(partition.take(picks)), partition.y[picks], weight) if picks.size else partition
-        )
+def _block_bends(block: Block, loss: int, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
     if loss == SQUARED_HINGE:
-        bends = partition.stack(block_scores, coef, intercept) * (2 * partition.y[:, None] - 1) < 1
-    else:
-        chances = partition.stack(block_probabilities, coef, intercept)[:, -len(coef) :]
-        bends = chances * (1 - chances)
-    weights = partition.weights()
-    for column in bends.T:
-        yield partition.with_targets(partition.y, column * weights)
+        return (block_scores(block, coef, intercept) * (2 * block.y[:, None] - 1) < 1) * 1.0
+    chances = block_probabilities(block, coef, intercept)[:, -len(coef) :]
+    return np.multiply(chances, 1 - chances, out=chances)
 
 
-def _grams(partition: Partition, bend: Any, design: Design, share: float) -> tuple[np.ndarray, np.ndarray]:
-    """For each output, the Gram matrix of a sample that stands for all rows, and a bend for what it may have missed.
+def _bent(partition: Partition, bend: Any) -> tuple[Partition, np.ndarray]:
+    """Rows, and the weighted second derivatives of their loss (rows, outputs). See `sampled_metric` for `bend`."""
+    if np.isscalar(bend):
+        return partition, partition.weights()[:, None] * bend
+    n_outputs = len(bend[1])
+    if partition.n_rows * n_outputs > MOST_ENTRIES and partition.n_active():
+        partition = partition.thinned(MOST_ENTRIES / (partition.n_rows * n_outputs))
+    bends = partition.stack(_block_bends, *bend, effort=0.5 + n_outputs / 8)
+    return partition, bends * partition.weight[:, None] if partition.weight.size else bends
+
+
+def _drawn(partition: Partition, bends: np.ndarray, design: Design, size: int) -> Iterator[Partition]:
+    """For each output, a sample that stands for all rows.
 
     Rows are drawn by their bend times their squared length, so that those with a rare column are among them.
     """
-    count, grams, doubts = max(int(np.ceil(partition.n_active() * share)), 1), [], []
-    standardising = design.total_weight * inverse_root(design.squares[:-1]) ** 2
-    lengths = None
-    for rows in _bent(partition, bend):
-        doubt = 0.0
-        if share < 1 and rows.weight.any():
-            lengths = 1 + design.on(rows).lengths(standardising)[0] if lengths is None else lengths
-            running = np.cumsum(rows.weight * lengths)
-            stride, doubt = running[-1] / count, rows.weight.sum() / count / 10
-            picks = running.searchsorted((np.arange(count) + 0.5) * stride)
-            picks = picks[np.append(True, picks[1:] > picks[:-1])]
-            rows = rows.subset(picks, np.maximum(rows.weight[picks], stride / lengths[picks]))
-        grams.append(gram_of(rows, design.centre))
-        doubts.append(doubt)
-    return np.array(grams), np.array(doubts)
+    lengths = 1 + design.on(partition).lengths(design.total_weight * inverse_root(design.squares[:-1]) ** 2)[0]
+    n_outputs = bends.shape[1]
+    marks, picks, counts = (
+        np.zeros((2, n_outputs)),
+        np.empty((n_outputs, size + 1), np.intp),
+        np.zeros(n_outputs, np.intp),
+    )
+    pick_by_mass(np.ascontiguousarray(bends), lengths, marks, picks, counts)
+    for output, (stride, count) in enumerate(zip(marks[0], counts, strict=True)):
+        some = picks[output, : max(count, 1)] * (count > 0)
+        yield partition.subset(some, np.maximum(bends[:, output][some], stride / lengths[some]))
+
+
+def _grams(partition: Partition, bend: Any, design: Design, share: float) -> tuple[np.ndarray, np.ndarray]:
+    """For each output, the Gram matrix of a share of the rows, and a bend for what that may have missed."""
+    size = max(math.ceil(partition.n_active() * share), 1)
+    partition, bends = _bent(partition, bend)
+    samples = (
+        _drawn(partition, bends, design, size)
+        if share < 1
+        else (partition.with_targets(NO_ROWS, column) for column in bends.T.copy())
+    )
+    grams = [gram_of(rows, design.centre) for rows in samples]
+    return np.array(grams), np.einsum("rk->k", bends) * ((share < 1) / size / 10)
 
 
 def _heaviest_rows(partition: Partition, bend: Any, columns: tuple, share: float) -> tuple[np.ndarray, np.ndarray]:
     """For each output, the rows of Z that bend most, times the root of that; and the total bend of the others."""
-    count, samples, others = max(int(np.ceil(partition.n_active() * share)), 1), [], []
-    for rows in _bent(partition, bend):
-        picks = np.argpartition(rows.weight, max(rows.n_rows - count, 0))[-count:]
-        samples.append(rows_of_design(rows, picks, *columns) * np.sqrt(rows.weight[picks, None]))
-        others.append(max(rows.weight.sum() - rows.weight[picks].sum(), 0))
+    count, samples, others = max(math.ceil(partition.n_active() * share), 1), [], []
+    partition, bends = _bent(partition, bend)
+    for column in bends.T:
+        picks = np.argpartition(column, max(column.size - count, 0))[-count:]
+        samples.append(rows_of_design(partition, picks, *columns) * np.sqrt(column[picks, None]))
+        others.append(max(column.sum() - column[picks].sum(), 0))
     return np.array(samples), np.array(others)
 
 
@@ -150,19 +158,18 @@ def _by_rows(design: Design, alpha: float, bend: Any, share: float) -> Metric:
     return solve
 
 
-def sampled_metric(design: Design, alpha: float, bend: Any, n_outputs: int = 0) -> Metric:
+def sampled_metric(design: Design, alpha: float, bend: Any, n_outputs: int = 0, whole: bool = False) -> Metric:
     """From a sample of the rows. `bend` is the second derivative of every row's loss, or (loss, coef, intercept)."""
     rows = design.rows
-    share = _sample_size(rows.n_columns, n_outputs) / rows.n_active()
+    share = 1 if whole else _sample_size(rows.n_columns, n_outputs) / rows.n_active()
     solve = (_by_columns if rows.n_columns <= NARROW else _by_rows)(design, alpha, bend, share)
     return lambda slopes: np.ascontiguousarray(solve(slopes.transpose(2, 0, 1).copy()).transpose(1, 2, 0))
 
 
-def metric_at(design: Design, planes: np.ndarray, alpha: float, loss: int) -> Metric:
-    """From a sample of the rows, as they bend the loss at `planes`."""
-    metric = sampled_metric(
-        design, alpha, 1.0 if loss == SQUARED else (loss, *design.hyperplanes(planes)), planes.shape[1]
-    )
+def metric_at(design: Design, planes: np.ndarray, alpha: float, loss: int, whole: bool = False) -> Metric:
+    """From a sample of the rows, or the `whole` of them, as they bend the loss at `planes`."""
+    bend = 1.0 if loss == SQUARED else (loss, *design.hyperplanes(planes))
+    metric = sampled_metric(design, alpha, bend, planes.shape[1], whole)
 
     def balanced(slopes: np.ndarray) -> np.ndarray:
         """Adding one plane to all outputs changes no softmax, so the least penalty has them sum to zero."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,12 @@ from fastperc.kernels.losses import BERNOULLI, SOFTMAX, SQUARED
 from fastperc.kernels.quasi_newton import inner, remove_known, restore_known
 from fastperc.linear.curvature import NARROW, Metric, diagonal_metric, metric_at, passes_per_metric, sampled_metric
 from fastperc.linear.design import Design
+from fastperc.runtime.moments import measure
 from fastperc.runtime.progress import Progress
+from fastperc.runtime.rows import Partition, joined
 
 NEGLIGIBLE = 1e-9  # of the first loss: without a penalty, that of separable classes falls for ever
+SAMPLE_ROWS, SAMPLE_ENTRIES = 100, 1 << 22  # for each weight, and in all
 FLATTENING = 0.3  # the rows' bend falls faster than the loss, as most come to lie where it is flat
 
 
@@ -51,26 +55,42 @@ class _Memory:
         return step
 
 
-def objective(design: Design, loss: int, alpha: float, planes: np.ndarray) -> tuple[float, np.ndarray]:
-    """The summed loss with the penalty, and its slope."""
-    value, slope = design.loss_and_gradient(planes, loss)
-    slope[:-1] += alpha * planes[:-1]
-    return value + alpha / 2 * inner(planes[:-1].ravel(), planes[:-1].ravel()), slope
+def _head_start(design: Design, loss: int, n_outputs: int, alpha: float) -> tuple[Point, np.ndarray, Metric] | None:
+    """For very many rows: the optimum of a sample, with its slope on all rows, and the sample's metric there.
+
+    None unless the sample proves to be like the whole, which one of rare columns or classes is not.
+    """
+    rows, n_sampled = design.rows, SAMPLE_ROWS * design.squares.size * n_outputs
+    if rows.n_columns > NARROW or 8 * n_sampled > rows.n_active() or n_sampled * rows.n_columns > SAMPLE_ENTRIES:
+        return None
+    sample = design.on(joined(rows.each(Partition.thinned, n_sampled / rows.n_active())))
+    squares = measure(sample.rows).mean_and_variance()[1] * design.scale**2 * design.total_weight
+    if (abs(squares - design.squares[:-1]) > design.squares[:-1] / 2).any():
+        return None
+    for point in islice(descend(sample, loss, n_outputs, alpha), 100):
+        if point.promise < 1e-4:
+            break
+    value, slope = design.objective(point.planes, loss, alpha)
+    if not abs(value - point.loss) < 0.1 * value:
+        return None
+    return point._replace(loss=value), slope, metric_at(sample, point.planes, alpha, loss, whole=n_outputs == 1)
 
 
 def descend(design: Design, loss: int, n_outputs: int, alpha: float) -> Iterator[Point]:
-    """From zeros, step by step toward the planes that minimise the summed `loss` plus `alpha / 2 * |weights|**2`.
+    """Step by step toward the planes that minimise the summed `loss` plus `alpha / 2 * |weights|**2`.
 
     It goes on for as long as the caller wants, or until rounding leaves no way down.
     """
-    at = partial(objective, design, loss, alpha)
-    planes = np.zeros((design.squares.size, n_outputs))
-    value, slope = at(planes)
-    first = value
+    at = partial(design.objective, loss=loss, alpha=alpha)
     bend = {SOFTMAX: 1 / n_outputs, BERNOULLI: 1 / 4}.get(loss, 1)  # of every row's loss, at zero
-    patience = passes_per_metric(design, 1 if loss == SQUARED else n_outputs)
     is_narrow = design.rows.n_columns <= NARROW
-    memory, metric = _Memory(planes.size), (sampled_metric if is_narrow else diagonal_metric)(design, alpha, bend)
+    if start := _head_start(design, loss, n_outputs, alpha):
+        (planes, value, _), slope, metric = start
+    else:
+        planes = np.zeros((design.squares.size, n_outputs))
+        (value, slope), metric = at(planes), (sampled_metric if is_narrow else diagonal_metric)(design, alpha, bend)
+    first, memory = value, _Memory(planes.size)
+    patience = passes_per_metric(design, 1 if loss == SQUARED else n_outputs)
     n_passes, promise, flatten_below = 0, 1.0, 0.0 if is_narrow else first  # only a diagonal metric is flattened
     while True:
         if n_passes >= patience + (4 if promise < 1e-4 else 0):  # near the end, a few more steps may do

@@ -139,6 +139,12 @@ class Design(Generic[SomeRows]):
         value, sums = self.rows.sum(_block_loss, *arguments, effort=effort, result_size=planes.size)
         return value, self._rescaled(np.ascontiguousarray(sums.reshape(len(planes), -1)[:, :n_outputs]))
 
+    def objective(self, planes: np.ndarray, loss: int, alpha: float) -> tuple[float, np.ndarray]:
+        """The summed loss with the penalty, and its slope."""
+        value, slope = self.loss_and_gradient(planes, loss)
+        slope[:-1] += alpha * planes[:-1]
+        return value + alpha / 2 * inner(planes[:-1].ravel(), planes[:-1].ravel()), slope
+
     def scores(self: "Design[Partition]", plane: np.ndarray) -> np.ndarray:
         """`Z @ plane`, for one output."""
         return self.rows.stack(block_scores, *self.around_centre(plane), self.centre, effort=0.5)[:, 0]

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from fastperc.kernels.linear import add_gram
+from fastperc.kernels.losses import SQUARED
 from fastperc.kernels.rows import Block
 from fastperc.kernels.simd.memory import aligned_zeros, row_stride
 from fastperc.linear.design import Design, inverse_root, rows_of_design
@@ -27,24 +28,27 @@ def targets_of(y: np.ndarray, n_outputs: int) -> np.ndarray:
     return targets
 
 
-def block_gram(block: Block, centre: np.ndarray, n_outputs: int) -> np.ndarray:
-    """The upper triangle of the weighted Gram matrix of `[X - centre, 1, targets]`."""
+def block_gram(block: Block, centre: np.ndarray, n_outputs: int, dtype: type = np.float64) -> np.ndarray:
+    """The upper triangle of the weighted Gram matrix of `[X - centre, 1, targets]`. In float32 it may overflow."""
     extra = np.empty((block.X.shape[0], 1 + n_outputs))
     extra[:, 0] = 1
     if n_outputs:
         extra[:, 1:] = targets_of(block.y, n_outputs)
     size = block.X.shape[1] + 1 + n_outputs
-    stride = row_stride(size, np.float64)
-    gram = aligned_zeros((size, stride), np.float64)
-    add_gram(block.X, centre, block.weight, extra, aligned_zeros((64, stride), np.float64), gram)
-    if not np.isfinite(gram.diagonal()).all():
+    stride = row_stride(size, dtype)
+    gram, tile = (aligned_zeros((n_rows, stride), dtype) for n_rows in (size, 64 if size < 200 else 128))
+    add_gram(block.X, centre, block.weight, extra, tile, gram)
+    if dtype is np.float64 and not np.isfinite(gram.diagonal()).all():
         refuse_values(block.X)
     return gram[:, :size]
 
 
-def gram_of(rows: Rows, centre: np.ndarray, n_outputs: int = 0, share: float = 1) -> np.ndarray:
+def gram_of(
+    rows: Rows, centre: np.ndarray, n_outputs: int = 0, share: float = 1, dtype: type = np.float64
+) -> np.ndarray:
     size = rows.n_columns + 1 + n_outputs
-    return rows.sum(block_gram, centre, n_outputs, effort=share * (0.5 + size / 40), result_size=8 * size * size)
+    effort = share * (0.5 + size / 40)
+    return rows.sum(block_gram, centre, n_outputs, dtype, effort=effort, result_size=8 * size * size)
 
 
 def _eigenpairs(upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -94,6 +98,23 @@ def _by_columns(design: Design, n_outputs: int, alpha: float) -> np.ndarray:
     return planes
 
 
+@np.errstate(all="ignore")
+def _by_refinement(design: Design, n_outputs: int, alpha: float) -> np.ndarray | None:
+    """Newton's steps by float64 slopes and a float32 Gram matrix, in half the time. None if that is too rough."""
+    hessian = design.products(gram_of(design.rows, design.centre, dtype=np.float32).astype(np.float64))
+    diagonal = np.einsum("ii->i", hessian)
+    diagonal[:-1] += np.where(design.scale > 0, alpha, 1)
+    factor, failed = lapack.dpotrf(hessian, lower=True, overwrite_a=True)
+    planes = np.zeros((len(hessian), n_outputs))
+    for _ in range(0 if failed else 4):
+        value, slope = design.objective(planes, SQUARED, alpha)
+        step = lapack.dpotrs(factor, slope, lower=True)[0]
+        planes -= step
+        if 0 < np.vdot(step, slope) < 1e-10 * value:
+            return planes
+    return None
+
+
 def _by_rows(design: Design[Partition], n_outputs: int, alpha: float) -> np.ndarray:
     """The weights are a combination of the rows, whose amounts are solved for."""
     rows = design.rows
@@ -118,4 +139,9 @@ def solve_directly(design: Design, n_outputs: int, alpha: float) -> np.ndarray |
     n_rows, most = rows.n_active(), MOST_SPARSE if rows.is_sparse else MOST_DENSE
     if isinstance(rows, Partition) and n_rows <= min(rows.n_columns, most) and n_rows * rows.n_columns <= MOST_ENTRIES:
         return _by_rows(design, n_outputs, alpha)
-    return _by_columns(design, n_outputs, alpha) if rows.n_columns <= min(n_rows, MOST_DENSE) else None
+    if rows.n_columns > min(n_rows, MOST_DENSE):
+        return None
+    is_wide = rows.n_columns >= 200 + 20 * n_outputs  # so that the Gram matrix costs much more than a slope
+    may_refine = is_wide and rows.dtype == np.float32 and alpha and not rows.is_sparse
+    planes = _by_refinement(design, n_outputs, alpha) if may_refine else None
+    return _by_columns(design, n_outputs, alpha) if planes is None else planes

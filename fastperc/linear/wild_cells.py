@@ -7,7 +7,7 @@ is merely far out is nearly the same wall, and one from which a precise descent 
 
 import numpy as np
 
-from fastperc.linear.descent import Point, minimise, objective
+from fastperc.linear.descent import Point, minimise
 from fastperc.linear.design import Design
 from fastperc.runtime.moments import measure
 from fastperc.runtime.progress import Progress
@@ -46,5 +46,5 @@ def past_wild_cells(
     found, _ = minimise(milder, loss, n_outputs, alpha, PRECISE, max_iter, Progress(False, max_iter, "loss"))
     planes = found.planes
     planes[-1] += (design.mean - milder.mean) @ planes[:-1]
-    value, _ = objective(design, loss, alpha, planes)
+    value, _ = design.objective(planes, loss, alpha)
     return Point(planes, value, found.promise) if value < point.loss else point

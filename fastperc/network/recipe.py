@@ -18,13 +18,14 @@ from fastperc.network.scores import accuracy, r2
 from fastperc.network.stopping import Stopping
 from fastperc.network.task import Solver, Task
 from fastperc.runtime.parameters import COUNT, NON_NEGATIVE, POSITIVE, one_of
-from fastperc.runtime.rows import Partition
+from fastperc.runtime.rows import Partition, power_of_two
 from fastperc.runtime.scikit import Interval
 
 AUTO = one_of("auto")
 BELOW_ONE = [Interval(Real, 0, 1, closed="left")]
 FULL_BATCH_ROWS = 1500  # up to here, an epoch of batches would be few steps anyway
 BATCH_ROWS, SMALL_BATCH_ROWS = 128, 32
+GROWING_ROWS = 50_000  # from these on, four times the rows get twice the batch
 STEADY_RATES = {"adam": 0.003, "sgd": 0.01}
 PEAK_RATE = 0.02
 HARDEST = 5  # times the planned epochs, for a pattern that is slow to learn
@@ -115,7 +116,9 @@ class Recipe(NetworkEstimator):
     def _batch_size(self, n_rows: int) -> int:
         if not isinstance(self.batch_size, str):
             return int(min(self.batch_size, n_rows))
-        return math.ceil(n_rows / math.ceil(n_rows / (BATCH_ROWS if n_rows > FULL_BATCH_ROWS else SMALL_BATCH_ROWS)))
+        # Many rows leave enough steps in larger batches, which more threads can share.
+        size = BATCH_ROWS * power_of_two(math.isqrt(n_rows // GROWING_ROWS))
+        return math.ceil(n_rows / math.ceil(n_rows / (size if n_rows > FULL_BATCH_ROWS else SMALL_BATCH_ROWS)))
 
     def _steady(self, name: str, batch_size: int) -> Schedule:
         """scikit-learn's schedules, of which Adam has only the constant one. Smaller batches get a lower rate."""
@@ -129,9 +132,8 @@ class Recipe(NetworkEstimator):
         size, optimiser = self._batch_size(n_rows), self._optimiser(name)
         endless = self.n_iter_no_change in (None, np.inf)
         n_steps = PLANNED_STEPS * math.sqrt(max(1, n_rows / PLANNED_ROWS))
-        wanted = max(
-            3, min(MOST_EPOCHS, math.ceil(n_steps * max(size, BATCH_ROWS * (n_rows > FULL_BATCH_ROWS)) / n_rows))
-        )
+        step_rows = size if n_rows <= FULL_BATCH_ROWS else max(_given(self.batch_size, 0), BATCH_ROWS)
+        wanted = max(3, min(MOST_EPOCHS, math.ceil(n_steps * step_rows / n_rows)))
         peak, trial_rate = _peak_rate(task.model.layout), min(0.01, _peak_rate(task.model.layout))
         n_epochs = _given(self.max_iter, wanted) if endless else min(wanted, _given(self.max_iter, wanted))
 

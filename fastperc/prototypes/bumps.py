@@ -1,5 +1,6 @@
 """The layers of a radial basis function network: fitting the output layer, and predicting with both."""
 
+from collections.abc import Callable
 from functools import cache, reduce
 from typing import Any
 
@@ -31,15 +32,21 @@ def _gram(block: Block, units: Units, n_outputs: int) -> np.ndarray:
     return reduce(add, (block_gram(piece, UNCENTRED, n_outputs) for piece in hidden))
 
 
-def fit_outputs(
+def output_fitter(
     rows: Partition, prototypes: np.ndarray, scale: np.ndarray, n_outputs: int, alphas: np.ndarray
-) -> Ridge:
-    """For bumps of width 1 after `scale`. One pass gives the Gram matrix, from which all alphas are judged."""
-    units, size = Units(prototypes, np.float64, scale), len(prototypes) + n_outputs
-    effort = units.effort + size**2 / (20 * rows.n_columns)
-    gram = rows.sum(_gram, units, n_outputs, effort=effort, result_size=4 * size**2)
-    n_rows = n_originals(rows, ROWS_PER_UNIT * units.n_units) if alphas.size > 1 else rows.n_active()
-    return interruptibly(best_ridge, gram, units.n_units, n_rows, alphas, n_operations=units.n_units**2 * size / 3)
+) -> Callable[[float], Ridge]:
+    """From a width after `scale` to the output layer. One pass gives the Gram matrix, which judges all alphas."""
+    n_units, size = len(prototypes), len(prototypes) + n_outputs
+    n_rows = n_originals(rows, ROWS_PER_UNIT * n_units) if alphas.size > 1 else rows.n_active()
+
+    @cache
+    def fit(width: float) -> Ridge:
+        units = Units(prototypes, np.float64, scale / width)
+        effort = units.effort + size**2 / (20 * rows.n_columns)
+        gram = rows.sum(_gram, units, n_outputs, effort=effort, result_size=4 * size**2)
+        return interruptibly(best_ridge, gram, n_units, n_rows, alphas, n_operations=n_units**2 * size / 3)
+
+    return fit
 
 
 def _spacing(prototypes: np.ndarray, scale: np.ndarray) -> float:
@@ -67,9 +74,7 @@ def choose_width(
         picks = np.random.default_rng(seed).choice(np.flatnonzero(rows.weights()), (2, size), replace=False)
         sample, judges = (rows.only(np.sort(some)) for some in picks)
 
-    @cache
-    def trial(width: float) -> Ridge:
-        return fit_outputs(sample, prototypes, scale / width, n_outputs, alphas)
+    trial = output_fitter(sample, prototypes, scale, n_outputs, alphas)
 
     @cache
     def errors(width: float) -> tuple[float, float]:
@@ -83,7 +88,7 @@ def choose_width(
     spacing = _spacing(prototypes, scale)
     widths = [spacing, spacing / 2] if errors(spacing) < errors(2 * spacing) else [2 * spacing, 4 * spacing]
     width = min(widths, key=errors)
-    return width, trial(width) if sample is rows else fit_outputs(rows, prototypes, scale / width, n_outputs, alphas)
+    return width, (trial if sample is rows else output_fitter(rows, prototypes, scale, n_outputs, alphas))(width)
 
 
 class Layers:

@@ -45,8 +45,10 @@ def seed_units(rows: Partition, n_units: int, scale: np.ndarray | None, seed: in
     if rows.weight.size:  # the heavier, the earlier
         active = np.flatnonzero(weight)
         candidates = active[np.argsort(np.log(rng.standard_exponential(active.size)) - np.log(weight[active]))]
-    else:
+    elif rows.n_rows < 32 * SAMPLE_ROWS:
         candidates = rng.permutation(rows.n_rows)
+    else:  # all the rows follow, in case too few of those drawn differ
+        candidates = np.append(rng.integers(rows.n_rows, size=8 * (SAMPLE_ROWS + n_units)), np.arange(rows.n_rows))
     sample = _distinct(rows, candidates, 4 * n_units)
     mass = weight[sample]
     if sample.size >= SAMPLE_ROWS and SAMPLE_ROWS < candidates.size < 16 * SAMPLE_ROWS:

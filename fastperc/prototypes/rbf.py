@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 
 from fastperc.kernels.rows import Block
 from fastperc.prototypes.base import in_weight_unit
-from fastperc.prototypes.bumps import choose_width, fit_outputs, pack_layers
+from fastperc.prototypes.bumps import choose_width, output_fitter, pack_layers
 from fastperc.prototypes.competition import seed_units, train_units
 from fastperc.prototypes.packing import Packed, packed
 from fastperc.runtime.classifier import ClassifierMixin
@@ -86,7 +86,7 @@ class RBFNetwork(BaseEstimator):
             self.width_, ridge = choose_width(rows, self.prototypes_, self.scale_, n_outputs, alphas, seed)
         else:
             self.width_ = float(self.width)
-            ridge = fit_outputs(rows, self.prototypes_, self.scale_ / self.width_, n_outputs, alphas)
+            ridge = output_fitter(rows, self.prototypes_, self.scale_, n_outputs, alphas)(self.width_)
         self.alpha_ = float(ridge.alpha * weight_unit if isinstance(self.alpha, str) else self.alpha)
         self.coef_, self.intercept_ = ridge.coef, ridge.intercept
 

@@ -7,6 +7,7 @@ from scipy.linalg import lapack
 
 from fastperc.linear.normal_equations import centred_gram
 
+OVERFITTED = 1.2  # times the least error so far: still weaker penalties will not do better
 JUDGES = 64  # the most targets by which a penalty is chosen
 
 
@@ -18,7 +19,7 @@ class Ridge(NamedTuple):
 
 
 def best_ridge(gram: np.ndarray, n_columns: int, n_rows: int, alphas: np.ndarray) -> Ridge:
-    """The best of `alphas` by generalised cross-validation, from the upper Gram matrix of `[X, 1, targets]`.
+    """The best of falling `alphas` by generalised cross-validation, from the upper Gram matrix of `[X, 1, targets]`.
 
     The scatter matrix is made tridiagonal, which takes a third of the time of its eigenvectors. Each penalty then
     costs a solve in linear time.
@@ -57,8 +58,11 @@ def best_ridge(gram: np.ndarray, n_columns: int, n_rows: int, alphas: np.ndarray
         spare = n_rows - 1.2 * freedom(alpha)
         return max(residual, 0) / spare**2 if spare > 0 else np.inf
 
-    alphas = np.maximum(alphas, rounding)
-    errors = list(map(error_at, alphas))
+    alphas, errors = np.maximum(alphas, rounding), []
+    for alpha in alphas:
+        errors.append(error_at(alpha))
+        if errors[-1] > OVERFITTED * min(errors):
+            break
     error, alpha = min(errors), float(alphas[np.argmin(errors)])
     coef = np.ascontiguousarray(rotated(solved(alpha, right), "N")[:one].T)
     return Ridge(error, alpha, coef, means[targets] - coef @ means[:one])

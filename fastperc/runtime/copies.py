@@ -9,6 +9,8 @@ from fastperc.runtime.rows import Partition
 def is_coarse(distinct: Partition) -> bool:
     """Whether these rows are combinations of few values. Equal rows are then no copies: new ones have twins too."""
     cells = sparse.coo_array(distinct.matrix())
+    if np.unique(cells.data).size > distinct.n_rows:  # which is much sooner found
+        return False
     return np.unique(cells.col + 1j * cells.data).size <= distinct.n_rows
 
 

@@ -84,13 +84,14 @@ def pieces(X: np.ndarray | Columns, n_entries: int = PIECE_ENTRIES) -> list[slic
 
 def piece_rows(X: np.ndarray | Columns, piece: slice) -> np.ndarray:
     """One of the `pieces` in floats and C order."""
-    matrix, start = (X[piece], 0) if isinstance(X, Columns) else (X, piece.start)
-    n_rows = min(piece.stop, X.shape[0]) - piece.start
-    if n_rows == X.shape[0] or not is_direct(matrix.T):  # a small frame is not worth compiling for
-        return for_kernels(matrix[start : start + n_rows])
-    rows = np.empty((padded(n_rows, matrix.dtype), X.shape[1]), matrix.dtype)
-    copy_rows(for_kernels(matrix.T), start, n_rows, rows)
-    return rows[:n_rows]
+    is_whole = piece.stop - piece.start >= X.shape[0]  # a small frame is not worth compiling for
+    by_column = isinstance(X, Columns) or (isinstance(X, np.ndarray) and X.strides[0] == X.itemsize < X.strides[1])
+    if is_whole or not by_column:
+        return for_kernels(X[piece])
+    columns, start, shape = piece_columns(X, piece)
+    rows = np.empty((padded(shape[0], columns.dtype), shape[1]), columns.dtype)
+    copy_rows(columns, start, shape[0], rows)
+    return for_kernels(rows[: shape[0]])
 
 
 def column_pieces(X: np.ndarray | Columns) -> list[slice]:
@@ -99,8 +100,8 @@ def column_pieces(X: np.ndarray | Columns) -> list[slice]:
 
 
 def piece_columns(X: np.ndarray | Columns, piece: slice) -> ByColumn:
-    """A piece of `Columns`, or of a matrix whose transpose is direct, in floats."""
-    matrix, start = (X[piece], 0) if isinstance(X, Columns) else (X, piece.start)
+    """A piece of `Columns`, or of a matrix that lies column by column, in floats."""
+    matrix, start = (X, piece.start) if isinstance(X, np.ndarray) and is_direct(X.T) else (X[piece], 0)
     return ByColumn(for_kernels(matrix.T), start, (min(piece.stop, X.shape[0]) - piece.start, X.shape[1]))
 
 
@@ -108,7 +109,7 @@ def as_rows(X: np.ndarray | Columns) -> np.ndarray:
     """A copy in floats and C order."""
     rows = np.empty(X.shape, working_dtype(X.dtype))
     for piece in pieces(X):
-        rows[piece] = X[piece]
+        rows[piece] = piece_rows(X, piece)
     return rows
 
 

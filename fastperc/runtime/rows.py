@@ -216,6 +216,20 @@ class Partition(Rows):
             return self.with_targets(NO_ROWS, spread)
         return self.only(picks).with_targets(NO_ROWS, weight)
 
+    def spread_picks(self, share: float) -> np.ndarray:
+        """A share of the active rows. Steps of the golden ratio spread evenly, and suit no period of the data."""
+        active = self.active()
+        n_rows = active.size or self.n_active()
+        picks = np.arange(min(n_rows, math.ceil(share * n_rows)))
+        if picks.size < n_rows:
+            picks = (picks * 0.6180339887498949 % 1 * n_rows).astype(np.intp)
+        return active[picks] if active.size else picks
+
+    def thinned(self, share: float) -> "Partition":
+        """A copy of the `spread_picks`, weighted to stand for all rows."""
+        some = self.only(np.sort(self.spread_picks(share)))
+        return some.with_targets(some.y, some.weights() / share)
+
     def only(self, picks: np.ndarray) -> "Partition":
         """A copy of the rows `picks`, with their targets and weights."""
         X = as_csr(self.matrix()[picks]) if self.is_sparse else for_kernels(self.X[picks])

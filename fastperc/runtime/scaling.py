@@ -54,12 +54,7 @@ def _cells(partition: Partition, picks: np.ndarray, columns: np.ndarray) -> np.n
 
 def _sample(partition: Partition, share: float, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The cells and weights of a share of the active rows."""
-    active = partition.active()
-    n_rows = active.size or partition.n_active()
-    picks = np.arange(min(n_rows, int(np.ceil(share * n_rows))))
-    if picks.size < n_rows:  # steps of the golden ratio spread evenly, and fall in with no period of the data
-        picks = (picks * 0.6180339887498949 % 1 * n_rows).astype(np.intp)
-    picks = active[picks] if active.size else picks
+    picks = partition.spread_picks(share)
     return _cells(partition, picks, columns), partition.weight[picks] if partition.weight.size else np.ones(picks.size)
 
 

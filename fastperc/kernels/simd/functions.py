@@ -55,7 +55,7 @@ def log(x: Lanes) -> Lanes:
     # x = 2**exponent * mantissa, with the mantissa within a factor of sqrt(2) of 1.
     field = (x * math.sqrt(2)).on_bits("lshr", bits)
     exponent = field.on_bits("or_", (bias + bits) << bits) - (2**bits + bias)
-    mantissa = x / field.on_bits("shl", bits)
+    mantissa = x.on_bits("sub", field.on_bits("shl", bits)).on_bits("add", bias << bits)
     ratio = (mantissa - 1) / (mantissa + 1)
     atanh = (ratio * ratio).polynomial([2 / (2 * term + 1) for term in range(5 if x.single else 11)])
     return exponent.times_plus(math.log(2), ratio * atanh)

@@ -80,7 +80,7 @@ def _contested(rows: Partition, signs: np.ndarray, guess: Guess, count: int) -> 
 
     Their pulls on it nearly cancel, so where the classes overlap the origin lies deep in their hull.
     """
-    sample = np.flatnonzero(signs)
+    sample = np.flatnonzero(signs != 0)
     sample = sample[:: 1 + sample.size // (32 * count)]
     sampled = rows if sample.size == rows.n_rows else rows.only(sample)
     margins = sampled.stack(block_scores, *guess)[:, 0] * signs[sample]
