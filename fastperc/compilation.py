@@ -11,6 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 import fastperc
 from fastperc import layers
+from fastperc.kernels.sampling import keep_wanted
+from fastperc.runtime.rows import NO_ROWS
 
 N_ROWS = 120
 TWO, THREE = np.arange(N_ROWS) % 2, np.arange(N_ROWS) % 3
@@ -34,8 +36,12 @@ def _linear(X: np.ndarray) -> None:
         columns = np.tile(X, 8)  # wide data has another solver
         fastperc.MaxMarginClassifier().fit(columns if data is X else type(data)(sparse.hstack([data] * 8)), TWO)
     fastperc.LeastSquaresClassifier().fit(X, TWO).predict(np.asfortranarray(np.tile(X, (200, 1))))
-    for n_columns in 9, 30:  # many short rows, and many long ones
-        fastperc.LeastSquaresClassifier().fit(X[:, :n_columns], THREE).predict(np.tile(X[:, :n_columns], (9, 1)))
+    many, tall = fastperc.LeastSquaresClassifier().fit(X, np.arange(N_ROWS) % 9), np.tile(X, (20, 1))
+    many.predict(tall)
+    many.decision_function(tall)
+    fastperc.GradientDescentClassifier().fit(tall[:, :3], np.tile(TWO, 20))  # which draws samples of the rows
+    fastperc.LeastSquaresClassifier().fit(np.tile(X, (3, 8)), np.tile(TWO, 3))
+    keep_wanted(NO_ROWS, np.empty(0, bool))
 
 
 def _networks(X: np.ndarray) -> None:
@@ -53,6 +59,7 @@ def _networks(X: np.ndarray) -> None:
     ]
     fastperc.NetworkClassifier(every_kind, max_iter=1).fit([X[:9], X[:8]], [0, 1]).predict([X[:9]])
     fastperc.MLPClassifier(precision="bfloat16", max_iter=1).fit(X, THREE)
+    fastperc.MLPClassifier(2, max_iter=1).fit(np.tile(X, 4), THREE)
     fastperc.Rprop(X.copy()).step(X)
 
 

@@ -97,3 +97,13 @@ def pick_rows(seed: int, epoch: int, first: int, n_rows: int, selection: int, pi
         _fill_sweep(seed, epoch, first, n_rows, picks)
     else:
         fill_picks(seed, epoch, first, n_rows, selection, picks)
+
+
+@kernel
+def keep_wanted(picks: np.ndarray, wanted: np.ndarray) -> int:
+    """Move the picks of the rows that are `wanted` to the front, in their order, and count them."""
+    count = 0
+    for position in range(picks.size):
+        row = picks[uint64(count)] = picks[position]
+        count += wanted[uint64(row)]
+    return count

@@ -16,16 +16,28 @@ from fastperc.kernels.moments import WILD
 from fastperc.kernels.rows import Csr, by_storage, entries, weight_of
 from fastperc.kernels.simd.functions import sqrt
 from fastperc.kernels.simd.memory import load, load_padded, matrix, store_padded
-from fastperc.kernels.simd.tile import Tile, fma, largest, maximum, total, vector_like, where_equal, where_less, width
+from fastperc.kernels.simd.tile import (
+    Tile,
+    fma,
+    largest,
+    maximum,
+    minimum,
+    total,
+    vector_like,
+    where_equal,
+    where_less,
+    width,
+)
 
-# Of a column's non-zero entries: their count, recent mean and variance, and squared gradients. The last row of that
-# table is the intercept's, and has the count of rows, their mean weight, and the `SQUARES` of their rescaled entries.
-COUNT, MEAN, VARIANCE, GRADIENTS = range(4)
+# Of a column's non-zero entries: their count, recent mean and variance, squared gradients, how many differed from the
+# one before, and the latest. The table's last row is the intercept's, and has the count of rows, their mean weight, and
+# the `SQUARES` of their rescaled entries.
+COUNT, MEAN, VARIANCE, GRADIENTS, CHANGES, LATEST, N_STATISTICS = range(7)
 SQUARES = VARIANCE
-# The cells of a row hold those four for its entries, and these.
-VALUE, CENTRE, PRECISION, MOVE, KEPT, N_PARTS = range(4, 10)
+# The cells of a row hold those for its entries, and these.
+VALUE, CENTRE, PRECISION, MOVE, KEPT, N_PARTS = range(N_STATISTICS, N_STATISTICS + 6)
 FORGETTING = 8  # the statistics follow the latest eighth of the entries, so a wild first row does not last
-LOGISTIC_RATE, SQUARED_RATE = 2.5, 0.3
+SOFTMAX_RATE, BERNOULLI_RATE, SQUARED_RATE = 2.5, 1.8, 0.3
 PRIOR = 16.0  # squared gradients that every column starts with
 FEWEST = 4  # entries that give a first idea of a variance
 SETTLED = 32  # entries after which the units are taken as known
@@ -53,7 +65,7 @@ def _gather(X: Any, row: int, table: np.ndarray, columns: np.ndarray, cells: np.
     for place in _places(X, row):
         column, x = _entry(X, row, place)
         columns[count], cells[VALUE, count] = column, x
-        for part in range(4):
+        for part in range(N_STATISTICS):
             cells[part, count] = table[column, part]
         count += uintp(x != 0)
     return intp(count)
@@ -67,6 +79,12 @@ def _units(count: Tile, mean: Tile, variance: Tile, n_rows: float, rounding: flo
 
 
 @inlined
+def _news(count: Tile) -> Tile:
+    """The share of the latest of so many entries in their statistics."""
+    return where_less(FEWEST, count, FORGETTING, 1) / where_less(FEWEST, count, count + SETTLED, count)
+
+
+@inlined
 def _rescale(cells: np.ndarray, n_cells: int, n_rows: float, rounding: float) -> tuple[float, float, bool]:
     """Take the entries into their columns' statistics, and fill in `CENTRE`, `PRECISION` and `KEPT`.
 
@@ -76,23 +94,27 @@ def _rescale(cells: np.ndarray, n_cells: int, n_rows: float, rounding: float) ->
     for at in range(0, n_cells, width(like)):
         x, count = load(cells[VALUE, :n_cells], at, like), load(cells[COUNT, :n_cells], at, like) + 1
         mean, variance = load(cells[MEAN, :n_cells], at, like), load(cells[VARIANCE, :n_cells], at, like)
+        # A repeated entry leaves the variance alone. Else its gaps would make a standardised flag look wild.
+        is_new = where_equal(x, load(cells[LATEST, :n_cells], at, like), 0, 1)
+        changes = load(cells[CHANGES, :n_cells], at, like) + is_new
         centre, before = _units(count, mean, variance, n_rows, rounding)
-        pull = where_less(
-            before * WILD**2, (x - centre) * (x - centre), where_less(SETTLED, count, WILD_PULL, FAR), FAR
-        )
-        reach = where_less(FEWEST, count, where_less(0, before, sqrt(before) * pull, np.inf), np.inf)
-        offset = maximum(where_less(centre + reach, x, centre + reach, x), centre - reach) - mean
-        share = where_less(FEWEST, count, FORGETTING, 1) / where_less(FEWEST, count, count + SETTLED, count)
-        mean, variance = fma(share, offset, mean), (1 - share) * fma(share * offset, offset, variance)
+        is_wild = where_less(before * WILD**2, (x - centre) * (x - centre), where_less(SETTLED, changes, 1, 0), 0)
+        reach = where_less(0, before, sqrt(before) * where_less(0, is_wild, WILD_PULL, FAR), np.inf)
+        reach = where_less(FEWEST, changes, reach, np.inf)
+        offset = maximum(minimum(x, centre + reach), centre - reach) - mean
+        share = where_less(0, is_new, _news(changes), 0)
+        mean, variance = fma(_news(count), offset, mean), (1 - share) * fma(share * offset, offset, variance)
         # A centre that this row has moved would lean toward its class, and push the intercept by every column.
         _, after = _units(count, mean, variance, n_rows, rounding)
         precision = where_less(1e-300, after, 1 / after, 0)
         # Where a young column turns out wider than it seemed, the steps so far were too long for it.
-        stepped = where_less(SETTLED, count, 0, load(cells[GRADIENTS, :n_cells], at, like))
+        stepped = where_less(SETTLED, changes, 0, load(cells[GRADIENTS, :n_cells], at, like))
         outgrown = where_less(0, stepped, where_less(2 * before, after, 1, 0), 0)
         store_padded(cells, (COUNT, at), count)
         store_padded(cells, (MEAN, at), mean)
         store_padded(cells, (VARIANCE, at), variance)
+        store_padded(cells, (CHANGES, at), changes)
+        store_padded(cells, (LATEST, at), x)
         store_padded(cells, (CENTRE, at), centre)
         store_padded(cells, (PRECISION, at), precision)
         store_padded(cells, (KEPT, at), where_less(0, outgrown, sqrt(before * precision), 1))
@@ -152,8 +174,8 @@ def learn_rows(
 ) -> bool:
     """Take a step for each row in turn; or change nothing and return False, if X is not finite.
 
-    `weights` is (columns, outputs) and `table` (columns + 1, 4). If `rescaled`, `alpha` weighs the weights of rescaled
-    columns, in rows of mean weight. `work` is zeros (3 * outputs + 1, 8), and `columns` (n,) and `cells`
+    `weights` is (columns, outputs) and `table` (columns + 1, `N_STATISTICS`). If `rescaled`, `alpha` weighs the weights
+    of rescaled columns, in rows of mean weight. `work` is zeros (3 * outputs + 1, 8), and `columns` (n,) and `cells`
     (`N_PARTS`, n) are scratch, for n at least 8 more than the entries of any row.
     """
     if len(weights) != X.shape[1] or weights.shape[1] != intercept.size or len(work) != 3 * intercept.size + 1:
@@ -163,6 +185,7 @@ def learn_rows(
             if not abs(_entry(X, row, place)[1]) < 1e150:
                 return False
     n_outputs, whole = intercept.size, table[-1]
+    usual_rate = SQUARED_RATE if kind == SQUARED else BERNOULLI_RATE if n_outputs == 1 else SOFTMAX_RATE
     scores, loss_work = work[:n_outputs], (work[n_outputs:], matrix(work[2 * n_outputs + 1], 0, 1, n_outputs)[0])
     for row in range(X.shape[0]):
         share = weight_of(weight, row)
@@ -188,7 +211,7 @@ def learn_rows(
             scores[output, 0] *= share * damping
             size += scores[output, 0] ** 2
 
-        rate = (SQUARED_RATE if kind == SQUARED else LOGISTIC_RATE) * np.sqrt(whole[COUNT] / whole[SQUARES])
+        rate = usual_rate * np.sqrt(whole[COUNT] / whole[SQUARES])
         prior, decay = PRIOR * whole[MEAN] ** 2, (alpha * whole[MEAN], 0.0) if rescaled else (0.0, alpha)
         whole[GRADIENTS] += size
         for output in range(n_outputs):
@@ -196,7 +219,7 @@ def learn_rows(
         _plan(cells, n_cells, size, rate, prior, decay)
         _step(columns[:n_cells], cells, scores, weights, intercept)
         for cell in range(uintp(n_cells)):
-            for part in range(4):
+            for part in range(N_STATISTICS):
                 table[uintp(columns[cell]), part] = cells[part, cell]
     return True
 

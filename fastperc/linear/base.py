@@ -12,8 +12,8 @@ from fastperc.kernels.panel import panel_size
 from fastperc.kernels.rows import Block
 from fastperc.kernels.scores import score_rows, score_short_rows
 from fastperc.runtime.checks import refuse_values
-from fastperc.runtime.classifier import ClassifierMixin
 from fastperc.runtime.inputs import predict_rows, require_fit
+from fastperc.runtime.mixins import ClassifierMixin
 from fastperc.runtime.rows import NO_RESULTS, NO_ROWS, new_results
 from fastperc.runtime.saved import Saved
 from fastperc.runtime.targets import as_predicted, n_outputs_for

@@ -21,12 +21,11 @@ from fastperc.runtime.rows import Partition
 from fastperc.runtime.saved import Saved
 from fastperc.runtime.scikit import check_parameters
 from fastperc.runtime.targets import (
-    check_classes,
-    check_same_classes,
     class_factors,
     encode_labels,
     n_outputs_for,
     number_labels,
+    stream_classes,
     weigh_classes,
 )
 
@@ -115,8 +114,8 @@ class GradientDescentClassifier(PenalisedClassifier):
             check_parameters(self)  # which takes longer than learning a row, so it is skipped where all looks well
         if self.loss != self._loss:
             raise ValueError(f"Training cannot go on with another loss than {self._loss!r}: fit a new model.")
-        if classes is not None and np.asarray(classes).tolist() != self.classes_.tolist():
-            check_same_classes(check_classes(classes), self.classes_)
+        if classes is not None:
+            stream_classes(self, classes)
         stream = self._stream
         is_plain = sample_weight is None and self.class_weight is None and "feature_names_in_" not in self.__dict__
         short = stream.one_row if is_plain else None
@@ -130,10 +129,9 @@ class GradientDescentClassifier(PenalisedClassifier):
 
     @all_or_nothing
     def _first_batch(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
-        if classes is None:
-            raise ValueError("classes must be passed on the first call to partial_fit.")
+        self.classes_ = stream_classes(self, classes)
         rows = training_partition(self, X, y, sample_weight)
-        self.classes_, self._loss, self._stream = check_classes(classes), self.loss, Stream.empty(rows.n_columns)
+        self._loss, self._stream = self.loss, Stream.empty(rows.n_columns)
         n_outputs = n_outputs_for(self.classes_)
         self.coef_, self.intercept_ = np.zeros((n_outputs, rows.n_columns), order="F"), np.zeros(n_outputs)
         return self._learn(rows)

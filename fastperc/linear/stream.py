@@ -7,10 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from fastperc.kernels.stream import (
+    CHANGES,
     COUNT,
     GRADIENTS,
+    LATEST,
     MEAN,
     N_PARTS,
+    N_STATISTICS,
     SETTLED,
     SQUARES,
     VARIANCE,
@@ -23,6 +26,7 @@ from fastperc.runtime.moments import ROUNDING, measure
 from fastperc.runtime.rows import NO_WEIGHT, Partition, for_kernels
 from fastperc.runtime.saved import Saved
 from fastperc.runtime.scaling import tame
+from fastperc.runtime.targets import only_label
 
 AUTO_ALPHA = 0.1  # lighter than in `fit`, since short steps hold the weights back too
 LONGEST_ROW = 4096  # entries, up to which `OneRow` keeps scratch
@@ -51,12 +55,8 @@ class OneRow:
 
     def learn(self, X: Any, y: Any, coef: np.ndarray, intercept: np.ndarray) -> bool:
         """Any other batch changes nothing, and returns False."""
-        try:
-            (label,) = y.tolist() if type(y) is np.ndarray and y.size == 1 else y if type(y) is list else []
-            self.labels[0] = self.numbers[label]
-        except (ValueError, KeyError, TypeError):
-            return False
-        if coef.shape[1:] != self.shape[1:] or not (coef.flags.writeable and intercept.flags.writeable):
+        self.labels[0] = label = only_label(y, self.numbers)
+        if label < 0 or coef.shape[1:] != self.shape[1:] or not (coef.flags.writeable and intercept.flags.writeable):
             return False
         if type(X) is np.ndarray:
             suits = X.shape == self.shape and X.dtype == self.dtype and self.shape[1] <= LONGEST_ROW
@@ -88,7 +88,7 @@ class Stream:
 
     @classmethod
     def empty(cls, n_columns: int) -> "Stream":
-        return cls(np.zeros((n_columns + 1, 4)))
+        return cls(np.zeros((n_columns + 1, N_STATISTICS)))
 
     @classmethod
     def after(cls, problem: Problem, n_rows: int) -> "Stream":
@@ -96,15 +96,15 @@ class Stream:
         moments = problem.moments
         mean_weight, density = moments.total_weight / n_rows, np.append(moments.density, 1)
         weight, mean, squares = moments.table[:, :-1]
-        table = np.empty((density.size, 4))
-        table[:, COUNT] = density * n_rows
+        table = np.zeros((density.size, N_STATISTICS))
+        table[:, COUNT] = table[:, CHANGES] = density * n_rows
         table[:-1, MEAN], table[:-1, VARIANCE] = mean, squares / np.where(weight > 0, weight, 1)
         table[-1, MEAN], table[-1, SQUARES] = mean_weight, table[:, COUNT].sum()
         table[:, GRADIENTS] = (0.2 * table[:, COUNT] * mean_weight) ** 2
         return cls(table, None if isinstance(problem.kept, slice) else problem.kept)
 
     def _whole_table(self, n_columns: int) -> np.ndarray:
-        table = np.zeros((n_columns + 1, 4))
+        table = np.zeros((n_columns + 1, N_STATISTICS))
         table[slice(None) if self.kept is None else np.append(self.kept, n_columns)] = self.table
         return table
 
@@ -125,14 +125,17 @@ class Stream:
                 refuse_values(block.X)
 
     def to_file(self) -> dict[str, Any]:
-        return {"stream.table": self.table} | ({} if self.kept is None else {"stream.columns": self.kept})
+        """Without the latest entries, which are a row of X."""
+        return {"stream.table": self.table[:, :LATEST].copy()} | (
+            {} if self.kept is None else {"stream.columns": self.kept}
+        )
 
     @classmethod
     def from_file(cls, saved: Saved, n_columns: int) -> "Stream":
         if "stream.table" not in saved:
-            return cls(np.zeros((1, 4)), np.empty(0, np.intp))
+            return cls(np.zeros((1, N_STATISTICS)), np.empty(0, np.intp))
         kept = saved.array("stream.columns", (None,), np.int64) if "stream.columns" in saved else None
         if kept is not None and not ((kept >= 0) & (kept < n_columns)).all():
             raise ValueError("stream.columns should be columns of X")
-        table = saved.array("stream.table", (1 + (n_columns if kept is None else kept.size), 4))
-        return cls(np.ascontiguousarray(table), kept)
+        table = saved.array("stream.table", (1 + (n_columns if kept is None else kept.size), LATEST))
+        return cls(np.pad(np.ascontiguousarray(table), [(0, 0), (0, 1)]), kept)

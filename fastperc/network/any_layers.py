@@ -1,6 +1,6 @@
 """Networks of any list of layers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -12,7 +12,10 @@ from fastperc.network.layout import check_series_length
 from fastperc.network.mlp import BatchClassifier, BatchRegressor
 from fastperc.network.stream import BatchNetwork
 from fastperc.network.summary import LayerSummary, Summary
+from fastperc.runtime.checks import check_order
+from fastperc.runtime.frames import column_names
 from fastperc.runtime.inputs import predict_rows
+from fastperc.runtime.saved import Saved
 
 
 def _flattened(X: Any) -> Any:
@@ -31,26 +34,45 @@ def _read(layers: tuple[Layer, ...], *given: Any) -> tuple[TableForm, list[Any]]
 
 class LayeredNetwork(BatchNetwork):
     layers: Any
+    _step_names: Sequence[str] = ()
 
     def _hidden_layers(self) -> tuple[Layer, ...]:
         if strays := [layer for layer in self.layers if not isinstance(layer, Layer)]:
             raise TypeError(f"layers must come from fastperc.layers, which {strays[0]!r} does not.")
         return tuple(self.layers)
 
-    def _read(self, *given: Any) -> tuple[TableForm, list[Any]]:
-        return _read(self._hidden_layers(), *given)
+    def _read(self, *given: Any, reset: bool) -> tuple[TableForm, list[Any]]:
+        form, grids = _read(self._hidden_layers(), *given)
+        if isinstance(form, GridForm):
+            if reset:
+                self._step_names = [str(name) for name in column_names(given[0]) or ()]
+            for X in given:
+                self._check_steps(X)
+        return form, grids
+
+    def _check_steps(self, X: Any) -> None:
+        """The columns of a frame are steps, and may be other ones than in training, but not those in another order."""
+        check_order(self._step_names, [str(name) for name in column_names(X) or ()])
 
     def _predict(self, X: Any, task: Callable[..., np.ndarray], *args: Any) -> Any:
         model = self._fitted_model()
-        form, (X,) = _read(model.layout.layers, X)
+        form, (grids,) = _read(model.layout.layers, X)
         if not isinstance(form, GridForm):
-            return super()._predict(X, task, *args)
+            return super()._predict(grids, task, *args)
+        self._check_steps(X)
         model = model.for_rows(form.shape, form.ragged)
-        return predict_rows(form.reader(self), form.long_rows(X), task, (model, *args), model.layout.effort / 3)
+        return predict_rows(form.reader(self), form.long_rows(grids), task, (model, *args), model.layout.effort / 3)
 
     def summary(self) -> Summary:
         """For each layer of the fitted network: the shape of its values, and its count of weights and biases."""
         return Summary(map(LayerSummary._make, self._fitted_model().layout.described()))
+
+    def _to_file(self) -> dict[str, Any]:
+        return super()._to_file() | ({"step_names": list(self._step_names)} if self._step_names else {})
+
+    def _from_file(self, saved: Saved) -> None:
+        super()._from_file(saved)
+        self._step_names = list(map(str, saved.value("step_names", list))) if "step_names" in saved else ()
 
 
 @dataclass(eq=False, repr=False)

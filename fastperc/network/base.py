@@ -5,7 +5,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,7 +17,7 @@ from fastperc.network.checkpoint import Checkpoint, Statistics
 from fastperc.network.decay import grounds_of_choice, train_with_chosen_decay
 from fastperc.network.files import network_from_file, network_to_file
 from fastperc.network.forms import TableForm
-from fastperc.network.layers import Dense, Layer
+from fastperc.network.layers import Dense, Dropout, Layer
 from fastperc.network.layout import Arrays
 from fastperc.network.model import Model
 from fastperc.network.rescaling import NO_SPREAD, Loss, prepared
@@ -45,6 +45,7 @@ class Targets(NamedTuple):
     moments: Moments | None = None  # of numbers
     floor: float = 1e-3  # the size of loss that is as good as none
     n_classes: int = 0
+    as_given: Rows | None = None  # `rows` before any with wild targets were weighted down
 
     @property
     def power(self) -> int:
@@ -52,11 +53,17 @@ class Targets(NamedTuple):
         return 2 if self.loss.name in ("squared", "poisson") else 1
 
 
-def dense_layers(hidden_layer_sizes: Any, activation: str) -> tuple[Layer, ...]:
-    sizes = np.atleast_1d(hidden_layer_sizes).tolist()
+def dense_layers(hidden_layer_sizes: Any, activation: str, dropout: float = 0.0) -> tuple[Layer, ...]:
+    sizes = np.array(hidden_layer_sizes, ndmin=1).tolist()
     if not all(isinstance(units, int) and units > 0 for units in sizes):
         raise ValueError(f"hidden_layer_sizes must be positive whole numbers, not {hidden_layer_sizes!r}.")
-    return tuple(Dense(units, activation) for units in sizes)
+    return _stack(tuple(sizes), activation, dropout)
+
+
+@lru_cache(32)  # a stream asks with every batch
+def _stack(sizes: tuple[int, ...], activation: str, dropout: float) -> tuple[Layer, ...]:
+    after_each = [Dropout(dropout)] if dropout else []
+    return tuple(layer for units in sizes for layer in (Dense(units, activation), *after_each))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -92,7 +99,7 @@ class NetworkEstimator(BaseEstimator, ABC):
     @abstractmethod
     def _solver(self, task: Task, targets: Targets) -> Solver: ...
 
-    def _read(self, *given: Any) -> tuple[TableForm, list[Any]]:
+    def _read(self, *given: Any, reset: bool) -> tuple[TableForm, list[Any]]:
         """The form of X and any X_val, and these as that form takes them."""
         return TableForm(), list(given)
 
@@ -102,7 +109,7 @@ class NetworkEstimator(BaseEstimator, ABC):
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val must be passed together.")
         earlier = self._earlier() if self.warm_start else None
-        form, (X, *validation) = self._read(X, *[X_val] * (X_val is not None))
+        form, (X, *validation) = self._read(X, *[X_val] * (X_val is not None), reset=not earlier)
         targets = self._learn_targets(form.rows(self, X, y, sample_weight, reset=not earlier), earlier, False)
         rows, moments = form.tame(targets.rows, targets.power)
         start = self._checkpoint_for(form, targets, Statistics(moments, targets.moments), earlier, streaming=False)
@@ -122,8 +129,8 @@ class NetworkEstimator(BaseEstimator, ABC):
         else:
             task = replace(task, alpha=self.alpha_) if start.chosen_on else task  # chosen on these very rows
             outcome = self._train(task, solver)
-        if rows is not targets.rows and len(sides) == 1:  # the loss that is reported is that of the rows as given
-            task = replace(task, sides=self._task(start, [targets.rows]).sides)
+        if rows is not (given := targets.as_given or targets.rows) and len(sides) == 1:  # whose loss is reported
+            task = replace(task, sides=self._task(start, [given]).sides)
             outcome = outcome._replace(loss=mean_loss(task.sides[0], task.model.with_parameters(outcome.best)))
         self._report(task, start, outcome, resumed=bool(earlier))
         if outcome.stop_reason == "max_iter" and vars(self)["n_iter_no_change"] not in (None, np.inf):
@@ -156,11 +163,13 @@ class NetworkEstimator(BaseEstimator, ABC):
         seed, dtype = draw_seed(self.random_state), targets.rows.dtype
         return Checkpoint.start(layers, form, targets.loss, targets.biases, statistics, dtype, self.standardize, seed)
 
-    def _task(self, start: Checkpoint, sides: list[Rows]) -> Task:
+    def _task(
+        self, start: Checkpoint, sides: list[Rows], auto_alpha: float = 0.0, row_weight: float | None = None
+    ) -> Task:
         model = start.model.in_bfloat16() if self.precision == "bfloat16" else start.model
-        alpha = 0.0 if isinstance(self.alpha, str) else self.alpha
+        alpha = auto_alpha if isinstance(self.alpha, str) else self.alpha
         sides = [rows.derive(prepared, model.rescaling, model.loss) for rows in sides]
-        return Task(model, sides, alpha, start.seed, self.n_jobs, start.optimiser, start.n_rows_seen)
+        return Task(model, sides, alpha, start.seed, self.n_jobs, start.optimiser, start.n_rows_seen, row_weight)
 
     def _report(self, task: Task, start: Checkpoint, outcome: Outcome, resumed: bool) -> None:
         model = start.model.with_parameters(outcome.best)
@@ -168,7 +177,7 @@ class NetworkEstimator(BaseEstimator, ABC):
             raise ValueError("The loss overflowed: lower the rate, or rescale X, y or the weights if they are extreme.")
         offsets = [loss_offset(rows, model) for rows in task.sides]
         n_rows_seen = start.n_rows_seen + len(outcome.history) * task.sides[0].n_active()
-        last = start.model.with_parameters(outcome.last)
+        last = model if outcome.last is outcome.best else start.model.with_parameters(outcome.last)
         self._set_model(model, replace(start, model=last, optimiser=outcome.optimiser, n_rows_seen=n_rows_seen))
         self.history_ = (outcome.history + np.array([offsets[0], offsets[-1]])).view(HISTORY)[:, 0]
         self.n_iter_, self.best_iter_, self.stop_reason_ = len(outcome.history), outcome.best_epoch, outcome.stop_reason

@@ -90,7 +90,9 @@ class Checkpoint:
         wanted = statistics.rescaling(layout.n_outputs, self.model.loss, layout.dtype, self.standardize, layout.sparse)
         widened, columns = self, self.model.rescaling.columns
         if columns is not None and wanted.columns is not None:
-            all_columns = np.union1d(columns, wanted.columns)
+            is_used = np.zeros(statistics.inputs.n_columns, bool)
+            is_used[columns] = is_used[wanted.columns] = True
+            all_columns = np.flatnonzero(is_used)
             widened, wanted = self._with_columns(columns, all_columns), wanted.on_columns(all_columns)
         model, old = widened.model, widened.model.rescaling
         guessing = streaming and self.n_rows_seen < SETTLED_ROWS
@@ -100,7 +102,7 @@ class Checkpoint:
         outputs = (wanted.spread > NO_SPREAD) & (
             guessing | _adrift(old.mean, 1 / old.spread, wanted.mean, 1 / wanted.spread)
         )
-        if not (inputs.any() or outputs.any()):
+        if not (np.count_nonzero(inputs) or np.count_nonzero(outputs)):
             return replace(widened, statistics=statistics)
 
         centre, scale = np.where(inputs, (wanted.centre, wanted.scale), (old.centre, old.scale))

@@ -11,8 +11,8 @@ from fastperc.network.base import NetworkEstimator, Targets
 from fastperc.network.checkpoint import Checkpoint
 from fastperc.network.model import Model
 from fastperc.network.rescaling import Loss
-from fastperc.runtime.classifier import ClassifierMixin
 from fastperc.runtime.inputs import require_fit
+from fastperc.runtime.mixins import ClassifierMixin
 from fastperc.runtime.rows import Partition, Rows
 from fastperc.runtime.saved import Saved
 from fastperc.runtime.targets import (

@@ -7,8 +7,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from fastperc.kernels.layers import dense, dropout, output, paired_dense, sparse, turn
+from fastperc.kernels.layers import dense, dropout, narrow, output, paired_dense, sparse, turn
 from fastperc.kernels.layers.activations import ACTIVATIONS
+from fastperc.kernels.simd.memory import padded
 
 Shape = tuple[int, ...]  # of one row's values
 
@@ -163,6 +164,20 @@ class Output(Dense):
 
     def work_size(self, below: Tile, own: Tile) -> int:
         return below.stride * own.stride * (own.units > output.FEW_UNITS)
+
+
+@dataclass(frozen=True)
+class NarrowDense(Output):
+    kernels: ClassVar[ModuleType] = narrow
+
+    @staticmethod
+    def suits(layer: Dense, below: Tile) -> bool:
+        """Whether the lanes that `layer` would leave idle cost more than turning the tiles."""
+        n_lanes = padded(layer.units, below.dtype)
+        return layer.units < 32 and (n_lanes - layer.units - 3) * below.units > 32 * n_lanes
+
+    def work_size(self, below: Tile, own: Tile) -> int:
+        return max(super().work_size(below, own), own.stride)
 
 
 @dataclass(frozen=True)

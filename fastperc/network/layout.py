@@ -14,7 +14,18 @@ from fastperc.kernels.layers import one_image
 from fastperc.kernels.layers.table import GRID, LAYER, LENGTH_UNIT, NOWHERE, Network, backward_address, forward_address
 from fastperc.kernels.losses import LOSSES
 from fastperc.kernels.simd.memory import aligned_zeros, padded, row_stride
-from fastperc.network.layers import Dense, Layer, Output, Shape, SparseDense, Tile, ToLanes, ToRows, slope_at_zero
+from fastperc.network.layers import (
+    Dense,
+    Layer,
+    NarrowDense,
+    Output,
+    Shape,
+    SparseDense,
+    Tile,
+    ToLanes,
+    ToRows,
+    slope_at_zero,
+)
 from fastperc.network.spatial import Padding, Spatial, Trim
 
 Arrays = tuple[list[np.ndarray], list[np.ndarray]]  # the weights and the biases of each layer that has any
@@ -120,6 +131,8 @@ class Layout:
                     f"{layer} needs a fixed shape, but gets series of different lengths, (None, {below.shape[-1]}). "
                     "Put a recurrent layer or GlobalAveragePool before it."
                 )
+            if not self.is_spatial and type(layer) is Dense and NarrowDense.suits(layer, below):
+                layer = NarrowDense(layer.units, layer.activation)
             turns = [ToRows() if below.by_lanes else ToLanes()] * (layer.reads_lanes not in (None, below.by_lanes))
             for each in (
                 *turns,

@@ -3,20 +3,19 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
-import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from fastperc.kernels.layers.activations import ACTIVATIONS
 from fastperc.network.base import dense_layers
 from fastperc.network.classifier import ClassNetwork
-from fastperc.network.layers import Dropout, Layer
+from fastperc.network.layers import Layer
 from fastperc.network.recipe import BELOW_ONE
 from fastperc.network.regressor import NumberNetwork
 from fastperc.network.rescaling import Loss
 from fastperc.network.stream import BatchNetwork, takes_batches
 from fastperc.runtime.fitting import all_or_nothing
 from fastperc.runtime.parameters import CLASS_WEIGHT, COUNT, FRACTION, one_of
-from fastperc.runtime.targets import check_classes, check_same_classes
+from fastperc.runtime.targets import stream_classes
 
 LOSSES = {"squared_error": "squared", "poisson": "poisson", "absolute_error": "quantile", "quantile": "quantile"}
 HIDDEN_LAYERS = (64, 64)
@@ -33,12 +32,7 @@ class BatchClassifier(ClassNetwork, BatchNetwork):
         """Learn from each of these rows once. The first call needs all the `classes` that will ever come."""
         if self.class_weight == "balanced":
             raise ValueError('class_weight="balanced" needs all rows at once: use fit, or give the weights.')
-        if "classes_" not in vars(self):
-            if classes is None:
-                raise ValueError("classes must be passed on the first call to partial_fit.")
-            self.classes_ = check_classes(classes)
-        elif classes is not None and np.asarray(classes).tolist() != self.classes_.tolist():
-            check_same_classes(check_classes(classes), self.classes_)
+        self.classes_ = stream_classes(self, classes)
         return self._learn_batch(X, y, sample_weight)
 
 
@@ -58,10 +52,7 @@ class BatchRegressor(NumberNetwork, BatchNetwork):
 
 
 def _stack(model: "MLPClassifier | MLPRegressor") -> tuple[Layer, ...]:
-    after_each = [Dropout(model.dropout)] if model.dropout else []
-    return tuple(
-        layer for dense in dense_layers(model.hidden_layer_sizes, model.activation) for layer in (dense, *after_each)
-    )
+    return dense_layers(model.hidden_layer_sizes, model.activation, model.dropout)
 
 
 @dataclass(eq=False, repr=False)

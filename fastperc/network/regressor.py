@@ -3,18 +3,15 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from fastperc.network.base import NetworkEstimator, Targets
 from fastperc.network.checkpoint import Checkpoint
 from fastperc.network.rescaling import Loss
+from fastperc.runtime.mixins import RegressorMixin
 from fastperc.runtime.moments import measure
-from fastperc.runtime.rows import Partition, Rows, for_kernels
-from fastperc.runtime.targets import as_matrix, as_predicted
-
-
-def _targets_as_features(partition: Partition) -> Partition:
-    return Partition(for_kernels(partition.y), weight=partition.weight)
+from fastperc.runtime.rows import Partition, Rows
+from fastperc.runtime.targets import as_matrix, as_predicted, n_target_columns
+from fastperc.runtime.wild_targets import as_features, tame_targets
 
 
 def _as_targets(partition: Partition, loss: Loss) -> Partition:
@@ -24,7 +21,7 @@ def _as_targets(partition: Partition, loss: Loss) -> Partition:
     return partition
 
 
-class NumberNetwork(MultiOutputMixin, RegressorMixin, NetworkEstimator):
+class NumberNetwork(RegressorMixin, NetworkEstimator):
     """y has one column or several. Each is standardised inside the model, and `coefs_` give it in its own units."""
 
     def _loss(self) -> Loss:
@@ -33,12 +30,12 @@ class NumberNetwork(MultiOutputMixin, RegressorMixin, NetworkEstimator):
     def _learn_targets(self, rows: Rows, earlier: Checkpoint | None, streaming: bool) -> Targets:
         loss = self._loss()
         rows = rows.derive(_as_targets, loss)
-        targets, before = rows.derive(_targets_as_features), earlier.statistics.targets if earlier else None
-        (n_outputs, *_) = targets.each(lambda partition: partition.n_columns)
-        if before and before.n_columns != n_outputs:
+        before = earlier.statistics.targets if earlier else None
+        if before and before.n_columns != (n_outputs := n_target_columns(rows)):
             raise ValueError(f"y has {n_outputs} columns, but the network has {before.n_columns} outputs.")
-        moments = measure(targets, before if streaming else None)
-        return Targets(rows, lambda others: others.derive(_as_targets, loss), loss, np.zeros(n_outputs), moments)
+        tamed, moments = (rows, measure(rows.derive(as_features), before)) if streaming else tame_targets(rows)
+        biases = np.zeros(moments.n_columns)
+        return Targets(tamed, lambda others: others.derive(_as_targets, loss), loss, biases, moments, as_given=rows)
 
     def predict(self, X: Any) -> np.ndarray:
         """The predicted targets: a vector for one output, else (rows, outputs)."""

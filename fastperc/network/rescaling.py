@@ -137,8 +137,8 @@ def input_units(
         moments = Moments(moments.table[:, np.append(columns, -1)], moments.rounding)
     if not standardize:
         return np.zeros(moments.n_columns), np.ones(moments.n_columns), columns
-    centre = moments.mean_and_variance()[0]
-    return centre * (moments.density >= 0.5) if sparse else centre, moments.unit_scale(dtype), columns
+    centre, scale = moments.mean_and_scale(dtype)
+    return centre * (moments.density >= 0.5) if sparse else centre, scale, columns
 
 
 def target_units(moments: Moments, loss: Loss) -> tuple[np.ndarray, np.ndarray]:

@@ -37,25 +37,20 @@ class BatchNetwork(Recipe):
         if self.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True.")
         earlier = self._earlier()
-        form, (X,) = self._read(X)
+        form, (X,) = self._read(X, reset=not earlier)
         targets = self._learn_targets(form.rows(self, X, y, sample_weight, reset=not earlier), earlier, True)
         rows, moments = form.tame(targets.rows, targets.power, earlier.statistics.inputs if earlier else None)
         start = self._checkpoint_for(form, targets, Statistics(moments, targets.moments), earlier, streaming=True)
-        task, name = self._task(start, [rows]), "sgd" if self.solver == "sgd" else "adam"
+        name, n_rows = "sgd" if self.solver == "sgd" else "adam", start.n_rows_seen + rows.n_active()
         size = self._batch_size(max(rows.each(Partition.n_active)))
-        n_rows = start.n_rows_seen + rows.n_active()
-        row_weight = (
-            (self._row_weight * start.n_rows_seen + targets.rows.total_weight()) / n_rows
-            if earlier
-            else rows.mean_weight()
-        )
-        alpha = STREAM_DECAY * row_weight * size / max(n_rows, FEWEST_ROWS) if self.alpha == "auto" else task.alpha
-        task = replace(task, alpha=alpha, row_weight=row_weight)
+        if earlier:
+            row_weight = (self._row_weight * start.n_rows_seen + targets.rows.total_weight()) / n_rows
+        else:
+            row_weight = rows.mean_weight()
+        task = self._task(start, [rows], STREAM_DECAY * row_weight * size / max(n_rows, FEWEST_ROWS), row_weight)
         solver = MiniBatch(self._optimiser(name), size, self._steady(name, size), Stopping(1), self.shuffle)
-        outcome = solver.train(task, Progress(False, 1, "loss"))
-        self._report(
-            task, replace(start, chosen_on=0), outcome._replace(stop_reason="partial_fit"), resumed=bool(earlier)
-        )
+        outcome = solver.train(task, Progress(False, 1, "loss"))._replace(stop_reason="partial_fit")
+        self._report(task, replace(start, chosen_on=0) if start.chosen_on else start, outcome, resumed=bool(earlier))
         return self
 
     def _report(self, task: Task, start: Checkpoint, outcome: Outcome, resumed: bool) -> None:

@@ -37,11 +37,10 @@ class Packed(dict):
         for name, given, is_plain, content in self.snapshots:
             if attributes.get(name) is not given:
                 return False
-            # `==` would need a copy. A float cannot be edited.
-            if type(given) is not float and not content.startswith(
-                given if is_plain else np.array(given, float, order="C")
-            ):
-                return False
+            if type(given) is not float:  # which cannot be edited
+                numbers: Any = given if is_plain else np.array(given, float, order="C")
+                if not content.startswith(numbers):  # `==` would need a copy
+                    return False
         return True
 
 

@@ -4,22 +4,23 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.base import BaseEstimator
 
 from fastperc.kernels.rows import Block
 from fastperc.prototypes.base import in_weight_unit
 from fastperc.prototypes.bumps import choose_width, output_fitter, pack_layers
 from fastperc.prototypes.competition import seed_units, train_units
 from fastperc.prototypes.packing import Packed, packed
-from fastperc.runtime.classifier import ClassifierMixin
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
 from fastperc.runtime.inputs import predict_rows, require_fit, training_partition
+from fastperc.runtime.mixins import ClassifierMixin, RegressorMixin
 from fastperc.runtime.parameters import COUNT, ITERATIVE, NON_NEGATIVE, POSITIVE, one_of
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Partition
 from fastperc.runtime.saved import Saved
 from fastperc.runtime.scaling import tame
 from fastperc.runtime.targets import as_matrix, as_predicted, encode_labels, n_outputs_for, winning_labels
+from fastperc.runtime.wild_targets import tame_targets
 
 AUTO_UNITS = 300
 UNITS_PER_CLASS = 1.5  # so that no class that lies apart goes without one
@@ -165,13 +166,13 @@ class RBFClassifier(ClassifierMixin, RBFNetwork):
             raise ValueError("coef does not fit classes")
 
 
-class RBFRegressor(MultiOutputMixin, RegressorMixin, RBFNetwork):
+class RBFRegressor(RegressorMixin, RBFNetwork):
     """`RBFClassifier` for one or several numeric targets, with the same parameters and attributes."""
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Place the centres, then solve for the output weights."""
-        rows = training_partition(self, X, y, sample_weight).derive(as_matrix)
+        rows, _ = tame_targets(training_partition(self, X, y, sample_weight).derive(as_matrix))
         # An offset would drown the sums of squares, and the target in the smallest units would make all choices.
         shares = rows.weights() / rows.total_weight()
         mean = np.average(rows.y, axis=0, weights=shares)

@@ -41,3 +41,10 @@ def pick_rows(seed: int, epoch: int, first: int, n_rows: int, selection: int, pi
             rows ^= rows >> n_bits // 2
         picks[pending] = rows
         pending = picks >= n_rows
+
+
+def keep_wanted(picks: np.ndarray, wanted: np.ndarray) -> int:
+    """Move the picks of the rows that are `wanted` to the front, in their order, and count them."""
+    kept = picks[wanted[picks]]
+    picks[: kept.size] = kept
+    return kept.size

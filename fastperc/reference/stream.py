@@ -6,12 +6,17 @@ from fastperc.reference.linear import label_loss
 
 PRIOR, FEWEST, SETTLED, FORGETTING, FAR = 16.0, 4, 32, 8, 8.0
 WILD, WILD_PULL = 30, 2.0
+RATES = {"softmax": 2.5, "bernoulli": 1.8, "squared": 0.3}
 
 
 def _units(table: np.ndarray, full: np.ndarray, rounding: float) -> tuple[np.ndarray, np.ndarray]:
-    count, mean, variance, _ = table.T
+    count, mean, variance = table.T[:3]
     trusted = (count >= FEWEST) & (variance > (rounding * mean) ** 2)
     return mean * full, np.where(full, variance * trusted, variance + mean**2)
+
+
+def _news(count: np.ndarray) -> np.ndarray:
+    return np.where(count <= FEWEST, 1 / count, FORGETTING / (count + SETTLED))
 
 
 def learn_row(
@@ -27,21 +32,23 @@ def learn_row(
     loss_name, alpha, rescaled, rounding = settings
     columns, whole = np.flatnonzero(x), table[-1]
     x, mine, own_weights = x[columns], table[columns], weights[columns]
-    count, mean, recent, gradients = mine.T
+    count, mean, recent, gradients, changes, latest = mine.T
     whole[0] += 1
     whole[1] += (share - whole[1]) / whole[0]
 
+    is_new, latest[:] = x != latest, x
     count += 1
+    changes += is_new
     centre, before = _units(mine, count == whole[0], rounding)
-    pull = np.where((count > SETTLED) & ((x - centre) ** 2 > WILD**2 * before), WILD_PULL, FAR)
-    reach = np.where((count > FEWEST) & (before > 0), pull * np.sqrt(before), np.inf)
+    pull = np.where((changes > SETTLED) & ((x - centre) ** 2 > WILD**2 * before), WILD_PULL, FAR)
+    reach = np.where((changes > FEWEST) & (before > 0), pull * np.sqrt(before), np.inf)
     offset = x.clip(centre - reach, centre + reach) - mean
-    news = np.where(count <= FEWEST, 1 / count, FORGETTING / (count + SETTLED))
-    mean += news * offset
+    mean += _news(count) * offset
+    news = is_new * _news(changes)
     recent[:] = (1 - news) * (recent + news * offset**2)
     _, variance = _units(mine, count == whole[0], rounding)
     precision = np.divide(1, variance, out=np.zeros(x.size), where=variance > 0)
-    outgrown = (count <= SETTLED) & (gradients > 0) & (variance > 2 * before)
+    outgrown = (changes <= SETTLED) & (gradients > 0) & (variance > 2 * before)
     own_weights *= np.where(outgrown, np.sqrt(before * precision), 1)[:, None]
     intercept -= centre @ (own_weights - weights[columns])
     weights[columns] = own_weights
@@ -53,7 +60,7 @@ def learn_row(
     delta = share * damping * label_loss(loss_name, (x @ own_weights + intercept)[None], np.array([label]))[1][0]
     whole[3] += delta @ delta
     gradients += delta @ delta * lengths
-    rate = (0.3 if loss_name == "squared" else 2.5) * np.sqrt(whole[0] / whole[2])
+    rate = RATES[loss_name] * np.sqrt(whole[0] / whole[2])
     step = rate / np.sqrt(gradients + PRIOR * whole[1] ** 2) * (precision > 0)
     own_weights -= np.outer(step * precision * (x - centre), delta)
     own_weights *= (count / (count + step * alpha * (whole[1] if rescaled else precision)))[:, None]

@@ -3,6 +3,8 @@
 NaN and infinity in X are found by the first kernel that reads it, which spares a pass; it then calls `refuse_values`.
 """
 
+import reprlib
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import narwhals as nw
@@ -60,17 +62,20 @@ def _checked_csr(X: Any) -> Csr:
     return as_csr(summed)
 
 
-def _check_column_order(estimator: Any, X: Any) -> None:
+def check_order(fitted: Sequence[Any], given: Sequence[Any]) -> None:
     """scikit-learn refuses reordered columns too, but does not say which."""
+    if fitted != given and len(fitted) == len(given) > 0 and set(fitted) == set(given):
+        moved = [name for name, expected in zip(given, fitted, strict=True) if name != expected]
+        raise ValueError(
+            "The feature names should match those that were passed during fit.\n"
+            "Feature names must be in the same order as they were in fit.\n"
+            f"Out of place: {moved}. The order in fit was {reprlib.repr(fitted)}."
+        )
+
+
+def _check_column_order(estimator: Any, X: Any) -> None:
     if hasattr(estimator, "feature_names_in_") and nw.dependencies.is_into_dataframe(X):
-        fitted, given = list(estimator.feature_names_in_), list(nw.from_native(X).columns)
-        if fitted != given and set(fitted) == set(given):
-            moved = [name for name, expected in zip(given, fitted, strict=True) if name != expected]
-            raise ValueError(
-                "The feature names should match those that were passed during fit.\n"
-                "Feature names must be in the same order as they were in fit.\n"
-                f"Out of place: {moved}. Reorder them with X[model.feature_names_in_]."
-            )
+        check_order(list(estimator.feature_names_in_), list(nw.from_native(X).columns))
 
 
 def check_columns(estimator: Any, X: Any, names: list[Any] | None, *, reset: bool) -> None:
@@ -162,6 +167,11 @@ def as_floats(values: Any, name: str) -> np.ndarray:
     return values
 
 
+def writable(values: np.ndarray) -> np.ndarray:
+    """A plain array in C order, as kernels take targets and weights; copied only if it is not."""
+    return values if type(values) is np.ndarray and values.flags.carray else np.array(values, order="C")
+
+
 def check_weight(sample_weight: Any, n_rows: int) -> np.ndarray:
     if sample_weight is None:
         return NO_WEIGHT
@@ -172,7 +182,7 @@ def check_weight(sample_weight: Any, n_rows: int) -> np.ndarray:
         raise ValueError(f"sample_weight has shape {weight.shape}, but X has {n_rows} rows.")
     if weight.min() < 0:
         raise ValueError("sample_weight has negative values.")
-    return np.require(weight, requirements=["C", "W", "E"])
+    return writable(weight)
 
 
 def local_rows(X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> Partition:

@@ -45,18 +45,23 @@ class Moments:
 
     def mean_and_variance(self) -> tuple[np.ndarray, np.ndarray]:
         """Of whole columns, zeros included. A column that is constant but for rounding has a variance of 0."""
-        (_, mean, squares), density = self.table[:, :-1], self.density
-        variance = squares / self.total_weight + density * (1 - density) * mean * mean
-        return density * mean, variance * (np.sqrt(variance) > self.rounding * density * abs(mean))
+        shares = self.table[:, :-1] / self.table[0, -1]
+        density, of_entries = shares[0], self.table[1, :-1]
+        mean = density * of_entries
+        variance = shares[2] + (1 - density) * mean * of_entries
+        return mean, variance * (np.sqrt(variance) > self.rounding * abs(mean))
 
-    def unit_scale(self, dtype: np.dtype) -> np.ndarray:
-        """Factors that standardise, except that the rare entries of a column of mostly zeros come out near 1.
+    def mean_and_scale(self, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+        """The factors standardise, except that the rare entries of a column of mostly zeros come out near 1.
 
         A constant column gets 0.
         """
-        _, variance = self.mean_and_variance()
+        mean, variance = self.mean_and_variance()
         varies = variance > (1e-60 if dtype == np.float32 else 1e-300)
-        return varies * np.sqrt(self.density / np.where(varies, variance, 1))
+        return mean, varies * np.sqrt(self.density / np.where(varies, variance, 1))
+
+    def unit_scale(self, dtype: np.dtype) -> np.ndarray:
+        return self.mean_and_scale(dtype)[1]
 
 
 class Survey(NamedTuple):

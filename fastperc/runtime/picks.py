@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastperc.kernels.rows import Block
-from fastperc.kernels.sampling import RANDOM, SWEEP, pick_rows
+from fastperc.kernels.sampling import RANDOM, SWEEP, keep_wanted, pick_rows
 from fastperc.runtime.rows import Partition
 
 CALL_WORK = 1 << 24  # in one compiled call: some milliseconds
@@ -22,6 +22,7 @@ class Picker:
         self.partition, self.active = partition, partition.active()
         self.n_picks = self.active.size or partition.n_active()  # of an epoch
         self.size = min(CALL_ROWS, 1 + int(CALL_WORK * partition.n_rows / (partition.n_entries * effort)))
+        self.wanted: np.ndarray | None = None  # by row; the picks of other rows are left out
         if not partition.direct:
             self.size = min(self.size, partition.block_rows())
 
@@ -33,7 +34,8 @@ class Picker:
         for first in range(start, stop, self.size):
             picks = np.empty(min(self.size, stop - first), np.intp)
             pick_rows(seed, epoch, first, self.n_picks, selection, picks)
-            yield self.partition.select(self.active[picks] if self.active.size else picks)
+            picks = self.active[picks] if self.active.size else picks
+            yield self.partition.select(picks if self.wanted is None else picks[: keep_wanted(picks, self.wanted)])
 
 
 def picked_blocks(

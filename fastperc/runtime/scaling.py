@@ -112,7 +112,7 @@ def _sizes_leap(cells: np.ndarray, extremes: np.ndarray) -> np.ndarray:
     return ((sizes[:, 1:] > (GAP - 1) / 2 * sizes[:, :-1]) & (sizes[:, :-1] > 0)).any(axis=1)
 
 
-def _find_fences(rows: Rows, found: Survey) -> Fences | None:
+def find_fences(rows: Rows, found: Survey) -> Fences | None:
     """Look closer at the suspects of a survey of `rows`, on samples of bounded size."""
     if not found.suspects.size:
         return None
@@ -179,15 +179,17 @@ def _without_marks(rows: Rows, fences: Fences) -> Fences | None:
     return fences if fences.columns.size else None
 
 
-def _fences_from(earlier: Moments, found: Survey, row_weight: float) -> Fences | None:
+def _fences_from(earlier: Moments, found: Survey, rows: Rows) -> Fences | None:
     """Around the earlier rows of a stream, for the columns in which the surveyed ones reach beyond."""
     (mean, variance), density = earlier.mean_and_variance(), earlier.density
     zero_counts = density >= NEARLY_FULL
     centre = mean * zero_counts
     spread = np.sqrt(np.where(zero_counts, variance, (variance + mean**2) / (density + 1e-300)))
-    is_far = abs(found.extremes(slice(None)) - centre).max(axis=0) > WILD * spread
-    is_far &= (spread > 0) & (earlier.table[0, :-1] >= FEWEST_CELLS * row_weight)
-    if not is_far.any():
+    (below, above), shift = found.reaches, found.origin - centre
+    is_far = np.maximum(below - shift, above + shift) > WILD * spread
+    if np.count_nonzero(is_far):
+        is_far &= (spread > 0) & (earlier.table[0, :-1] >= FEWEST_CELLS * rows.mean_weight())
+    if not np.count_nonzero(is_far):
         return None
     # Pulling at three times the spread, a few wild cells widen it little; a column that has moved soon takes it along.
     return Fences(np.arange(centre.size), centre, 3 * spread, WILD * spread, zero_counts).only(is_far)
@@ -204,8 +206,8 @@ def tame(rows: SomeRows, power: int, earlier: Moments | None = None) -> tuple[So
     """
     found = survey(rows, earlier)
     if earlier and 2 * earlier.total_weight >= found.moments.total_weight:
-        fences = _fences_from(earlier, found, rows.mean_weight())
-    elif fences := _find_fences(rows, found):
+        fences = _fences_from(earlier, found, rows)
+    elif fences := find_fences(rows, found):
         fences = _without_marks(rows, fences)
     if not fences:
         return rows, found.moments

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit, softmax
 from sklearn.utils import column_or_1d
 
-from fastperc.runtime.checks import as_floats
+from fastperc.runtime.checks import as_floats, writable
 from fastperc.runtime.rows import Partition, Rows, SomeRows
 
 _PIECE = 1 << 16  # labels are worked on in pieces, which keeps temporary arrays small and in cache
@@ -177,6 +177,27 @@ def check_same_classes(classes: np.ndarray, before: np.ndarray) -> None:
         raise ValueError(f"Training cannot go on with other classes: {before.tolist()} then, {classes.tolist()} now.")
 
 
+def stream_classes(estimator: Any, classes: Any) -> np.ndarray:
+    """Those of a call to `partial_fit`. The first call must name them, and later ones may name the same."""
+    known = vars(estimator).get("classes_")
+    if known is None:
+        if classes is None:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        return check_classes(classes)
+    if classes is not None and np.asarray(classes).tolist() != known.tolist():
+        check_same_classes(check_classes(classes), known)
+    return known
+
+
+def only_label(y: Any, numbers: dict[Any, int]) -> int:
+    """The number of the label in a plain y of one row, or -1 for any other y."""
+    try:
+        (label,) = y.tolist() if type(y) is np.ndarray and y.size == 1 else y if type(y) is list else []
+        return numbers[label]
+    except (ValueError, KeyError, TypeError):
+        return -1
+
+
 def labels_match(y: Any, predicted: np.ndarray) -> np.ndarray:
     """For each row, whether its label is the one predicted."""
     y = np.asarray(y)
@@ -194,7 +215,7 @@ def labels_match(y: Any, predicted: np.ndarray) -> np.ndarray:
 def as_matrix(partition: Partition) -> Partition:
     """Rows whose y is a finite float64 matrix with a column for each output."""
     y = as_floats(partition.y, "y")
-    return partition.with_targets(np.require(y.reshape(len(y), -1), requirements=["C", "W", "E"]), partition.weight)
+    return partition.with_targets(writable(y.reshape(len(y), -1)), partition.weight)
 
 
 def as_predicted(outputs: np.ndarray) -> np.ndarray:

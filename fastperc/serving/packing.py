@@ -13,12 +13,13 @@ from fastperc.kernels.layers.table import LAYER, forward_address
 from fastperc.kernels.serving import HEADER, LINKS, SCRATCH_MARGIN
 from fastperc.kernels.simd.buffers import PROCESS
 from fastperc.kernels.simd.memory import aligned_zeros, padded, row_stride
-from fastperc.network.layers import Dense, Output, SparseDense
+from fastperc.network.layers import Dense, NarrowDense, Output, SparseDense
 from fastperc.network.layout import check_series_length
 from fastperc.serving.description import Bumps, Description, Distances, Step
 
 ROW_KERNELS = {
     Dense: one_row.dense,
+    NarrowDense: one_row.dense,
     SparseDense: one_row.sparse,
     Output: one_row.output,
     Distances: one_row.distances,

@@ -15,6 +15,7 @@ from fastperc.kernels.layers.activations import ACTIVATIONS
 from fastperc.kernels.network import accumulate, add_loss
 from fastperc.kernels.rows import Block
 from fastperc.layers import Dense, Dropout, Layout
+from fastperc.network.layers import NarrowDense
 from fastperc.reference.layers.dropout import dropout, uniform
 from fastperc.reference.network import stack
 from fastperc.runtime.rows import NO_ROWS, as_csr, for_kernels
@@ -156,3 +157,13 @@ def test_the_public_gradient_takes_picks_and_refuses_what_would_leave_its_arrays
     ]:
         with pytest.raises(ValueError, match=cause):
             kernels.network_gradient(**good | bad)
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize("sizes", [(300, 2, 3), (290, 9, 17, 2), (5, 270, 3, 9)])
+@pytest.mark.parametrize("n_rows", [1, 83])
+def test_narrow_layers_match_the_reference(activation, sizes, n_rows):
+    for dtype in np.float32, np.float64:
+        problem = Problem(n_rows, sizes, activation, "softmax", dtype)
+        assert dtype is np.float64 or any(type(placed.layer) is NarrowDense for placed in problem.layout.placed)
+        problem.check()

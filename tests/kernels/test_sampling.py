@@ -6,7 +6,9 @@ from numpy.testing import assert_array_equal
 from scipy.stats import chisquare
 
 from fastperc import kernels, reference
-from fastperc.kernels.sampling import SWEEP
+from fastperc.kernels.importance import pick_by_mass
+from fastperc.kernels.sampling import SWEEP, keep_wanted
+from fastperc.reference import importance
 
 SELECTIONS = [kernels.RANDOM, kernels.SHUFFLE, kernels.CYCLIC, SWEEP]
 
@@ -58,3 +60,21 @@ def test_picks_of_the_wrong_kind_are_refused():
             kernels.pick_rows(0, 0, 0, 500, selection, picks)
         assert not picks.any()
     assert epoch_of(kernels, 0, kernels.SHUFFLE).size == 0
+
+
+@given(st.integers(0, 200), st.floats(0, 1))
+def test_keep_wanted_matches_the_reference(n_picks, share):
+    rng = np.random.default_rng(n_picks)
+    wanted, picks = rng.random(50) < share, np.tile(rng.integers(50, size=n_picks), (2, 1))
+    count = keep_wanted(picks[0], wanted)
+    assert_array_equal(picks[0, :count], picks[1, : reference.sampling.keep_wanted(picks[1], wanted)])
+
+
+@given(st.integers(1, 300), st.integers(1, 5), st.integers(1, 90))
+def test_pick_by_mass_matches_the_reference(n_rows, n_samples, size):
+    rng = np.random.default_rng(n_rows)
+    bends, lengths = rng.random((n_rows, n_samples)) ** 8, 1 + rng.random(n_rows)
+    marks, picks, counts = np.zeros((2, n_samples)), np.zeros((n_samples, size + 1), int), np.zeros(n_samples, int)
+    pick_by_mass(bends, lengths, marks, picks, counts)
+    for sample in range(n_samples):
+        assert_array_equal(picks[sample, : counts[sample]], importance.pick_by_mass(bends[:, sample] * lengths, size))

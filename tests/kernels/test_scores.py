@@ -12,6 +12,7 @@ from fastperc.runtime.rows import Partition
 from tests.kernels.guards import Guards
 
 SHAPES = [(1, 5, 3), (7, 1, 1), (16, 21, 37), (17, 3, 3), (75, 70, 1), (131, 141, 7), (67, 150, 21), (20, 9, 101)]
+SHAPES += [(70, 333, 3), (83, 700, 12), (300, 21, 23)]  # long rows in several strips, and short ones
 each_form = pytest.mark.parametrize(
     ("storage", "dtype"), [(np.asarray, np.float32), (np.asarray, np.float64), (sparse.csr_array, np.float64)]
 )

@@ -157,3 +157,26 @@ def test_rare_columns_cost_the_descent_few_steps():
     X, y = text_problem(8000, 10, 3, "float64")
     X = np.c_[X.toarray(), np.eye(8000, 30)]
     assert GradientDescentClassifier(alpha=1).fit(X / X.std(axis=0), y).n_iter_ < 30
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("case", ["plain", "three classes", "weighted", "rare column", "rare class", "separable"])
+def test_a_descent_that_starts_from_a_sample_reaches_the_optimum(storage, case):
+    X, y = linear_problem(20_000, 4, 3 if case == "three classes" else 2, "float64", 0 if case == "separable" else 0.1)
+    weight = np.arange(len(y)) % 4 if case == "weighted" else None
+    if case == "rare column":
+        X[:, 0] = (np.arange(len(y)) < 40) * y
+    y = y * (np.arange(len(y)) % 1000 == 0) if case == "rare class" else y
+    ours = GradientDescentClassifier(alpha=1.0, tol=1e-12).fit(storage(X), y, weight)
+    theirs = LogisticRegression(solver="newton-cg", tol=1e-12).fit(X, y, weight)
+    assert_allclose(ours.coef_, theirs.coef_, atol=2e-3)
+
+
+@pytest.mark.parametrize("case", ["plain", "collinear", "huge", "tiny", "offset"])
+def test_least_squares_on_wide_float32_rows_has_the_precision_of_float64(case):
+    X, y = linear_problem(900, 270, 3)
+    factor = {"huge": 1e20, "tiny": 1e-25}.get(case, 1)
+    X = (X * 1e-4 + X[:, :1] if case == "collinear" else X * factor + 1e4 * (case == "offset")).astype(np.float32)
+    X[:, 5] = 0
+    single, double = (LeastSquaresClassifier(1e-5 * factor**2).fit(rows, y) for rows in (X, X.astype(float)))
+    assert_allclose(single.coef_, double.coef_, atol=1e-6 * abs(double.coef_).max())

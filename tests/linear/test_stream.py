@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.datasets import load_digits
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import log_loss
+from sklearn.preprocessing import scale
 
 import fastperc
 from benchmarks.workloads import linear_problem, word_problem
@@ -60,7 +61,9 @@ def test_it_goes_on_from_a_fit_and_from_a_file(X, y, tmp_path):
     for batch in np.s_[1200:1203], np.s_[1203:1500]:
         fastperc.save(model, tmp_path / "model.npz")
         loaded = fastperc.load(tmp_path / "model.npz").partial_fit(X[batch], y[batch])
-        assert_array_equal(model.partial_fit(X[batch], y[batch]).coef_, loaded.coef_)
+        # The file does not tell whether a column's next entry repeats the last.
+        tolerance = 0 if X.shape[1] == 6 else 0.01 * abs(model.coef_).max()
+        assert_allclose(model.partial_fit(X[batch], y[batch]).coef_, loaded.coef_, rtol=0, atol=tolerance)
         assert model.score(X[1500:], y[1500:]) > before - 0.01
 
 
@@ -120,3 +123,21 @@ def test_many_dense_columns_do_not_push_the_intercept_away():
     rows[:, :100] += 0.5 * labels[:, None]
     model = GradientDescentClassifier().partial_fit(rows[:2000], labels[:2000], classes=[0, 1])
     assert model.score(rows[2000:], labels[2000:]) > 0.95
+
+
+@pytest.mark.parametrize("loss", ["logistic", "squared"])
+def test_standardised_flags_are_learnt_as_plain_ones_are(loss):
+    rng = np.random.default_rng(0)
+    flags = (rng.random((4000, 80)) < np.geomspace(0.002, 0.3, 80)).astype(float)
+    scores = flags @ rng.normal(size=80)
+    labels = scores > np.median(scores)
+    plain, standardised = (
+        streamed(rows[:3000], labels[:3000], loss=loss).score(rows[3000:], labels[3000:])
+        for rows in (flags, scale(flags))
+    )
+    assert standardised > plain - 0.02 > 0.87
+
+
+def test_a_file_does_not_hold_the_latest_row(tmp_path):
+    fastperc.save(streamed(X, y), tmp_path / "model.npz")
+    assert not any(cell.tobytes() in (tmp_path / "model.npz").read_bytes() for cell in X[-1])

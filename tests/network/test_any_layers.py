@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
 from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.metrics import log_loss
 from sklearn.model_selection import cross_val_score
 
 from benchmarks.datasets import read_series
-from fastperc import MLPClassifier, NetworkClassifier, NetworkRegressor, load, save
+from fastperc import MLPClassifier, NetworkClassifier, NetworkRegressor, freeze, load, save
 from fastperc.layers import GRU, LSTM, RNN, Conv1D, Conv2D, Dense, Dropout, GlobalAveragePool, MaxPool
 from tests.datasets import needs_data
 from tests.estimators import needs_two_cores
@@ -215,3 +216,24 @@ def test_public_series(name):
         NetworkClassifier(layers, random_state=0).fit(*read_series(name, "train")).score(*read_series(name, "test"))
         >= 0.95
     )
+
+
+def test_a_frame_of_steps_in_another_order_is_refused(tmp_path):
+    frame = pd.DataFrame(IMAGES.reshape(-1, 64)).add_prefix("step ")
+    model = NetworkClassifier([Conv1D(2, 3), GlobalAveragePool()], **BRIEF).fit(frame, DIGITS)
+    save(model, tmp_path / "model.npz")
+    for call in model.predict, load(tmp_path / "model.npz").predict, lambda X: model.partial_fit(X, DIGITS):
+        with pytest.raises(ValueError, match=r"Out of place.*step 63"):
+            call(frame.iloc[:, ::-1])
+    assert_array_equal(model.predict(frame.iloc[:, 9:]), model.predict(frame.to_numpy()[:, 9:]))
+
+
+def test_a_narrow_layer_on_wide_rows_works_in_every_form(tmp_path):
+    X = hidden = np.tile(IMAGES.reshape(-1, 64), 3).astype(np.float32)
+    model = MLPClassifier((3, 9), "logistic", dropout=0.1, **BRIEF).fit(X, DIGITS)
+    save(model, tmp_path / "model.npz")
+    for weights, biases in zip(model.coefs_[:2], model.intercepts_[:2], strict=True):
+        hidden = expit(hidden @ weights + biases)
+    assert_allclose(model.hidden_outputs(X), hidden, atol=1e-5)
+    assert_allclose(freeze(model).predict_proba(X[5]), model.predict_proba(X)[5], atol=1e-6)
+    assert_array_equal(load(tmp_path / "model.npz").predict_proba(X), model.predict_proba(X))

@@ -38,7 +38,7 @@ def row_stride(count: int, dtype: DTypeLike) -> int:
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     """Zeros that start on a cache line: a vector that straddles two lines costs two loads."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    buffer = np.zeros(size + CACHE_LINE, np.uint8)
+    buffer: Any = np.zeros(size + CACHE_LINE, np.uint8)
     address = ctypes.addressof(ctypes.c_char.from_buffer(buffer))  # in a third of the time of `buffer.ctypes.data`
     return np.ndarray(shape, dtype, buffer, -address % CACHE_LINE)
 

@@ -1,15 +1,26 @@
 """Running a perceptron's epochs: many in one compiled call, one in pieces, or as shards whose weights are mixed."""
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from fastperc.kernels.perceptron import Learner, learn_epochs
 from fastperc.kernels.perceptron_stream import CLOCK, CYCLING, EPOCHS, MISTAKES
-from fastperc.linear.perceptron.shards import SHARD_PICKS, Shards, Tally, learn_span, mix, picker_for, planned_shards
-from fastperc.linear.perceptron.state import PerceptronState, Prepared, rescaled_length
+from fastperc.kernels.rows import Block
+from fastperc.linear.base import block_scores
+from fastperc.linear.perceptron.shards import (
+    FEWEST_ROWS,
+    SHARD_PICKS,
+    Shards,
+    Tally,
+    learn_span,
+    mix,
+    picker_for,
+    planned_shards,
+)
+from fastperc.linear.perceptron.state import PerceptronState, Planes, Prepared, rescaled_length
 from fastperc.runtime.picks import CALL_ROWS, CALL_WORK, Order, Picker
 from fastperc.runtime.rows import Partition
 
@@ -19,6 +30,9 @@ LEVEL, FEWEST_MISTAKES = 0.9, 400
 # Among correlated columns the weights still travel far when mistakes look level. They have settled if their mean over
 # the latest picks is within this share of their length from their mean before.
 SETTLED = 0.2
+# From this epoch on, and anew after so many, the contested rows are found: one in so many, which must be many times
+# those that are wrong.
+FIRST_SKIP, SKIP_EPOCHS, CONTESTED, MANY_TIMES = 128, 32, 16, 8
 
 
 class Past(NamedTuple):
@@ -41,6 +55,11 @@ def _is_cycling(before: Past, after: Past, learner: Learner) -> bool:
     return rescaled_length(shift, learner.scale) <= SETTLED * rescaled_length(learner.weights, learner.scale)
 
 
+def _block_margins(block: Block, planes: Planes, positive: int) -> np.ndarray:
+    margins = block_scores(block, *planes)[:, 0] * (2 * (block.y == positive) - 1)
+    return np.where(block.weight > 0, margins, np.inf) if block.weight.size else margins
+
+
 def _learn_partition(partition: Partition, learner: Learner, order: Order, n_shards: int) -> Tally:
     return Shards(picker_for(partition, learner), learner, n_shards).learn(order, 0)
 
@@ -60,6 +79,7 @@ class Epochs:
         self.n_outputs, self.is_auto = len(state.weights) // len(state.counts), n_shards == "auto"
         self.n_shards = planned_shards(prepared, self.n_outputs) if self.is_auto else int(n_shards)
         self.n_picks = self.rows.n_active()  # of an epoch
+        self.planes, self.may_skip = partial(state.planes, False, machine), False
 
     @cached_property
     def _picker(self) -> Picker:
@@ -73,7 +93,7 @@ class Epochs:
     def expect_convergence(self) -> None:
         """The rows are separable, however level the mistakes look."""
         if self.is_auto:
-            self.n_shards = 1
+            self.n_shards, self.may_skip = 1, self.n_picks >= FEWEST_ROWS
 
     def run(self, most: int) -> list[int]:
         """Train for 1 to `most` epochs, ending after any without updates. Returns the count of updates in each."""
@@ -82,6 +102,8 @@ class Epochs:
         if type(rows) is not Partition:
             tallies = rows.each(_learn_partition, self.learner, order, self.n_shards)
             updates = [self._mixed(clock, Tally._make(map(sum, zip(*tallies, strict=True))))]
+        elif self.may_skip and counts[EPOCHS] >= FIRST_SKIP:
+            updates = [self._skipping_epoch(rows, clock, order)]
         elif self.n_shards == 1:
             updates = self._in_sequence(rows, clock, order, most)
         elif self.is_auto:
@@ -105,6 +127,15 @@ class Epochs:
         updates = np.empty(min(most, CALL_WORK // work), np.intp)
         n_run = learn_epochs(tuple(block), rows.active(), tuple(self.learner), clock, order, picks, updates)
         return updates[:n_run].tolist()
+
+    def _skipping_epoch(self, rows: Partition, clock: int, order: Order) -> int:
+        """Late in a separable run only rows near the hyperplane are ever wrong, so the others need not be read."""
+        if self.counts[EPOCHS] % SKIP_EPOCHS == 0:
+            margins = rows.stack(_block_margins, self.planes(), self.learner.positive)
+            rank = self.n_picks // CONTESTED
+            is_late = np.count_nonzero(margins <= 0) * MANY_TIMES < rank
+            self._picker.wanted = margins <= np.partition(margins, rank)[rank] if is_late else None
+        return learn_span(self._picker, self.learner, clock, order, 0, self.n_picks)
 
     def _past(self, clock: int, n_updates: int) -> Past:
         return Past(clock, n_updates, self.learner.weights * np.float64(clock) - self.learner.lag)

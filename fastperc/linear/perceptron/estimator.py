@@ -22,12 +22,12 @@ from fastperc.runtime.rows import Rows
 from fastperc.runtime.saved import Saved
 from fastperc.runtime.scikit import check_parameters
 from fastperc.runtime.targets import (
-    check_classes,
     check_same_classes,
     class_factors,
     encode_labels,
     n_outputs_for,
     number_labels,
+    stream_classes,
     weigh_classes,
 )
 from fastperc.runtime.threads import run_tasks
@@ -194,8 +194,8 @@ class Perceptron(LinearClassifier):
             return self._first_batch(X, y, classes, sample_weight, settings)
         if stream is None:
             check_parameters(self)  # which takes much longer than learning a row
-        if classes is not None and np.asarray(classes).tolist() != self.classes_.tolist():
-            check_same_classes(check_classes(classes), self.classes_)
+        if classes is not None:
+            stream_classes(self, classes)
         is_plain = sample_weight is None and self.class_weight is None and "feature_names_in_" not in self.__dict__
         if stream is not None and is_plain:
             n_updates = stream.learn_row(X, y)
@@ -213,9 +213,7 @@ class Perceptron(LinearClassifier):
 
     @all_or_nothing
     def _first_batch(self, X: Any, y: Any, classes: Any, sample_weight: Any, settings: tuple) -> Self:
-        if classes is None:
-            raise ValueError("classes must be passed on the first call to partial_fit.")
-        self.classes_, self.n_updates_ = check_classes(classes), 0
+        self.classes_, self.n_updates_ = stream_classes(self, classes), 0
         prepared = prepare(self._labelled(training_rows(self, X, y, sample_weight), self.classes_), self.standardize)
         return self._learn_large_batch(self._started(prepared, self.classes_), prepared, settings)
 

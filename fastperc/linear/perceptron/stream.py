@@ -26,6 +26,7 @@ from fastperc.linear.perceptron.state import PerceptronState, Planes, Prepared, 
 from fastperc.runtime.checks import refuse_values
 from fastperc.runtime.picks import CALL_WORK, picked_blocks
 from fastperc.runtime.rows import Partition, Rows
+from fastperc.runtime.targets import only_label
 
 _CSR_TYPES = sparse.csr_array, sparse.csr_matrix
 
@@ -69,10 +70,7 @@ class OpenStream:
 
     def learn_row(self, X: Any, y: Any) -> int:
         """The short way for one sound row like those before, with a known label. Any other batch is `DECLINED`."""
-        try:
-            (label,) = y.tolist() if type(y) is np.ndarray and y.size == 1 else y if type(y) is list else []
-            number = self._numbers[label]
-        except (ValueError, KeyError, TypeError):
+        if (number := only_label(y, self._numbers)) < 0:
             return DECLINED
         if self.is_sparse:
             if type(X) in _CSR_TYPES and X.shape == self._row_shape and X.data.dtype == self._dtype:
