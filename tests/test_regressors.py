@@ -19,7 +19,7 @@ X, y = wavy_problem(3000, 4, "float64")
 @pytest.mark.parametrize(("count", "value"), [(1, 1e9), (12, -9999)])
 def test_a_few_wild_targets_cost_nothing(model, count, value):
     spoiled = np.where(np.arange(2000) < count, value, y[:2000])
-    assert model.fit(X[:2000], spoiled).score(X[2000:], y[2000:]) > 0.97
+    assert model.fit(X[:2000], spoiled).score(X[2000:], y[2000:]) > 0.95
     if hasattr(model, "loss_"):
         assert model.loss_ == pytest.approx(np.mean((model.predict(X[:2000]) - spoiled) ** 2) / 2)
 

@@ -1,6 +1,6 @@
 """Networks of any list of layers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -22,6 +22,10 @@ def _flattened(X: Any) -> Any:
     return X.reshape(X.shape[0], -1) if getattr(X, "ndim", 2) > 2 else X
 
 
+def _names(X: Any) -> list[str]:
+    return list(map(str, column_names(X) or ()))
+
+
 def _read(layers: tuple[Layer, ...], *given: Any) -> tuple[TableForm, list[Any]]:
     if not any(layer.is_spatial for layer in layers):
         return TableForm(), [_flattened(X) for X in given]
@@ -34,7 +38,7 @@ def _read(layers: tuple[Layer, ...], *given: Any) -> tuple[TableForm, list[Any]]
 
 class LayeredNetwork(BatchNetwork):
     layers: Any
-    _step_names: Sequence[str] = ()
+    _step_names: list[str]  # the columns of a frame of series; later ones may have others, but not these reordered
 
     def _hidden_layers(self) -> tuple[Layer, ...]:
         if strays := [layer for layer in self.layers if not isinstance(layer, Layer)]:
@@ -43,23 +47,18 @@ class LayeredNetwork(BatchNetwork):
 
     def _read(self, *given: Any, reset: bool) -> tuple[TableForm, list[Any]]:
         form, grids = _read(self._hidden_layers(), *given)
-        if isinstance(form, GridForm):
-            if reset:
-                self._step_names = [str(name) for name in column_names(given[0]) or ()]
-            for X in given:
-                self._check_steps(X)
+        if reset:
+            self._step_names = _names(given[0]) if isinstance(form, GridForm) else []
+        for X in given:
+            check_order(self._step_names, _names(X))
         return form, grids
-
-    def _check_steps(self, X: Any) -> None:
-        """The columns of a frame are steps, and may be other ones than in training, but not those in another order."""
-        check_order(self._step_names, [str(name) for name in column_names(X) or ()])
 
     def _predict(self, X: Any, task: Callable[..., np.ndarray], *args: Any) -> Any:
         model = self._fitted_model()
         form, (grids,) = _read(model.layout.layers, X)
         if not isinstance(form, GridForm):
             return super()._predict(grids, task, *args)
-        self._check_steps(X)
+        check_order(self._step_names, _names(X))
         model = model.for_rows(form.shape, form.ragged)
         return predict_rows(form.reader(self), form.long_rows(grids), task, (model, *args), model.layout.effort / 3)
 
@@ -68,11 +67,11 @@ class LayeredNetwork(BatchNetwork):
         return Summary(map(LayerSummary._make, self._fitted_model().layout.described()))
 
     def _to_file(self) -> dict[str, Any]:
-        return super()._to_file() | ({"step_names": list(self._step_names)} if self._step_names else {})
+        return super()._to_file() | ({"step_names": self._step_names} if self._step_names else {})
 
     def _from_file(self, saved: Saved) -> None:
         super()._from_file(saved)
-        self._step_names = list(map(str, saved.value("step_names", list))) if "step_names" in saved else ()
+        self._step_names = list(map(str, saved.value("step_names", list))) if "step_names" in saved else []
 
 
 @dataclass(eq=False, repr=False)

@@ -172,13 +172,14 @@ class RBFRegressor(RegressorMixin, RBFNetwork):
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Place the centres, then solve for the output weights."""
-        rows, _ = tame_targets(training_partition(self, X, y, sample_weight).derive(as_matrix))
+        rows = training_partition(self, X, y, sample_weight).derive(as_matrix)
+        unit = np.maximum(abs(rows.y).max(axis=0), 1e-300)  # so that no square overflows
+        rows, moments = tame_targets(rows.with_targets(rows.y / unit, rows.weight))
         # An offset would drown the sums of squares, and the target in the smallest units would make all choices.
-        shares = rows.weights() / rows.total_weight()
-        mean = np.average(rows.y, axis=0, weights=shares)
-        spread = np.average(abs(rows.y - mean), axis=0, weights=shares)
+        mean, variance = moments.mean_and_variance()
+        spread = np.sqrt(variance)
         self._fit(rows.with_targets((rows.y - mean) / np.where(spread > 0, spread, 1), rows.weight), mean.size)
-        self.coef_, self.intercept_ = self.coef_ * spread[:, None], self.intercept_ * spread + mean
+        self.coef_, self.intercept_ = self.coef_ * (spread * unit)[:, None], (self.intercept_ * spread + mean) * unit
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -259,8 +259,9 @@ class Partition(Rows):
             (data[indptr[0] : indptr[-1]], indices[indptr[0] : indptr[-1]], indptr - indptr[0]), shape
         )
 
-    def block_rows(self, effort: float = 1) -> int:
-        most_entries = 8 * BLOCK_ENTRIES if self.direct else BLOCK_ENTRIES  # which are converted
+    def block_rows(self, effort: float = 1, may_grow: bool = False) -> int:
+        """Dense rows are cut alike whether or not they are converted, unless the cuts change no sum and `may_grow`."""
+        most_entries = BLOCK_ENTRIES * (8 if self.is_sparse or (may_grow and self.direct) else 1)
         return max(1, int(min(most_entries, BLOCK_WORK / effort) * self.n_rows / self.n_entries))
 
     def chunk_edges(self, effort: float = 1, result_size: int = 0) -> list[int]:
@@ -269,9 +270,9 @@ class Partition(Rows):
         n_chunks = power_of_two(most)
         return [self.n_rows * chunk // n_chunks for chunk in range(n_chunks + 1)]
 
-    def spans(self, start: int, stop: int, effort: float = 1) -> Iterator[tuple[int, int]]:
+    def spans(self, start: int, stop: int, effort: float = 1, may_grow: bool = False) -> Iterator[tuple[int, int]]:
         """The rows from `start` to `stop`, cut into blocks."""
-        size = self.block_rows(effort)
+        size = self.block_rows(effort, may_grow)
         return ((first, min(first + size, stop)) for first in range(start, stop, size))
 
     def sum(self, task: Callable[..., Result], *args: Any, effort: float = 1, result_size: int = 0) -> Result:
@@ -294,7 +295,7 @@ class Partition(Rows):
         edges = self.chunk_edges(effort)
 
         def fill_chunk(chunk: int) -> None:
-            for start, stop in self.spans(edges[chunk], edges[chunk + 1], effort):
+            for start, stop in self.spans(edges[chunk], edges[chunk + 1], effort, may_grow=True):
                 fill(result[start:stop], task, self.block(start, stop), args)
 
         run_tasks(fill_chunk, len(edges) - 1, self.n_jobs)
