@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastperc.encoding.inputs import check_range, stack_inputs
 from fastperc.encoding.names import name_inputs
+from fastperc.encoding.plans import Plan
 from fastperc.encoding.reading import Table, read_table, single_record
 from fastperc.encoding.records import RecordEncoder
 from fastperc.runtime.inputs import require_fit
@@ -27,7 +28,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         self.feature_range_ = check_range(self.feature_range)
         return read_table(self, X, reset=True)
 
-    def _keep(self, plans: Sequence[Any], dtype: Any = np.float32) -> None:
+    def _keep(self, plans: Sequence[Plan], dtype: Any = np.float32) -> None:
         names, by_name = tuple(check_feature_names_in(self).tolist()), hasattr(self, "feature_names_in_")
         owner = type(self).__name__
         self.record_encoder_ = RecordEncoder(owner, names, by_name, tuple(plans), self.feature_range_, dtype)

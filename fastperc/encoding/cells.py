@@ -1,4 +1,4 @@
-"""What a single cell means. These run once for each distinct value of a column, never once a row."""
+"""What a single cell means. For a column these run once for each distinct value, never once a row."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -48,6 +48,12 @@ def to_label(cell: Any, column: str) -> Label | timedelta | None:
     if type(cell).__name__ == "Period":
         return cell.start_time.isoformat()
     return str(cell)
+
+
+def to_level(cell: Any, column: str) -> Label | None:
+    """As `to_label`, with a duration in seconds, as its column holds it."""
+    label = to_label(cell, column)
+    return to_seconds(label) if isinstance(label, timedelta) else label
 
 
 def not_a_scalar(column: str, found: str) -> TypeError:

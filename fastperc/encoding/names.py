@@ -30,6 +30,12 @@ def find_columns(fitted: Sequence[str], given: Sequence[Any]) -> list[int]:
     return [positions[name] for name in fitted]
 
 
+def cells_named(fitted: Sequence[str], record: Any) -> list[Any]:
+    """The cells of a dict, or of a row of a pandas frame, in the order of the fitted names."""
+    cells = [cell for _, cell in record.items()]
+    return [cells[position] for position in find_columns(fitted, list(record.keys()))]
+
+
 def takes_no_records(owner: str) -> ValueError:
     return ValueError(f"{owner} was fitted without column names, so it takes rows and not dicts.")
 

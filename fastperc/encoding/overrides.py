@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from fastperc.encoding.cells import Label, to_label
+from fastperc.encoding.cells import Label, to_level
 from fastperc.encoding.cycles import PERIODS
 from fastperc.encoding.dates import DATE_ORDERS
 from fastperc.encoding.notation import PLAIN, Notation
@@ -50,8 +50,8 @@ def read_override(column: str, given: Any) -> Override:
         cycles = list(dict.fromkeys(asked))
         if cycles and encoding not in (None, "linear"):
             raise ValueError(f"In the override of column {column!r}, cycles go only with the encoding 'linear'.")
-    labels = (to_label(value, column) for value in _as_list(settings.get("missing", [])))
-    missing = [label for label in labels if isinstance(label, Label)]
+    levels = (to_level(value, column) for value in _as_list(settings.get("missing", [])))
+    missing = [level for level in levels if level is not None]
     notation = Notation(settings.get("decimal"), settings.get("date_order"))
     return Override(encoding, notation, cycles, settings.get("case_sensitive"), missing)
 

@@ -18,7 +18,7 @@ from fastperc.encoding.outliers import FEWEST_VALUES, find_placeholders, is_cons
 from fastperc.encoding.overrides import Override, read_override
 from fastperc.encoding.plans import ColumnPlan
 from fastperc.encoding.reading import Table
-from fastperc.encoding.rules import Binary, Binned, Continuous, OneHot, Ordered, Rule
+from fastperc.encoding.rules import Binary, Binned, Continuous, OneHot, Ordered, Rule, median
 from fastperc.encoding.vocabulary import case_has_meaning
 
 _ENOUGH_ROWS = 10
@@ -132,7 +132,7 @@ def _continuous(numbers: Numbers, override: Override, room: int) -> Choice:
     flags_far = n_wild >= _ENOUGH_ROWS and room > 1  # so many would tilt a line, unless it can set them apart
     cycles = cycles[: (room - 1 - flags_far) // 2]
     scale, extremes = MinMax.fit(bulk, log=log), values[[0, -1]].tolist() if n_wild else None
-    rule = Continuous(scale, float(bulk[(len(bulk) - 1) // 2]), unit, numbers.notation, extremes, cycles, flags_far)
+    rule = Continuous(scale, median(bulk), unit, numbers.notation, extremes, cycles, flags_far)
     notes = [unit, f"{n_wild} far from the rest" if n_wild else "", f"cycles: {', '.join(cycles)}" if cycles else ""]
     return rule, "; ".join(filter(None, notes))
 

@@ -48,3 +48,6 @@ class LogPlan:
 
     def suffixes(self) -> list[str]:
         return [""]
+
+
+Plan = ColumnPlan | LogPlan

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array, validate_data
 
-from fastperc.encoding.cells import Label, are_long_codes, not_a_scalar, to_label, to_seconds
+from fastperc.encoding.cells import Label, are_long_codes, not_a_scalar, to_label, to_level, to_seconds
 from fastperc.encoding.columns import Column, Labels, Numbers
 from fastperc.encoding.names import find_columns, takes_no_records
 from fastperc.runtime.checks import check_columns
@@ -144,17 +144,17 @@ def read_order(name: str, order: Iterable) -> list[Label]:
     """The levels of an ordered column, lowest first, in the form that its cells take."""
     if isinstance(order, str) or not isinstance(order, Sequence | np.ndarray):
         raise TypeError(f"The order of column {name!r} must be a list of its levels, not {order!r}.")
-    levels = [to_label(level, name) for level in order]
+    levels = [to_level(level, name) for level in order]
     if not levels or None in levels or len(set(levels)) < len(levels):
         raise ValueError(f"The order of column {name!r} must list each level once and no missing value: {order!r}.")
-    return [str(level) if isinstance(level, timedelta) else level for level in levels if level is not None]
+    return [level for level in levels if level is not None]
 
 
 def _read_series(name: str, series: nw.Series) -> Column:
     dtype = series.dtype
     if dtype.is_integer() and not series.null_count() and dtype not in (nw.Int128, nw.UInt128):
         return _read_array(name, series.to_numpy())
-    if dtype.is_float() or dtype == nw.Boolean or (dtype.is_integer() and _fit_floats(series.drop_nulls())):
+    if dtype.is_float() or dtype == nw.Boolean or (dtype.is_integer() and _are_exact_as_floats(series.drop_nulls())):
         values = series.cast(nw.Float64).to_numpy()
         return _read_array(name, values.astype(np.float32) if dtype == nw.Float32 else values)
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
@@ -174,7 +174,7 @@ def _read_series(name: str, series: nw.Series) -> Column:
     return column
 
 
-def _fit_floats(integers: nw.Series) -> bool:
+def _are_exact_as_floats(integers: nw.Series) -> bool:
     return integers.is_empty() or max(-int(integers.min()), int(integers.max())) <= 2**53
 
 

@@ -12,11 +12,20 @@ from typing import Any
 import numpy as np
 
 from fastperc.encoding import scalars
-from fastperc.encoding.cells import Label, Unit, changed_unit, has_infinity, numbers_among, to_label, to_seconds
+from fastperc.encoding.cells import (
+    Label,
+    Unit,
+    changed_unit,
+    has_infinity,
+    numbers_among,
+    to_label,
+    to_level,
+    to_seconds,
+)
 from fastperc.encoding.inputs import to_range
-from fastperc.encoding.names import find_columns, takes_no_records
+from fastperc.encoding.names import cells_named, takes_no_records
 from fastperc.encoding.notation import PLAIN, Notation
-from fastperc.encoding.plans import ColumnPlan, LogPlan
+from fastperc.encoding.plans import ColumnPlan, LogPlan, Plan
 from fastperc.encoding.rules import CategoryRule, NumberRule
 from fastperc.encoding.vocabulary import Vocabulary
 
@@ -37,7 +46,7 @@ class RecordEncoder:
     owner: str  # the encoder's class, for messages
     names: tuple[str, ...]
     by_name: bool  # the names came with the training data
-    plans: tuple[ColumnPlan, ...] | tuple[LogPlan, ...]
+    plans: tuple[Plan, ...]
     feature_range: tuple[float, float]
     dtype: Any = np.float32
 
@@ -52,7 +61,7 @@ class RecordEncoder:
         packed = bytearray().join(map(call, self._encoders, self._cells(record)))
         return to_range(np.frombuffer(packed, self.dtype), self.feature_range)
 
-    def _cells(self, record: Any) -> Sequence[Any]:
+    def _cells(self, record: Any) -> Sequence[Any] | np.ndarray:
         if type(record) is dict and self.by_name:
             try:
                 return [record[name] for name in self.names]
@@ -61,8 +70,7 @@ class RecordEncoder:
         if hasattr(record, "keys"):  # a row of a pandas frame is no Mapping
             if not self.by_name:
                 raise takes_no_records(self.owner)
-            cells = [cell for _, cell in record.items()]
-            return [cells[position] for position in find_columns(self.names, list(record.keys()))]
+            return cells_named(self.names, record)
         cells = record.tolist() if isinstance(record, np.ndarray) and record.dtype.kind not in "mM" else record
         if isinstance(cells, str | bytes) or not isinstance(cells, Sequence | np.ndarray):
             raise TypeError(f"A record must be a dict or a 1-D row, not a {type(record).__name__}.")
@@ -73,7 +81,7 @@ class RecordEncoder:
         return cells
 
 
-def _cell_encoder(name: str, plan: ColumnPlan | LogPlan) -> CellEncoder:
+def _cell_encoder(name: str, plan: Plan) -> CellEncoder:
     if isinstance(plan, LogPlan):
         read, share, pack = _number_reader(name, plan.unit, plan.notation, []), plan.scale.share, Struct("d").pack
         return lambda cell: pack(share(read(cell), scalars))
@@ -120,11 +128,8 @@ def _category_encoder(name: str, plan: ColumnPlan, rule: CategoryRule | None) ->
     gaps = Vocabulary(plan.placeholders, ignore_case=True)
 
     def encode(cell: Any) -> bytes:
-        label = to_label(cell, name)
-        # A column of dates or durations is one of numbers.
-        if isinstance(label, timedelta):
-            label = to_seconds(label)
-        elif label is not None and isinstance(cell, date | np.datetime64):
+        label = to_level(cell, name)
+        if label is not None and isinstance(cell, date | np.datetime64):  # a column of dates is one of numbers
             label = PLAIN.read(label, name)[0]
         if gaps.position(label) != gaps.unknown:
             label = None

@@ -83,9 +83,8 @@ class Continuous(NumberRule):
         object.__setattr__(self, "_margins", self._find_margins(least, greatest))
 
     def suffixes(self) -> list[str]:
-        return ["", *(f":{wave}({cycle})" for cycle in self.cycles for wave in ("sin", "cos"))] + [
-            "=far"
-        ] * self.flags_far
+        waves = [f":{wave}({cycle})" for cycle in self.cycles for wave in ("sin", "cos")]
+        return ["", *waves] + ["=far"] * self.flags_far
 
     def inputs(self, values: Any, xp: Any) -> list[Any]:
         missing = xp.isnan(values)
@@ -230,9 +229,9 @@ class Binned(NumberRule):
 Rule = Continuous | Binned | Binary | OneHot | Ordered
 
 
-def median(values: np.ndarray) -> float:
-    """The lower median: a value that occurs, with no sum to overflow."""
-    return float(np.quantile(values, 0.5, method="lower"))
+def median(ordered: np.ndarray) -> float:
+    """The lower median of sorted values: one that occurs, with no sum to overflow."""
+    return float(ordered[(len(ordered) - 1) // 2])
 
 
 def _even_cuts(counts: np.ndarray, n_groups: int) -> np.ndarray:

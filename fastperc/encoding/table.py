@@ -12,8 +12,9 @@ from fastperc.encoding.files import plan_from_file, plan_to_file
 from fastperc.encoding.planning import Planner
 from fastperc.encoding.summary import Summary, summarize
 from fastperc.runtime.fitting import all_or_nothing
+from fastperc.runtime.parameters import COUNT, one_of
 from fastperc.runtime.saved import Saved
-from fastperc.runtime.scikit import Interval, StrOptions, check_feature_names_in
+from fastperc.runtime.scikit import Interval, check_feature_names_in
 
 
 class TableEncoder(Encoder):
@@ -56,9 +57,9 @@ class TableEncoder(Encoder):
     _parameter_constraints = {
         "overrides": [Mapping, None],
         "feature_range": [tuple, list],
-        "max_inputs": [Interval(Integral, 1, None, closed="left"), None],
-        "min_frequency": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"})],
-        "max_categories": [Interval(Integral, 1, None, closed="left")],
+        "max_inputs": [*COUNT, None],
+        "min_frequency": [*COUNT, *one_of("auto")],
+        "max_categories": COUNT,
         "n_bins": [Interval(Integral, 2, None, closed="left")],
     }
 

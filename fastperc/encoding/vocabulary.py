@@ -32,7 +32,7 @@ class Vocabulary:
         self._exact: dict[Label, int] = {level: position for position, level in enumerate(self.levels)}
         texts = {level: position for level, position in self._exact.items() if isinstance(level, str)}
         self._folded = {fold(text): position for text, position in texts.items()} if self.ignore_case else None
-        self._spelled = {quantity[0]: position for text, position in texts.items() if (quantity := to_quantity(text))}
+        self._spelled = {number: at for text, at in texts.items() if (number := _number_in(text)) is not None}
         self._rounded = {_as_float32(level): at for level, at in self._exact.items() if isinstance(level, float)}
 
     def position(self, label: Label | None) -> int:
@@ -46,8 +46,8 @@ class Vocabulary:
             return self._spelled.get(label, nearest)
         if self._folded is not None and (folded := fold(label)) in self._folded:
             return self._folded[folded]
-        quantity = to_quantity(label)
-        return self.unknown if quantity is None else self._exact.get(quantity[0], self.unknown)
+        number = _number_in(label)
+        return self.unknown if number is None else self._exact.get(number, self.unknown)
 
     def positions(self, labels: Sequence[Label | None]) -> np.ndarray:
         return np.array([self.position(label) for label in labels], np.intp)
@@ -83,6 +83,13 @@ def case_has_meaning(levels: Sequence[Label], counts: np.ndarray) -> bool:
             if is_code and len({text.removesuffix(".") for text in usual}) > 1:
                 return True
     return False
+
+
+def _number_in(text: str) -> float | None:
+    """The number or the date that a text spells. A long code keeps the digits that a float would lose."""
+    if (quantity := to_quantity(text)) is None:
+        return None
+    return int(text) if 2**53 <= abs(quantity[0]) < np.inf and text.lstrip("+-").isdecimal() else quantity[0]
 
 
 def _as_float32(number: float) -> float:

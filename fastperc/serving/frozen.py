@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastperc.encoding.names import find_columns, takes_no_records
+from fastperc.encoding.names import cells_named, takes_no_records
 from fastperc.kernels.serving import NOT_FINITE, predict_row
 from fastperc.network.layers import Shape
 from fastperc.network.layout import check_series_length
@@ -178,8 +178,7 @@ def _as_array(row: Any, description: Description) -> np.ndarray:
     if np.ma.is_masked(row):
         raise ValueError("X has masked values: fill them in or drop their rows.")
     if hasattr(row, "keys") and description.names:
-        cells = [cell for _, cell in row.items()]
-        return np.array([cells[position] for position in find_columns(description.names, list(row.keys()))])
+        return np.array(cells_named(description.names, row))
     if isinstance(row, dict):
         raise takes_no_records(description.owner)
     return np.asarray(row)

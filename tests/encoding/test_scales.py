@@ -86,6 +86,8 @@ def test_a_column_that_varies_by_rounding_alone_is_constant(table, dtype):
     assert np.ptp(shares) > 0
     with pytest.raises(ValueError, match="constant"):
         TableEncoder().fit(table(shares))
+    with pytest.raises(ValueError, match="constant"):
+        TableEncoder().fit(table([0.3, 0.1 + 0.2] * 20))
 
 
 def moments(step, count, **options):

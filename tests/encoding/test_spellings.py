@@ -242,3 +242,22 @@ def test_an_ordered_arrow_dictionary_is_a_thermometer():
 def test_bad_settings_name_the_column(override):
     with pytest.raises(ValueError, match="olumn 'x'"):
         TableEncoder({"x": override}).fit({"x": [1, 2, 3]})
+
+
+def test_long_codes_match_their_text():
+    codes = [2**60, 2**60 + 1, 2**60 + 2]
+    forms = {"x": codes}, {"x": list(map(str, codes))}
+    for fitted, later in forms, forms[::-1]:
+        encoder = TableEncoder().fit(fitted)
+        assert_array_equal(encoder.transform(later), np.eye(3))
+        assert encoder.record_encoder_({"x": later["x"][1]}).tolist() == [0, 1, 0]
+
+
+def test_durations_as_levels_and_as_placeholders(table):
+    hours = [timedelta(hours=count) for count in range(3)]
+    for encoder, expected in [
+        (ThermometerEncoder([hours]), [[0, 0], [1, 0], [1, 1]]),
+        (TableEncoder({"x": {"missing": hours[:1]}}), [[0, 1], [0, 0], [1, 0]]),
+    ]:
+        assert encoder.fit_transform(table(hours)).tolist() == expected
+        assert [encoder.record_encoder_({"x": cell}).tolist() for cell in hours] == expected

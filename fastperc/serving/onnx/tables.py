@@ -11,21 +11,20 @@ import numpy as np
 from fastperc.encoding.cells import Label, numbers_among
 from fastperc.encoding.inputs import to_range
 from fastperc.encoding.notation import PLAIN
-from fastperc.encoding.plans import ColumnPlan, LogPlan
+from fastperc.encoding.plans import LogPlan, Plan
 from fastperc.encoding.records import RecordEncoder
 from fastperc.encoding.rules import CategoryRule, NumberRule
 from fastperc.encoding.vocabulary import MISSING, fold
 from fastperc.serving.onnx import functions
 from fastperc.serving.onnx.graph import Value, side_by_side
 
-Plan = ColumnPlan | LogPlan
 _SPACE = r"[\s\p{Z}]"
 
 
 def used_columns(encoder: RecordEncoder) -> dict[str, np.dtype]:
-    """With the dtype of each."""
-    plans: Sequence[Plan] = encoder.plans
-    return {name: _column_dtype(name, plan) for name, plan in zip(encoder.names, plans, strict=True) if plan.suffixes()}
+    """The columns that give inputs, with the dtype that the graph takes for each."""
+    named = zip(encoder.names, encoder.plans, strict=True)
+    return {name: _column_dtype(name, plan) for name, plan in named if plan.suffixes()}
 
 
 def _column_dtype(name: str, plan: Plan) -> np.dtype:
@@ -47,13 +46,12 @@ def _column_dtype(name: str, plan: Plan) -> np.dtype:
 
 def encode(encoder: RecordEncoder, columns: Sequence[Any]) -> Value:
     """(rows, inputs), from a value for each column that is used."""
-    plans: Sequence[Plan] = encoder.plans
     used = used_columns(encoder)
     for name, column in zip(encoder.names, columns, strict=True):
         if name in used and (used[name].kind == "O") != (column.dtype.kind == "O"):
             kind = "strings" if used[name].kind == "O" else "numbers"
             raise ValueError(f"Column {name!r} needs an input of {kind}.")
-    blocks = (_inputs(plan, column) for plan, column in zip(plans, columns, strict=True) if plan.suffixes())
+    blocks = (_inputs(plan, column) for plan, column in zip(encoder.plans, columns, strict=True) if plan.suffixes())
     inputs: Any = side_by_side([each.astype(encoder.dtype) for block in blocks for each in block])
     return to_range(inputs, encoder.feature_range)  # type: ignore[return-value]
 
