@@ -25,6 +25,7 @@ from fastperc.runtime.parameters import COUNT, N_JOBS, NATURAL
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.saved import Saved
 from fastperc.runtime.scikit import HasMethods, check_method_params, num_samples
+from fastperc.runtime.targets import check_classes
 from fastperc.runtime.threads import run_tasks
 
 SIZES = "hidden_layer_sizes"
@@ -69,6 +70,16 @@ def _with_parameters(estimator: Any, name: str, value: Any, only_unset: bool = F
 
 def _some(X: Any, y: Any, params: dict[str, Any], rows: np.ndarray) -> tuple[Any, Any, dict[str, Any]]:
     return _safe_indexing(X, rows), _safe_indexing(y, rows), check_method_params(X, params, rows)
+
+
+def _for_splitters(y: Any) -> Any:
+    """Labels that scikit-learn does not know, such as date objects, become the numbers of their classes."""
+    labels = np.asarray(y)
+    is_foreign = labels.dtype.kind == "T" or (labels.dtype.kind == "O" and set(map(type, labels.flat)) != {str})
+    if labels.ndim != 1 or not is_foreign:
+        return y
+    check_classes(labels)
+    return np.unique(labels, return_inverse=True)[1]
 
 
 def _settle_decay(template: Any, X: Any, y: Any, fit_params: dict[str, Any]) -> None:
@@ -161,24 +172,27 @@ class TopologySearch(MetaEstimatorMixin, BaseEstimator):
         estimator's `fit`. With metadata routing on, each goes where it was requested.
         """
         network, prefix = _network_of(self.estimator)
-        if SIZES not in network.get_params():
+        if not hasattr(network, "get_params") or SIZES not in network.get_params():
             raise ValueError(f"estimator must be a network with {SIZES}, or a pipeline that ends in one.")
         if y is None:
             raise ValueError("TopologySearch requires y to be passed, but the target y is None.")
         X, y, groups = indexable(X, y, groups)
         weight = None if sample_weight is None else check_weight(sample_weight, num_samples(X))
         metadata = self._route(_given(sample_weight=weight), _given(groups=groups), params)
-        type_of_target(y, "y", raise_unknown=True)  # or scoring would fail, obscurely and after the first fit
+        strata = _for_splitters(y) if is_classifier(network) else y
+        type_of_target(strata, "y", raise_unknown=True)  # or scoring would fail, obscurely and after the first fit
         seed = draw_seed(self.random_state)
         template = _with_parameters(clone(self.estimator), "random_state", seed, only_unset=True)
         _settle_decay(template, X, y, metadata.fit)
         choices = [{prefix + SIZES: sizes} for sizes in _candidates(self.max_layers, self.max_units)]
         models = [clone(template).set_params(**choice) for choice in choices]
 
-        splitter = check_cv(self.cv, y, classifier=is_classifier(template))
+        splitter = check_cv(self.cv, strata, classifier=is_classifier(template))
         if self.cv is None or isinstance(self.cv, Integral):
             splitter = type(splitter)(splitter.n_splits, shuffle=True, random_state=seed)  # tables often come sorted
-        splits = list(splitter.split(X, y, **metadata.split))
+        splits = list(splitter.split(X, strata, **metadata.split))
+        if not splits:
+            raise ValueError("cv gives no splits. A generator gives them only once: pass a list or a splitter.")
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             scores, n_weights = self._race(models, X, y, metadata, splits)
 

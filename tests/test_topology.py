@@ -1,3 +1,5 @@
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -63,6 +65,26 @@ def test_a_pipeline_a_frame_a_regressor_and_groups():
 def test_only_networks_have_a_topology():
     with pytest.raises(ValueError, match="hidden_layer_sizes"):
         TopologySearch(Perceptron()).fit(*noisy_xor(0))
+    with pytest.raises(ValueError, match="hidden_layer_sizes"):
+        TopologySearch(make_pipeline(TableEncoder(), "passthrough")).fit(*noisy_xor(0))
+
+
+def test_no_splits_are_named():
+    with pytest.raises(ValueError, match="cv gives no splits"):
+        TopologySearch(RpropClassifier(alpha=1), cv=iter([])).fit(*noisy_xor(0))
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [np.array([0, 1], object), np.array([date(2020, 1, 1), date(2020, 1, 2)]), np.array(["a", "b"], "T")],
+    ids=["objects", "dates", "StringDType"],
+)
+def test_any_labels(classes):
+    X, y = noisy_xor(0)
+    search = TopologySearch(RpropClassifier(alpha=1), max_layers=1, max_units=4, cv=2, random_state=0)
+    expected = search.fit(X, y).best_score_, search.score(X, y)
+    labels = classes[y.astype(int)]
+    assert (search.fit(X, labels).best_score_, search.score(X, labels)) == expected
 
 
 def test_rows_of_weight_zero_count_neither_in_training_nor_in_scores():
