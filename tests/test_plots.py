@@ -103,7 +103,7 @@ def test_curves(ax):
     assert legend_of(plots.learning_curves(fastperc.Perceptron().fit(X, y), ax)) == ["training"]
     ax.clear()
     search = fastperc.TopologySearch(fastperc.RpropClassifier(), max_units=4, random_state=0).fit(X, y)
-    assert "picked: ()" in legend_of(plots.topology_scores(search, ax))
+    assert "picked: ()" in legend_of(plots.topology_scores(make_pipeline(make_pipeline(search)), ax))
 
 
 @pytest.mark.parametrize("topology", ["rectangular", "hexagonal"])
@@ -112,6 +112,13 @@ def test_maps(ax, topology):
     assert_array_equal(plots.distance_map(som, ax).collections[0].get_array(), som.distance_map().ravel())
     labels = np.array(["$\\bad{$", "b", "c"])[SPECIES]
     assert {text.get_text() for text in plots.label_map(som, IRIS, labels, ax).texts} == set(labels)
+
+
+def test_only_a_kohonen_map_is_drawn_as_one():
+    model = fastperc.CompetitiveLearning(3, random_state=0).fit(X)
+    for draw in plots.distance_map, lambda model: plots.label_map(model, X, y):
+        with pytest.raises(TypeError, match="needs a KohonenMap"):
+            draw(model)
 
 
 def test_more_than_two_columns_are_refused():

@@ -35,7 +35,8 @@ def learning_curves(model: Any, ax: Axes | None = None) -> Axes:
 
 def topology_scores(search: Any, ax: Axes | None = None) -> Axes:
     """A `TopologySearch`'s scores against the size of the network, with the band in which the smallest wins."""
-    search = search[-1] if isinstance(search, Pipeline) else search
+    while isinstance(search, Pipeline):
+        search = search[-1]
     check_is_fitted(search, "cv_results_")
     ax, results = axes(ax), search.cv_results_
     sizes, scores, errors = results["n_weights"], results["mean_test_score"], results["sem_test_score"]

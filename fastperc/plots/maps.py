@@ -8,6 +8,13 @@ from matplotlib.collections import PolyCollection
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from fastperc.plots.canvas import axes, class_colours, final_step
+from fastperc.prototypes.kohonen import KohonenMap
+
+
+def _map_of(model: Any) -> KohonenMap:
+    if not isinstance(som := final_step(model), KohonenMap):
+        raise TypeError(f"This plot needs a KohonenMap, or a pipeline that ends in one, not a {type(som).__name__}.")
+    return som
 
 
 def _cells(som: Any, ax: Axes) -> PolyCollection:
@@ -24,7 +31,7 @@ def _cells(som: Any, ax: Axes) -> PolyCollection:
 
 def distance_map(model: Any, ax: Axes | None = None) -> Axes:
     """Each unit's mean distance to its neighbours. Clusters are light basins between dark ridges."""
-    som = final_step(model)
+    som = _map_of(model)
     distances, ax = som.distance_map(), axes(ax)
     cells = _cells(som, ax)
     cells.set(array=distances.ravel(), cmap="bone_r")
@@ -35,7 +42,7 @@ def distance_map(model: Any, ax: Axes | None = None) -> Axes:
 def label_map(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     """The commonest label among the rows that each unit wins. Units that win none are grey."""
     check_consistent_length(X, y)
-    som, winners = final_step(model), model.predict(X)
+    som, winners = _map_of(model), model.predict(X)
     labels, numbers = np.unique(column_or_1d(y), return_inverse=True)
     ax, palette = axes(ax), class_colours(len(labels))
     colours = np.full((len(som.positions_), 4), 0.93)
