@@ -220,7 +220,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             with_padding(components.T, dtype),
             saved.array("intercept_visible", by_column, dtype).copy(),
             saved.array("intercept_hidden", by_unit, dtype).copy(),
-            *(vector.astype(dtype) for vector in ranges.scale),
+            *ranges.scale(dtype),
         )
         centre, counts = saved.array("hidden_centre", by_unit, dtype), (saved.count("seed"), saved.count("n_steps"))
         self._state = State(machine, ranges, with_padding(chains, dtype), centre, *counts)

@@ -28,9 +28,9 @@ class Ranges:
         self.are_probabilities = bool(is_positive and top <= 1)
         mostly_bright = 2 * np.count_nonzero(self.most > WHITE / 2) > np.count_nonzero(self.most)
         self.are_pixels = bool(is_positive and top == WHITE and mostly_bright)
-        self.scale = self._scale()
+        self.low, self.span = self._low_and_span()
 
-    def _scale(self) -> tuple[np.ndarray, np.ndarray]:
+    def _low_and_span(self) -> tuple[np.ndarray, np.ndarray]:
         """Each column's value for a unit that is off, and the distance to that for one that is on."""
         if self.are_probabilities or self.are_pixels:
             return np.zeros(self.least.size), np.full(self.least.size, WHITE if self.are_pixels else 1.0)
@@ -40,8 +40,11 @@ class Ranges:
 
     def centre(self) -> np.ndarray:
         """The means of the visible units."""
-        low, span = self.scale
-        return ((self.moments.density * self.moments.table[1, :-1] - low) / span).clip(0, 1)
+        return ((self.moments.density * self.moments.table[1, :-1] - self.low) / self.span).clip(0, 1)
+
+    def scale(self, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+        """`low` and `span` as a machine holds them."""
+        return self.low.astype(dtype), self.span.astype(dtype)
 
     def check_units(self, X: Any) -> None:
         """Refuse rows that are plainly on another scale than these were. A few stray values are only clipped."""

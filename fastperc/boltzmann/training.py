@@ -52,9 +52,9 @@ class State:
         weights -= 0.5
         weights *= START_SCALE * (12 / _spread(means)) ** 0.5
         # Each unit's input is its bias where the other layer is at its mean.
-        biases = logit(means) - weights.sum(axis=1) / 2, -np.einsum("i,ij->j", means.astype(np.float32), weights)
-        vectors = *biases, *ranges.scale
-        machine = Machine(with_padding(weights, dtype), *(vector.astype(dtype) for vector in vectors))
+        visible_bias = (logit(means) - weights.sum(axis=1) / 2).astype(dtype)
+        hidden_bias = -np.einsum("i,ij->j", means.astype(np.float32), weights).astype(dtype)
+        machine = Machine(with_padding(weights, dtype), visible_bias, hidden_bias, *ranges.scale(dtype))
         chains = with_padding(random.random((n_chains, n_hidden)) < 0.5, dtype)
         return cls(machine, ranges, chains, np.full(n_hidden, 0.5, dtype), seed)
 
@@ -66,8 +66,7 @@ class State:
     def widened(self, ranges: Ranges) -> "State":
         """A copy to go on with, whose scale covers `ranges`."""
         weights, visible_bias, hidden_bias, *_ = self.machine
-        scale = (vector.astype(weights.dtype) for vector in ranges.scale)
-        machine = Machine(aligned_copy(weights), visible_bias.copy(), hidden_bias.copy(), *scale)
+        machine = Machine(aligned_copy(weights), visible_bias.copy(), hidden_bias.copy(), *ranges.scale(weights.dtype))
         return replace(
             self, machine=machine, ranges=ranges, chains=self.chains.copy(), hidden_centre=self.hidden_centre.copy()
         )
