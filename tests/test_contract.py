@@ -17,6 +17,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
+from sklearn.utils.validation import has_fit_parameter
 
 import fastperc
 from fastperc.runtime.checks import check_features
@@ -161,6 +162,7 @@ def test_defaults_are_right_in_any_units_and_with_a_few_wild_values(model):
     wild = np.c_[X, np.where(y, 0.3, 0.1 + 0.2)]  # the new column is constant but for rounding
     wild[5], wild[9, 1] = -9999, 1e9
     assert model.fit(wild, y).score(np.c_[X_test, np.full(300, 0.299)], y_test) > least
+    assert model.score(np.c_[X_test, np.full(300, 0.3)].astype(np.float32), y_test) > least
 
 
 @each_of(ALL)
@@ -262,6 +264,13 @@ def test_rows_of_weight_zero_are_as_if_dropped(model):
     junk, labels = np.where(kept[:, None], X, 1e12), np.where(kept, y, 9)
     expected = outputs(model.fit(X[kept], y[kept]), X)
     assert_allclose(outputs(model.fit(junk, labels, sample_weight=kept), X), expected, rtol=1e-5, atol=1e-5)
+
+
+@each_of([model for model in ALL if has_fit_parameter(model, "sample_weight")])
+def test_nan_is_refused_even_in_a_row_of_weight_zero(model):
+    kept = np.arange(len(y)) != 7
+    with pytest.raises(ValueError, match="X contains NaN"):
+        model.fit(np.where(kept[:, None], X, np.nan), y, sample_weight=kept)
 
 
 def fitted_outputs(model):

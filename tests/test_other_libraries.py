@@ -81,6 +81,23 @@ def test_a_long_solver_leaves_this_process_whatever_joblib_was_told():
         assert os.getpid() not in [solver_process(), *in_threads]
 
 
+def test_ctrl_c_ends_a_long_solver_under_the_threading_backend():
+    script = """
+    import hashlib, os, signal, threading, time, joblib
+    from fastperc.runtime.threads import interruptibly
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
+    try:
+        with joblib.parallel_config(backend="threading"):
+            start = time.monotonic()
+            interruptibly(hashlib.pbkdf2_hmac, "sha256", b"", b"", 10**9, n_operations=1e12)  # minutes, deaf to signals
+    except KeyboardInterrupt:
+        print(time.monotonic() - start)
+    """
+    assert float(run_python("-c", script)) < 30
+
+
 def test_a_killed_solver_is_no_verdict_on_the_data(monkeypatch):
     def killed(*_, n_operations):
         return interruptibly(signal.raise_signal, signal.SIGTERM, n_operations=1e12)

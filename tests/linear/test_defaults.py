@@ -130,3 +130,14 @@ def test_wild_cells_hold_back_only_the_classes_that_they_must(storage, seed):
     X[0, 0] = X[1, 1] = 1e9
     expected = GradientDescentClassifier(alpha=1.0, tol=1e-13).fit(X.clip(max=1e4), y)
     assert_allclose(GradientDescentClassifier(alpha=1.0).fit(storage(X), y).coef_, expected.coef_, atol=0.02)
+
+
+@needs_data
+@each_model
+def test_banknote_in_other_units_and_with_a_row_of_placeholders(model):
+    X, y = read_numbers("banknote")
+    clean, spoiled = model.fit(X, y).score(X, y), X.copy()
+    assert model.fit(X / 1000, y).score(X / 1000, y) == clean
+    assert model.fit(X, y, np.full(len(y), 1e-6)).score(X, y) == clean
+    spoiled[7] = -9999
+    assert model.fit(spoiled, y).score(X, y) > clean - 0.02

@@ -130,6 +130,16 @@ def test_training_in_instalments_equals_training_at_once(n_classes, multiclass):
     assert_array_equal(planes(stream), planes(whole.fit(X, y)))
 
 
+@out_of_epochs
+@pytest.mark.parametrize("keep", ["last", "average"])
+def test_calls_of_partial_fit_are_epochs_whichever_weights_are_kept(keep):
+    whole = Perceptron(max_iter=4, n_iter_no_change=None, selection="cyclic", standardize=False, keep=keep)
+    stream = clone(whole.set_params(random_state=0))
+    for _ in range(4):
+        stream.partial_fit(X, y, classes=[0, 1])
+    assert_array_equal(planes(stream), planes(whole.fit(X, y)))
+
+
 def test_partial_fit_on_two_of_three_classes():
     model = Perceptron(keep="average", random_state=0)
     for _ in range(2):

@@ -87,12 +87,15 @@ def test_a_rare_class_is_ranked_as_by_logistic_regression(kind):
 
 @needs_data
 @each_classifier
-def test_a_rare_class_is_recalled_under_balanced_weights(kind):
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_a_rare_class_of_a_table_is_ranked_and_recalled(kind, class_weight):
     X, y = read_numbers("adult")
     X, y, odd = X.astype(np.float32), y == max(y), np.arange(len(y)) % 2 == 1
     kept = odd & (~y | (np.random.default_rng(0).random(len(y)) < 0.038))
-    models = kind(class_weight="balanced", random_state=0), LogisticRegression(class_weight="balanced")
-    pipelines = (make_pipeline(StandardScaler(), model).fit(X[kept], y[kept]) for model in models)
+    models = kind(class_weight=class_weight, random_state=0), LogisticRegression(class_weight=class_weight)
+    pipelines = [make_pipeline(StandardScaler(), model).fit(X[kept], y[kept]) for model in models]
+    ours, theirs = (average_precision_score(y[~odd], pipeline.predict_proba(X[~odd])[:, 1]) for pipeline in pipelines)
+    assert ours > 0.85 * theirs
     ours, theirs = (recall_score(y[~odd], pipeline.predict(X[~odd])) for pipeline in pipelines)
     assert ours > theirs - 0.05
 
@@ -153,6 +156,14 @@ def test_a_warm_start_wakes_a_column_or_a_target_that_was_constant(kind):
 
 
 @each_classifier
+def test_a_warm_start_wakes_a_column_of_a_classifier(kind):
+    X = np.random.default_rng(0).normal(size=(600, 3))
+    y = X[:, 1] + 0.2 * X[:, 0] > 0
+    cold = kind(random_state=0).fit(X, y).score(X, y)
+    assert kind(warm_start=True, random_state=0).fit(X * [1, 0, 1], y).fit(X, y).score(X, y) > cold - 0.01
+
+
+@each_classifier
 def test_untransformed_validation_rows_in_a_pipeline_are_refused(kind):
     X, X_val, y, y_val = train_test_split(*load_wine(return_X_y=True), random_state=0)
     for first in StandardScaler(), TableEncoder():
@@ -181,10 +192,10 @@ def test_weights_can_be_replaced_but_not_changed_in_place(kind):
         model.predict(X)
 
 
-@each_classifier
+@pytest.mark.parametrize("kind", [RpropClassifier, MLPClassifier, RpropRegressor, MLPRegressor])
 def test_a_size_that_cannot_fit_is_refused(kind):
     with pytest.raises(ValueError, match="too large"):
-        kind(10**9).fit(SQUARE, XOR)
+        kind(hidden_layer_sizes=10**9).fit(SQUARE, XOR)
 
 
 @pytest.mark.parametrize("seed", range(3))
