@@ -16,7 +16,7 @@ X, y = wavy_problem(3000, 4, "float64")
 
 
 @each_model
-@pytest.mark.parametrize(("count", "value"), [(1, 1e9), (12, -9999)])
+@pytest.mark.parametrize(("count", "value"), [(2, 500), (9, 1e9), (100, -9999)])
 def test_a_few_wild_targets_cost_nothing(model, count, value):
     spoiled = np.where(np.arange(2000) < count, value, y[:2000])
     assert model.fit(X[:2000], spoiled).score(X[2000:], y[2000:]) > 0.95
@@ -24,14 +24,10 @@ def test_a_few_wild_targets_cost_nothing(model, count, value):
         assert model.loss_ == pytest.approx(np.mean((model.predict(X[:2000]) - spoiled) ** 2) / 2)
 
 
-@pytest.mark.parametrize(
-    "is_large",
-    [X[:, 0] > 2.6, abs(X[:, 0]) > 2.9, abs(X[:, 0]) < 0.006, X[:, 0] * X[:, 1] > 3.6, np.arange(3000) % 20 == 0],
-    ids=["a tail", "both tails", "a slit", "two corners", "many"],
-)
-def test_large_targets_that_are_a_part_of_the_data_keep_their_weight(is_large):
+@pytest.mark.parametrize("is_large", [X[:, 0] > 2.6, np.arange(3000) % 300 == 0], ids=["explained", "at random"])
+def test_large_targets_that_may_be_real_keep_their_weight(is_large):
     rows = Partition(X, (y + 1000 * is_large)[:, None])
-    assert tame_targets(rows)[0] is rows
+    assert tame_targets(rows)[0].weights().min() == 1
 
 
 @each_model
@@ -43,3 +39,13 @@ def test_score_is_scikit_learns(model):
         assert model.score(X[:200], targets, weight) == pytest.approx(expected)
     with pytest.raises(ValueError, match="NaN"):
         model.score(X[:200], both * np.nan)
+
+
+def test_a_placeholder_in_a_stream_or_among_validation_rows_costs_nothing():
+    spoiled, stream = np.where(np.arange(3000) % 1000 == 700, -9999, y), MLPRegressor(random_state=0)
+    for batch in np.split(np.arange(3000), 100):
+        stream.partial_fit(X[batch], spoiled[batch])
+    assert stream.score(X, y) > 0.7
+    watched = MLPRegressor(random_state=0).fit(X[:2000], spoiled[:2000], X_val=X[2000:], y_val=spoiled[2000:])
+    assert watched.score(X, y) > 0.95
+    assert watched.loss_ == pytest.approx(np.mean((watched.predict(X[:2000]) - spoiled[:2000]) ** 2) / 2)

@@ -113,24 +113,24 @@ class NetworkEstimator(BaseEstimator, ABC):
         targets = self._learn_targets(form.rows(self, X, y, sample_weight, reset=not earlier), earlier, False)
         rows, moments = form.tame(targets.rows, targets.power)
         start = self._checkpoint_for(form, targets, Statistics(moments, targets.moments), earlier, streaming=False)
-        sides = [rows]
-        if validation:
-            sides.append(validation_rows(self, form, validation[0], y_val, targets.encode, moments))
-        elif self.early_stopping and vars(self).get("solver") != "lbfgs":
-            sides = split(rows, self.validation_fraction, start.seed)
+        held_out = [validation_rows(self, form, each, y_val, targets.encode, moments) for each in validation]
 
-        task = self._task(start, sides)
+        def task_on(rows: Rows) -> Task:
+            splits = self.early_stopping and not held_out and vars(self).get("solver") != "lbfgs"
+            return self._task(start, split(rows, self.validation_fraction, start.seed) if splits else [rows, *held_out])
+
+        task = task_on(rows)
         solver = self._solver(task, targets)
-        if self.alpha == "auto" or start.chosen_on:
-            start = replace(start, chosen_on=grounds_of_choice(task, solver) if self.alpha == "auto" else 0)
-        if start.chosen_on and not (earlier and earlier.has_grounds_of(start)):
+        chosen_on = grounds_of_choice(task, solver) if self.alpha == "auto" else 0
+        start = start.with_grounds(chosen_on)
+        if chosen_on and not (earlier and earlier.has_grounds_of(start)):
             alpha, outcome = train_with_chosen_decay(task, solver, targets.biases, targets.n_classes, self._train)
             task = replace(task, alpha=alpha)
         else:
-            task = replace(task, alpha=self.alpha_) if start.chosen_on else task  # chosen on these very rows
+            task = replace(task, alpha=self.alpha_) if chosen_on else task  # chosen on these very rows
             outcome = self._train(task, solver)
-        if rows is not (given := targets.as_given or targets.rows) and len(sides) == 1:  # whose loss is reported
-            task = replace(task, sides=self._task(start, [given]).sides)
+        if rows is not (given := targets.as_given or targets.rows):  # whose loss is reported
+            task = replace(task, sides=task_on(given).sides)
             outcome = outcome._replace(loss=mean_loss(task.sides[0], task.model.with_parameters(outcome.best)))
         self._report(task, start, outcome, resumed=bool(earlier))
         if outcome.stop_reason == "max_iter" and vars(self)["n_iter_no_change"] not in (None, np.inf):

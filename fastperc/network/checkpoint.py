@@ -75,6 +75,9 @@ class Checkpoint:
         layout = layout_for(layers, form.shape or rescaling.scale.shape, biases.size, dtype, sparse, form.ragged)
         return cls(starting_model(layout, rescaling, loss, biases, seed), statistics, standardize, seed)
 
+    def with_grounds(self, chosen_on: int) -> "Checkpoint":
+        return self if chosen_on == self.chosen_on else replace(self, chosen_on=chosen_on)
+
     def has_grounds_of(self, other: "Checkpoint") -> bool:
         return self.chosen_on == other.chosen_on and self.statistics.equals(other.statistics)
 
@@ -110,6 +113,8 @@ class Checkpoint:
         new, woken = replace(old, centre=centre, scale=scale, mean=mean, spread=spread), inputs & (old.scale == 0)
         # Where the old units were no guide, the weights keep their rescaled values.
         kept = new if guessing else replace(old, spread=np.where(old.spread > NO_SPREAD, old.spread, spread))
+        if streaming:  # the weights of a column that keeps growing, like a clock, would come to drown the others
+            kept = replace(kept, scale=np.where(inputs & (scale < old.scale), scale, kept.scale))
         weights, biases = kept.convert(model.arrays, new)
         if woken.any() and not old.by_channel:
             (layer, below, _), rng = model.layout.weighted[0], np.random.default_rng([self.seed, self.n_rows_seen])

@@ -15,11 +15,13 @@ from fastperc.network.model import Model
 from fastperc.network.task import Outcome, Solver, Task, loss_offset, mean_loss
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Partition, Rows
+from fastperc.runtime.targets import class_totals
 from fastperc.runtime.threads import run_tasks
 
 SAMPLE_ROWS, SAMPLE_SHARE, SAMPLE_ENTRIES = 3000, 0.2, 1 << 21  # at least those rows; more only within these entries
 FEWEST_ROWS = 30  # distinct ones; fewer say nothing about each other, as the four of XOR show
 FEWEST_GRIDS = 100  # for trials on images or series
+FEWEST_OF_CLASS = 10  # the rows from which a class is worth learning
 SLIGHT = 2e-5  # a decay on the mean loss, for data whose pattern takes long to find
 STRONGEST = 3  # times the size of a derivative that is all noise: under such a decay, only plain signals move a weight
 RATIO, CLEAN = 3, 12  # by which the decay falls at each stage, and the stage of data that needs none
@@ -203,6 +205,9 @@ def _choose(task: Task, solver: Solver, biases: np.ndarray, n_classes: int) -> C
     # Deep networks too are slow to overfit, and so is any network on the few rows of a rare class.
     caution = (trust.caution * (1.6 if _depth(model) > 1 else 1) * sample.rarity**0.5) ** noisiness
     alpha = strongest / RATIO**stage * EASING * growth * caution
+    if n_classes > 2:  # a rare class is too small a part of the loss to show in the trials, yet must outweigh the decay
+        totals = class_totals(rows, n_classes)
+        alpha = float(min([alpha, *totals[totals >= FEWEST_OF_CLASS * rows.mean_weight()]]))
     expected_loss = (blind_loss + least_loss) / 2 if unexplained < 0.9 else np.inf
     if 0.9 <= unexplained < 1:  # so faint a signal promises no more than a network that is not constant
         expected_loss = _whole_loss(rows, blind) * (1 - 1 / rows.n_active())

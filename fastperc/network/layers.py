@@ -168,13 +168,16 @@ class Output(Dense):
 
 @dataclass(frozen=True)
 class NarrowDense(Output):
+    """A hidden layer that is laid out as the output layer is, in the place of a `Dense` of few units."""
+
     kernels: ClassVar[ModuleType] = narrow
 
     @staticmethod
     def suits(layer: Dense, below: Tile) -> bool:
         """Whether the lanes that `layer` would leave idle cost more than turning the tiles."""
         n_lanes = padded(layer.units, below.dtype)
-        return layer.units < 32 and (n_lanes - layer.units - 3) * below.units > 32 * n_lanes
+        n_spared = n_lanes - layer.units - 3  # for each input; turning it costs about three
+        return layer.units < 32 and n_spared * below.units > 32 * n_lanes  # so none is a `PairedDense` too
 
     def work_size(self, below: Tile, own: Tile) -> int:
         return max(super().work_size(below, own), own.stride)

@@ -13,6 +13,7 @@ from fastperc.kernels.conclusions import new_tile
 from fastperc.kernels.layers import one_image
 from fastperc.kernels.layers.table import GRID, LAYER, LENGTH_UNIT, NOWHERE, Network, backward_address, forward_address
 from fastperc.kernels.losses import LOSSES
+from fastperc.kernels.panel import TILE_ROWS
 from fastperc.kernels.simd.memory import aligned_zeros, padded, row_stride
 from fastperc.network.layers import (
     Dense,
@@ -29,7 +30,7 @@ from fastperc.network.layers import (
 from fastperc.network.spatial import Padding, Spatial, Trim
 
 Arrays = tuple[list[np.ndarray], list[np.ndarray]]  # the weights and the biases of each layer that has any
-TILE_ROWS, SERIES_ROWS = 64, 32  # of a tile; images and convolved series take a cache line of lanes
+SERIES_ROWS = 32  # in a tile of a recurrent network; images and convolved series take a cache line of lanes
 CLIPPED = 20.0  # a rescaled pixel or step beyond this is wild
 SPARSE_ENTRIES = 20  # what a sparse row is taken to hold, for sharing out work
 MOST_NUMBERS = 1 << 28  # in the parameters, and in the scratch
@@ -266,9 +267,9 @@ class Layout:
         rng, flat = np.random.default_rng(seed), self.zeros()
         level = 0.0  # about which the values below lie
         for (layer, below, _), weights, biases in zip(self.weighted, *self.views(flat), strict=True):
-            weights[...], biases[...] = matrix, bias = layer.draw(below.shape, rng)
-            if level and bias.ndim == 1:
-                biases[...] = bias - level * matrix.reshape(-1, bias.size).sum(axis=0)
+            weights[...], biases[...] = layer.draw(below.shape, rng)
+            if level and biases.ndim == 1:
+                biases -= level * weights.reshape(-1, biases.size).sum(axis=0)
             level = 0.5 * (slope_at_zero(layer) < 1)
         return flat
 

@@ -8,10 +8,9 @@ from fastperc.network.base import NetworkEstimator, Targets
 from fastperc.network.checkpoint import Checkpoint
 from fastperc.network.rescaling import Loss
 from fastperc.runtime.mixins import RegressorMixin
-from fastperc.runtime.moments import measure
 from fastperc.runtime.rows import Partition, Rows
 from fastperc.runtime.targets import as_matrix, as_predicted, n_target_columns
-from fastperc.runtime.wild_targets import as_features, tame_targets
+from fastperc.runtime.wild_targets import tame_targets
 
 
 def _as_targets(partition: Partition, loss: Loss) -> Partition:
@@ -33,9 +32,12 @@ class NumberNetwork(RegressorMixin, NetworkEstimator):
         before = earlier.statistics.targets if earlier else None
         if before and before.n_columns != (n_outputs := n_target_columns(rows)):
             raise ValueError(f"y has {n_outputs} columns, but the network has {before.n_columns} outputs.")
-        tamed, moments = (rows, measure(rows.derive(as_features), before)) if streaming else tame_targets(rows)
-        biases = np.zeros(moments.n_columns)
-        return Targets(tamed, lambda others: others.derive(_as_targets, loss), loss, biases, moments, as_given=rows)
+        tamed, moments = tame_targets(rows, before if streaming else None)
+
+        def encode(others: Rows) -> Rows:
+            return tame_targets(others.derive(_as_targets, loss))[0]
+
+        return Targets(tamed, encode, loss, np.zeros(moments.n_columns), moments, as_given=rows)
 
     def predict(self, X: Any) -> np.ndarray:
         """The predicted targets: a vector for one output, else (rows, outputs)."""

@@ -1,6 +1,5 @@
 """`partial_fit`, and the attributes in which scikit-learn's networks report their training."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -44,13 +43,15 @@ class BatchNetwork(Recipe):
         name, n_rows = "sgd" if self.solver == "sgd" else "adam", start.n_rows_seen + rows.n_active()
         size = self._batch_size(max(rows.each(Partition.n_active)))
         if earlier:
-            row_weight = (self._row_weight * start.n_rows_seen + targets.rows.total_weight()) / n_rows
+            row_weight = (
+                self._row_weight * start.n_rows_seen + (targets.as_given or targets.rows).total_weight()
+            ) / n_rows
         else:
             row_weight = rows.mean_weight()
         task = self._task(start, [rows], STREAM_DECAY * row_weight * size / max(n_rows, FEWEST_ROWS), row_weight)
         solver = MiniBatch(self._optimiser(name), size, self._steady(name, size), Stopping(1), self.shuffle)
         outcome = solver.train(task, Progress(False, 1, "loss"))._replace(stop_reason="partial_fit")
-        self._report(task, replace(start, chosen_on=0) if start.chosen_on else start, outcome, resumed=bool(earlier))
+        self._report(task, start.with_grounds(0), outcome, resumed=bool(earlier))
         return self
 
     def _report(self, task: Task, start: Checkpoint, outcome: Outcome, resumed: bool) -> None:

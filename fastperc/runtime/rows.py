@@ -67,25 +67,19 @@ def as_csr(X: Any) -> Csr:
     return Csr(for_kernels(X.data), indices, indptr, X.shape)
 
 
-class Placed(Block):
+class _Bound(Block):
     """A block whose results have their place already, in those of all rows."""
 
     place: np.ndarray
 
 
-def fill(place: np.ndarray, task: Callable[..., np.ndarray], block: Block, args: tuple) -> None:
-    """`place[:] = task(block, *args)`, which copies nothing if the task returns its `new_results`."""
-    placed = Placed(*block)
-    placed.place = place
-    place[:] = task(placed, *args)
-
-
 def new_results(block: Block, n_columns: int, dtype: DTypeLike = np.float64) -> np.ndarray:
-    """Room for so many numbers for each row. A task may ask once."""
+    """Room for so many numbers for each row. If a task of `stack` returns the first that it got, nothing is copied."""
     shape = block.X.shape[0], n_columns
-    if type(block) is Placed and block.place.dtype == dtype and block.place.size == math.prod(shape):
-        return block.place.reshape(shape)
-    return np.empty(shape, dtype)
+    place = vars(block).pop("place", NO_RESULTS) if type(block) is _Bound else NO_RESULTS
+    return (
+        place.reshape(shape) if place.size == shape[0] * n_columns and place.dtype == dtype else np.empty(shape, dtype)
+    )
 
 
 class MadeRows(ABC):
@@ -296,7 +290,9 @@ class Partition(Rows):
 
         def fill_chunk(chunk: int) -> None:
             for start, stop in self.spans(edges[chunk], edges[chunk + 1], effort, may_grow=True):
-                fill(result[start:stop], task, self.block(start, stop), args)
+                block = _Bound(*self.block(start, stop))
+                block.place = result[start:stop]
+                result[start:stop] = task(block, *args)
 
         run_tasks(fill_chunk, len(edges) - 1, self.n_jobs)
         return result

@@ -58,6 +58,11 @@ def _sample(partition: Partition, share: float, columns: np.ndarray) -> tuple[np
     return _cells(partition, picks, columns), partition.weight[picks] if partition.weight.size else np.ones(picks.size)
 
 
+def _sample_all(rows: Rows, share: float, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    cells, weight = map(np.concatenate, zip(*rows.each(_sample, share, columns), strict=True))
+    return cells, weight
+
+
 def _in_order(values: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Both (columns, rows), sorted by value. Values of no weight become the least."""
     values = np.where(weight > 0, values, -np.inf)
@@ -112,7 +117,7 @@ def _sizes_leap(cells: np.ndarray, extremes: np.ndarray) -> np.ndarray:
     return ((sizes[:, 1:] > (GAP - 1) / 2 * sizes[:, :-1]) & (sizes[:, :-1] > 0)).any(axis=1)
 
 
-def find_fences(rows: Rows, found: Survey) -> Fences | None:
+def _find_fences(rows: Rows, found: Survey) -> Fences | None:
     """Look closer at the suspects of a survey of `rows`, on samples of bounded size."""
     if not found.suspects.size:
         return None
@@ -126,7 +131,7 @@ def find_fences(rows: Rows, found: Survey) -> Fences | None:
             continue
         columns, zero_counts = found.suspects[judged], density[judged] >= NEARLY_FULL
         share = min(size, max(SAMPLE_ROWS[0], BLOCK_ENTRIES // columns.size)) / n_rows
-        cells, weight = map(np.concatenate, zip(*rows.each(_sample, share, columns), strict=True))
+        cells, weight = _sample_all(rows, share, columns)
         cells = cells.T.copy()
         if size > SAMPLE_ROWS[0] and not zero_counts.all():
             open_cases[judged] = kept = zero_counts | _sizes_leap(cells, found.extremes(columns))
@@ -187,12 +192,26 @@ def _fences_from(earlier: Moments, found: Survey, rows: Rows) -> Fences | None:
     spread = np.sqrt(np.where(zero_counts, variance, (variance + mean**2) / (density + 1e-300)))
     (below, above), shift = found.reaches, found.origin - centre
     is_far = np.maximum(below - shift, above + shift) > WILD * spread
-    if np.count_nonzero(is_far):
-        is_far &= (spread > 0) & (earlier.table[0, :-1] >= FEWEST_CELLS * rows.mean_weight())
     if not np.count_nonzero(is_far):
         return None
+    is_far &= (spread > 0) & (earlier.table[0, :-1] >= FEWEST_CELLS * rows.mean_weight())
+    if is_far.any() and (n_rows := rows.n_active()) >= FEWEST_CELLS:  # a standardised flag is far out whenever it is on
+        cells, _ = _sample_all(rows, SAMPLE_ROWS[0] / n_rows, np.flatnonzero(is_far))
+        usual = np.median(cells, axis=0)
+        is_far[is_far] = (
+            ((cells == usual).mean(axis=0) <= MOSTLY) | (usual == 0) | (abs(usual - centre[is_far]) > spread[is_far])
+        )
     # Pulling at three times the spread, a few wild cells widen it little; a column that has moved soon takes it along.
-    return Fences(np.arange(centre.size), centre, 3 * spread, WILD * spread, zero_counts).only(is_far)
+    fences = Fences(np.arange(centre.size), centre, 3 * spread, WILD * spread, zero_counts)
+    return fences.only(is_far) if is_far.any() else None
+
+
+def fences_for(rows: Rows, found: Survey, earlier: Moments | None) -> Fences | None:
+    """From a survey of `rows`. The `earlier` rows of a stream judge a batch that does not outweigh them."""
+    if earlier and 2 * earlier.total_weight >= found.moments.total_weight:
+        return _fences_from(earlier, found, rows)
+    fences = _find_fences(rows, found)
+    return fences and _without_marks(rows, fences)
 
 
 def tame(rows: SomeRows, power: int, earlier: Moments | None = None) -> tuple[SomeRows, Moments]:
@@ -202,14 +221,10 @@ def tame(rows: SomeRows, power: int, earlier: Moments | None = None) -> tuple[So
     rows at power 2. Rows without wild cells come back as the same object, after one pass. Labels, if any, should be
     numbered already. Raises where X holds NaN or infinity, in a row of weight zero too.
 
-    In a stream, the moments cover the `earlier` rows too, and these judge a batch that does not outweigh them.
+    In a stream, the moments cover the `earlier` rows too.
     """
     found = survey(rows, earlier)
-    if earlier and 2 * earlier.total_weight >= found.moments.total_weight:
-        fences = _fences_from(earlier, found, rows)
-    elif fences := find_fences(rows, found):
-        fences = _without_marks(rows, fences)
-    if not fences:
+    if not (fences := fences_for(rows, found, earlier)):
         return rows, found.moments
     squared = damp(rows, fences, 2)
     moments = measure(squared, earlier)

@@ -1,55 +1,52 @@
-"""Keeping a few wild targets from ruling a regression.
+"""Keeping errors among the targets from ruling a regression.
 
-They are found as wild cells are. But a rare large target may be what matters most, so they count as errors only if
-nothing in X tells their rows from the others.
+Wild targets are found as wild cells are. But a rare large target may be what matters most, so one counts as an error
+only if it is a placeholder of nines, or absurdly far out, or one of too few to learn anything from.
 """
 
 import numpy as np
 
 from fastperc.runtime.moments import Moments, measure, survey
 from fastperc.runtime.rows import Partition, SomeRows, for_kernels
-from fastperc.runtime.scaling import Fences, find_fences
+from fastperc.runtime.scaling import Fences, fences_for
 
-MOST_WILD = 0.01  # of the rows; more are a part of the data
-FEWEST_TELLING = 4  # rows, from which a pattern could be learned
-SIGNIFICANT = 4.0  # standard errors
+ABSURD = 1e5  # times the spread of the others
+FEW_ROWS, FEW_SHARE = 3, 0.01  # too few are at most both
 
 
-def as_features(partition: Partition) -> Partition:
-    """The matrix of targets in the place of X."""
+def _as_features(partition: Partition) -> Partition:
     return Partition(for_kernels(partition.y), weight=partition.weight)
 
 
-def _wild_rows(partition: Partition, fences: Fences) -> Partition:
-    is_wild = fences.factors(partition.y[:, fences.columns]).min(axis=1) < 1
-    return partition.with_targets(partition.y, is_wild & (partition.weights() > 0))
+def _are_nines(values: np.ndarray) -> np.ndarray:
+    """Such as 99, -9999 and 999.9."""
+    sizes = np.maximum(abs(values), 1, dtype=float)
+    power = 10 ** np.log10(sizes).round()
+    nines = power[..., None] - [1, 0.1, 0.01, 0.001]
+    return (power >= 100) & (sizes < power) & np.isclose(sizes[..., None], nines, rtol=1e-7).any(axis=-1)
 
 
-def _damped(partition: Partition, fences: Fences) -> Partition:
-    factors = fences.factors(partition.y[:, fences.columns]).min(axis=1)
+def _n_wild(partition: Partition, fences: Fences) -> int:
+    is_wild = (fences.factors(partition.y[:, fences.columns]) < 1).any(axis=1)
+    return int(np.count_nonzero(is_wild & (partition.weights() > 0)))
+
+
+def _damped(partition: Partition, fences: Fences, are_few: bool) -> Partition:
+    targets = partition.y[:, fences.columns]
+    factors = fences.factors(targets)
+    factors = np.where(are_few | _are_nines(targets) | (factors * ABSURD < 1), factors, 1).min(axis=1)
     return partition.with_targets(partition.y, partition.weights() * np.maximum(factors**2, 1e-308))
 
 
-def _stand_out(wild: SomeRows, rows: SomeRows) -> bool:
-    """Whether, in some column, these rows lie elsewhere than all rows, or closer together, or farther apart."""
-    (mean, variance), (usual_mean, usual_variance) = (measure(some).mean_and_variance() for some in (wild, rows))
-    count, varies = wild.n_active(), usual_variance > 0
-    shifts = abs(mean - usual_mean)[varies] / np.sqrt(usual_variance[varies] / count)
-    varies &= variance > 0  # a few rows often agree in a flag
-    ratios = variance[varies] / usual_variance[varies]
-    stretches = np.maximum(ratios - 1, -np.log(ratios)) * np.sqrt(count - 3) / 2
-    return bool((shifts > SIGNIFICANT).any() or (stretches > SIGNIFICANT).any())
+def tame_targets(rows: SomeRows, earlier: Moments | None = None) -> tuple[SomeRows, Moments]:
+    """The rows, with those of errors weighted down, and the moments of their matrix of targets.
 
-
-def tame_targets(rows: SomeRows) -> tuple[SomeRows, Moments]:
-    """The rows, with those of wild targets weighted down, and the moments of their matrix of targets."""
-    targets = rows.derive(as_features)
-    found = survey(targets)
-    if not (fences := find_fences(targets, found)):
+    In a stream, the moments cover the `earlier` targets too.
+    """
+    targets = rows.derive(_as_features)
+    found = survey(targets, earlier)
+    if not (fences := fences_for(targets, found, earlier)):
         return rows, found.moments
-    wild = rows.derive(_wild_rows, fences)
-    n_wild = wild.n_active()
-    if n_wild >= FEWEST_TELLING and (n_wild > MOST_WILD * rows.n_active() or _stand_out(wild, rows)):
-        return rows, found.moments
-    rows = rows.derive(_damped, fences)
-    return rows, measure(rows.derive(as_features))
+    are_few = not earlier and sum(rows.each(_n_wild, fences)) <= min(FEW_ROWS, FEW_SHARE * rows.n_active())
+    rows = rows.derive(_damped, fences, are_few)
+    return rows, measure(rows.derive(_as_features), earlier)

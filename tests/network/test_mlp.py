@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_digits, make_multilabel_classification
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss, mean_pinball_loss, mean_poisson_deviance
+from sklearn.preprocessing import scale
 
 from benchmarks.workloads import network_problem
 from fastperc import MLPClassifier, MLPRegressor, RpropClassifier, load, reference, save
@@ -190,6 +191,22 @@ def test_a_stream_in_any_units_with_a_wild_cell_comes_close_to_fit(size):
     assert regressor.score(raw, target) > 0.9
     assert (classifier.n_iter_, classifier.stop_reason_) == (1, "partial_fit")
     assert len(classifier.loss_curve_) * size == classifier.t_
+
+
+@pytest.mark.parametrize("change", [lambda X: np.c_[X, 1.7e9 + 60 * np.arange(len(X))], scale], ids=["clock", "flags"])
+def test_a_clock_or_standardised_flags_cost_a_stream_little(change):
+    rng = np.random.default_rng(0)
+    flags = (rng.random((9000, 200)) < np.geomspace(0.001, 0.3, 200)).astype(float)
+    scores = flags @ rng.normal(size=200)
+    labels = scores > np.median(scores)
+
+    def streamed_score(X):
+        model = MLPClassifier(random_state=0)
+        for rows in np.split(np.arange(8000), 250):
+            model.partial_fit(X[rows], labels[rows], classes=[False, True])
+        return model.score(X[8000:], labels[8000:])
+
+    assert streamed_score(change(flags)) > streamed_score(flags) - 0.04 > 0.8
 
 
 def test_a_refused_batch_changes_nothing_and_labels_stream_too():
