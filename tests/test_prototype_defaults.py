@@ -84,6 +84,14 @@ def test_edited_prototypes_count_at_once(model):
         model.predict(X)
 
 
+def test_prototypes_reshaped_in_place_are_refused():
+    model = CompetitiveLearning(4, random_state=0).fit(X)
+    model.predict(X)
+    model.prototypes_.resize(model.prototypes_.size, 1)
+    with pytest.raises(ValueError, match="its shape is"):
+        model.predict(X)
+
+
 def test_edited_layers_count_at_once():
     model = RBFRegressor(30, random_state=0).fit(WAVY, TARGET)
     before = model.predict(WAVY)
@@ -195,10 +203,12 @@ def test_rbf_does_not_take_copies_of_rows_for_evidence():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_few_far_rows_get_a_unit(seed):
+@pytest.mark.parametrize("n_copies", [1, 400])
+def test_a_few_far_rows_get_a_unit(seed, n_copies):
     rows = np.random.default_rng(0).normal(size=(4000, 5))
     rows[:2000] += 5
     rows[-3:, 0] += 1000
+    rows[:n_copies] = rows[0]
     assert (
         CompetitiveLearning(8, random_state=seed).fit(rows).inertia_
         < 1.2 * KMeans(8, random_state=0).fit(rows).inertia_

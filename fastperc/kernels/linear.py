@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numba import uintp
+from numba import types, uintp
 
 from fastperc.kernels.conclusions import by_output_and_by_row
 from fastperc.kernels.jit import by_type, inlined, kernel, subroutine
@@ -28,7 +28,7 @@ def add_rows(X: Any, centre: np.ndarray, amounts: np.ndarray, sums: np.ndarray) 
             sums[-1] += amounts[row]
 
 
-def _dense_pull(X: np.ndarray, rows: Span, centre: np.ndarray, tile: Any, panel: None, gradient: np.ndarray) -> None:
+def _dense_for_one(X: np.ndarray, rows: Span, centre: np.ndarray, tile: Any, panel: None, gradient: np.ndarray) -> None:
     deltas, like, weights = tile[0][0], tile_like(gradient, 1, 4), gradient[:-1]
     for column in range(0, X.shape[1], width(like)):
         sums, middle = load(weights, column, like), load(centre, column, like)
@@ -40,7 +40,7 @@ def _dense_pull(X: np.ndarray, rows: Span, centre: np.ndarray, tile: Any, panel:
     gradient[-1] += deltas[: rows.size].sum()
 
 
-def _sparse_pull(X: Csr, rows: Span, centre: np.ndarray, tile: Any, panel: None, gradient: np.ndarray) -> None:
+def _sparse_for_one(X: Csr, rows: Span, centre: np.ndarray, tile: Any, panel: None, gradient: np.ndarray) -> None:
     deltas = tile[0][0]
     for row in range(rows.size):
         row_add(X, rows.start + row, centre, deltas[uintp(row)], gradient)
@@ -55,7 +55,9 @@ def _add_vectors(source: np.ndarray, row: int, factor: float, target: np.ndarray
         store_padded(target, (place, output), added)
 
 
-def _dense_pulls(X: np.ndarray, rows: Span, centre: np.ndarray, tile: Any, panel: Panel, gradient: np.ndarray) -> None:
+def _dense_for_many(
+    X: np.ndarray, rows: Span, centre: np.ndarray, tile: Any, panel: Panel, gradient: np.ndarray
+) -> None:
     deltas, like = tile[0][: len(gradient), : rows.size], vector_like(gradient)
     staged = matrix(panel.strip[0], 0, TILE_ROWS, PULL_STRIP + 8)
     for start in range(0, X.shape[1], PULL_STRIP):
@@ -72,7 +74,7 @@ def _dense_pulls(X: np.ndarray, rows: Span, centre: np.ndarray, tile: Any, panel
         gradient[output, X.shape[1]] += total(sums)
 
 
-def _sparse_pulls(X: Csr, rows: Span, centre: np.ndarray, tile: Any, panel: None, gradient: np.ndarray) -> None:
+def _sparse_for_many(X: Csr, rows: Span, centre: np.ndarray, tile: Any, panel: None, gradient: np.ndarray) -> None:
     outputs, deltas = tile
     transpose(outputs, len(outputs), rows.size, deltas)
     for row in range(rows.size):
@@ -82,19 +84,12 @@ def _sparse_pulls(X: Csr, rows: Span, centre: np.ndarray, tile: Any, panel: None
         _add_vectors(deltas, row, 1.0, gradient, X.shape[1])
 
 
-_one_pull, _many_pulls = by_storage(_dense_pull, _sparse_pull), by_storage(_dense_pulls, _sparse_pulls)
-
-
-def _pull_one(X: Any, rows: Span, centre: np.ndarray, tile: Any, panel: Any, gradient: np.ndarray) -> None:
-    _one_pull(X, rows, centre, tile, panel, gradient)
-
-
-def _pull_many(X: Any, rows: Span, centre: np.ndarray, tile: Any, panel: Any, gradient: np.ndarray) -> None:
-    _many_pulls(X, rows, centre, tile, panel, gradient)
-
-
-# gradient += [X[rows] - centre, 1].T @ tile[0].T
-_pull = by_type(lambda X, rows, centre, tile, panel, gradient: _pull_one if gradient.ndim == 1 else _pull_many)
+@by_type
+def _pull(X: Any, rows: Any, centre: Any, tile: Any, panel: Any, gradient: Any) -> Any:
+    """`gradient += [X[rows] - centre, 1].T @ tile[0].T`"""
+    if isinstance(X, types.Array):
+        return _dense_for_one if gradient.ndim == 1 else _dense_for_many
+    return _sparse_for_one if gradient.ndim == 1 else _sparse_for_many
 
 
 @subroutine
@@ -151,7 +146,7 @@ def _dense_gram(X: np.ndarray, centre: np.ndarray, weight: np.ndarray, extra: np
     like, n_columns = vector_like(tile), X.shape[1]
     size = n_columns + extra.shape[1]
     # A strip of the Gram matrix shares a reading of the tile, but the taller it is, the more lies below the diagonal.
-    row, strip = 0, 8 if size < 200 else 32
+    row, strip = 0, max(8, width(like)) if size < 200 else 32
     while row < X.shape[0]:
         n_rows = 0
         while row < X.shape[0] and n_rows < tile.shape[0]:

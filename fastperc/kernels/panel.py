@@ -6,7 +6,16 @@ import numpy as np
 
 from fastperc.kernels.jit import inlined, subroutine
 from fastperc.kernels.product import multiply
-from fastperc.kernels.simd.memory import first_line, load, load_padded, matrix, per_line, prefetch, store_padded
+from fastperc.kernels.simd.memory import (
+    CACHE_LINE,
+    first_line,
+    load,
+    load_padded,
+    matrix,
+    per_line,
+    prefetch,
+    store_padded,
+)
 from fastperc.kernels.simd.tile import (
     GROUP,
     N_REGISTERS,
@@ -49,15 +58,16 @@ class Panel(NamedTuple):
 
 
 def panel_size(n_columns: int, n_planes: int, n_summed: int) -> int:
-    """The room that `lay_out` needs."""
-    return (n_planes + 22) * (n_columns + 32) + (n_summed + 5 + STRIP) * TILE_STRIDE
+    """The room that `lay_out` needs, in either dtype."""
+    n_rows = 2 + n_planes + 4 + 16  # the centre, the scale, and the planes in whole fives and then whole vectors
+    return CACHE_LINE + (STRIP + 1 + n_summed + 4) * TILE_STRIDE + n_rows * (n_columns + 32)
 
 
 @inlined
 def lay_out(room: np.ndarray, weights: np.ndarray, counts: tuple[int, int], centre: np.ndarray) -> Panel:
     """With a scale of 1. `counts` is of the planes, the first columns of `weights`, and the most in a `project`."""
     (n_planes, n_summed), line, like = counts, per_line(room), vector_like(room)
-    tile = matrix(room, first_line(room), n_summed + 5 + STRIP, TILE_STRIDE)
+    tile = matrix(room, first_line(room), STRIP + 1 + n_summed + 4, TILE_STRIDE)
     stride = (-(-len(weights) // line) | 1) * line  # an odd count of cache lines, or planes would evict each other
     rows = matrix(tile[0], tile.size, 2 + -(-(n_planes + 4) // line) * line, stride)
     for column in range(0, len(weights), width(like)):

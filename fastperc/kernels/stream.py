@@ -1,7 +1,7 @@
 """Stochastic gradient descent for a stream of rows, whose columns' units are learnt on the way.
 
 The weights stay in the units of X, so new statistics change the steps but not the model. A step is AdaGrad's on
-rescaled columns, and touches only the columns where the row is not zero. Those that have never been zero are centred.
+rescaled columns, and touches only the columns where the row is not zero. Those that are hardly ever zero are centred.
 """
 
 from typing import Any
@@ -41,6 +41,7 @@ SOFTMAX_RATE, BERNOULLI_RATE, SQUARED_RATE = 2.5, 1.8, 0.3
 PRIOR = 16.0  # squared gradients that every column starts with
 FEWEST = 4  # entries that give a first idea of a variance
 SETTLED = 32  # entries after which the units are taken as known
+NEARLY_FULL = 0.9  # the share of non-zero entries from which a column is centred
 FAR = 8.0  # in spreads
 WILD_PULL = 2.0  # in spreads: wild cells widen a column without bound only if they are over a quarter of it
 
@@ -75,7 +76,9 @@ def _gather(X: Any, row: int, table: np.ndarray, columns: np.ndarray, cells: np.
 def _units(count: Tile, mean: Tile, variance: Tile, n_rows: float, rounding: float) -> tuple[Tile, Tile]:
     """The columns' centres, and their variances around these; 0 while there is none to speak of."""
     trusted = where_less(count, FEWEST, 0, where_less(mean * mean * rounding**2, variance, variance, 0))
-    return where_equal(count, n_rows, mean, 0), where_equal(count, n_rows, trusted, fma(mean, mean, variance))
+    gap, full = mean * ((n_rows - count) * (1 / n_rows)), NEARLY_FULL * n_rows  # by which the zeros lower the mean
+    around_zero, around_mean = fma(mean, mean, variance), fma(mean, gap, trusted)
+    return where_less(count, full, 0, mean - gap), where_less(count, full, around_zero, around_mean)
 
 
 @inlined

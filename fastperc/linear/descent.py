@@ -16,7 +16,7 @@ from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Partition, joined
 
 NEGLIGIBLE = 1e-9  # of the first loss: without a penalty, that of separable classes falls for ever
-SAMPLE_ROWS, SAMPLE_ENTRIES = 100, 1 << 22  # for each weight, and in all
+ROWS_PER_WEIGHT, SAMPLE_ENTRIES = 100, 1 << 22  # of a sample that gives a head start
 FLATTENING = 0.3  # the rows' bend falls faster than the loss, as most come to lie where it is flat
 
 
@@ -60,7 +60,7 @@ def _head_start(design: Design, loss: int, n_outputs: int, alpha: float) -> tupl
 
     None unless the sample proves to be like the whole, which one of rare columns or classes is not.
     """
-    rows, n_sampled = design.rows, SAMPLE_ROWS * design.squares.size * n_outputs
+    rows, n_sampled = design.rows, ROWS_PER_WEIGHT * design.squares.size * n_outputs
     if rows.n_columns > NARROW or 8 * n_sampled > rows.n_active() or n_sampled * rows.n_columns > SAMPLE_ENTRIES:
         return None
     sample = design.on(joined(rows.each(Partition.thinned, n_sampled / rows.n_active())))

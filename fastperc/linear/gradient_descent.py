@@ -88,7 +88,7 @@ class GradientDescentClassifier(PenalisedClassifier):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Descend from zero weights."""
+        """Descend to the optimum."""
         rows, self.classes_ = encode_labels(training_rows(self, X, y, sample_weight), self.class_weight)
         self._loss = self.loss
         problem = Problem.of(rows, self.alpha == "auto")

@@ -106,7 +106,7 @@ def _by_refinement(design: Design, n_outputs: int, alpha: float) -> np.ndarray |
     diagonal[:-1] += np.where(design.scale > 0, alpha, 1)
     factor, failed = lapack.dpotrf(hessian, lower=True, overwrite_a=True)
     planes = np.zeros((len(hessian), n_outputs))
-    for _ in range(0 if failed else 4):
+    for _ in range(4 if not failed and np.isfinite(factor.diagonal()).all() else 0):
         value, slope = design.objective(planes, SQUARED, alpha)
         step = lapack.dpotrs(factor, slope, lower=True)[0]
         planes -= step

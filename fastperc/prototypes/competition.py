@@ -51,7 +51,7 @@ def seed_units(rows: Partition, n_units: int, scale: np.ndarray | None, seed: in
         candidates = np.append(rng.integers(rows.n_rows, size=8 * (SAMPLE_ROWS + n_units)), np.arange(rows.n_rows))
     sample = _distinct(rows, candidates, 4 * n_units)
     mass = weight[sample]
-    if sample.size >= SAMPLE_ROWS and SAMPLE_ROWS < candidates.size < 16 * SAMPLE_ROWS:
+    if SAMPLE_ROWS < candidates.size < 16 * SAMPLE_ROWS:
         # A few far rows can hold most of the inertia. Competition would not reach them, as the batch rule does.
         middle = Units(np.average(rows.take(sample), axis=0, weights=mass)[None], rows.dtype, scale)
         farthest = np.argpartition(middle.nearest_to(rows)["square"] * weight, -FAR_ROWS)[-FAR_ROWS:]

@@ -21,25 +21,25 @@ class Packed(dict):
             array = np.asarray(given, np.float64, "C")
             if not np.isfinite(array).all():
                 raise ValueError(f"{name} holds NaN or infinity.")
-            self.snapshots.append((name, given, array is given, array.tobytes()))
+            self.snapshots.append((name, given, array is given, array.shape, array.tobytes()))
         shape = np.shape(model.prototypes_)
         if shape[1:] != (model.n_features_in_,) or not shape[0]:
             raise ValueError(f"prototypes_ must be (units, {model.n_features_in_}), but its shape is {shape}.")
         self.effort = effort_of(shape[0])
 
     def __missing__(self, dtype: np.dtype) -> Any:
-        arrays = (np.frombuffer(content).reshape(np.shape(given)) for _, given, _, content in self.snapshots)
+        arrays = (np.frombuffer(content).reshape(shape) for *_, shape, content in self.snapshots)
         self[dtype] = self.pack(dtype, *arrays)
         return self[dtype]
 
     def is_true_of(self, model: Any) -> bool:
         attributes = vars(model)
-        for name, given, is_plain, content in self.snapshots:
+        for name, given, is_plain, shape, content in self.snapshots:
             if attributes.get(name) is not given:
                 return False
             if type(given) is not float:  # which cannot be edited
                 numbers: Any = given if is_plain else np.array(given, float, order="C")
-                if not content.startswith(numbers):  # `==` would need a copy
+                if numbers.shape != shape or not content.startswith(numbers):  # `==` would need a copy
                     return False
         return True
 

@@ -173,8 +173,10 @@ class RBFRegressor(RegressorMixin, RBFNetwork):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Place the centres, then solve for the output weights."""
         rows = training_partition(self, X, y, sample_weight).derive(as_matrix)
-        unit = np.maximum(abs(rows.y).max(axis=0), 1e-300)  # so that no square overflows
-        rows, moments = tame_targets(rows.with_targets(rows.y / unit, rows.weight))
+        targets = rows.y * (rows.weights() > 0)[:, None]
+        largest = abs(targets).max(axis=0)
+        unit = np.where((largest > 1e100) | ((largest > 0) & (largest < 1e-100)), largest, 1)  # squares must fit
+        rows, moments = tame_targets(rows.with_targets(targets / unit, rows.weight))
         # An offset would drown the sums of squares, and the target in the smallest units would make all choices.
         mean, variance = moments.mean_and_variance()
         spread = np.sqrt(variance)

@@ -5,14 +5,16 @@ import numpy as np
 from fastperc.reference.linear import label_loss
 
 PRIOR, FEWEST, SETTLED, FORGETTING, FAR = 16.0, 4, 32, 8, 8.0
-WILD, WILD_PULL = 30, 2.0
+WILD, WILD_PULL, NEARLY_FULL = 30, 2.0, 0.9
 RATES = {"softmax": 2.5, "bernoulli": 1.8, "squared": 0.3}
 
 
-def _units(table: np.ndarray, full: np.ndarray, rounding: float) -> tuple[np.ndarray, np.ndarray]:
+def _units(table: np.ndarray, n_rows: float, rounding: float) -> tuple[np.ndarray, np.ndarray]:
     count, mean, variance = table.T[:3]
     trusted = (count >= FEWEST) & (variance > (rounding * mean) ** 2)
-    return mean * full, np.where(full, variance * trusted, variance + mean**2)
+    full = count >= NEARLY_FULL * n_rows
+    gap = mean * (1 - count / n_rows)
+    return (mean - gap) * full, np.where(full, variance * trusted + mean * gap, variance + mean**2)
 
 
 def _news(count: np.ndarray) -> np.ndarray:
@@ -39,14 +41,14 @@ def learn_row(
     is_new, latest[:] = x != latest, x
     count += 1
     changes += is_new
-    centre, before = _units(mine, count == whole[0], rounding)
+    centre, before = _units(mine, whole[0], rounding)
     pull = np.where((changes > SETTLED) & ((x - centre) ** 2 > WILD**2 * before), WILD_PULL, FAR)
     reach = np.where((changes > FEWEST) & (before > 0), pull * np.sqrt(before), np.inf)
     offset = x.clip(centre - reach, centre + reach) - mean
     mean += _news(count) * offset
     news = is_new * _news(changes)
     recent[:] = (1 - news) * (recent + news * offset**2)
-    _, variance = _units(mine, count == whole[0], rounding)
+    _, variance = _units(mine, whole[0], rounding)
     precision = np.divide(1, variance, out=np.zeros(x.size), where=variance > 0)
     outgrown = (changes <= SETTLED) & (gradients > 0) & (variance > 2 * before)
     own_weights *= np.where(outgrown, np.sqrt(before * precision), 1)[:, None]

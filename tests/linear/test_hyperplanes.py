@@ -172,11 +172,11 @@ def test_a_descent_that_starts_from_a_sample_reaches_the_optimum(storage, case):
     assert_allclose(ours.coef_, theirs.coef_, atol=2e-3)
 
 
-@pytest.mark.parametrize("case", ["plain", "collinear", "huge", "tiny", "offset"])
+@pytest.mark.parametrize("case", ["plain", "collinear", "huge", "tiny", "offset", "one huge"])
 def test_least_squares_on_wide_float32_rows_has_the_precision_of_float64(case):
     X, y = linear_problem(900, 270, 3)
     factor = {"huge": 1e20, "tiny": 1e-25}.get(case, 1)
     X = (X * 1e-4 + X[:, :1] if case == "collinear" else X * factor + 1e4 * (case == "offset")).astype(np.float32)
-    X[:, 5] = 0
+    X[:, 5] *= 1e18 if case == "one huge" else 0
     single, double = (LeastSquaresClassifier(1e-5 * factor**2).fit(rows, y) for rows in (X, X.astype(float)))
-    assert_allclose(single.coef_, double.coef_, atol=1e-6 * abs(double.coef_).max())
+    assert_allclose(single.decision_function(X.astype(float)), double.decision_function(X.astype(float)), atol=1e-6)

@@ -101,11 +101,12 @@ def test_a_sweep_is_as_accurate_on_rows_sorted_by_class(monkeypatch):
 
 
 def test_a_long_separable_run_skips_far_rows_and_ends_as_the_textbook_one(monkeypatch):
-    X, y = linear_problem(40_000, 6, noise=0)
+    X, y = linear_problem(40_000, 6, 2, "float64", noise=0)
     n_kept, keep = [], picks.keep_wanted
     monkeypatch.setattr(picks, "keep_wanted", lambda *arguments: n_kept.append(keep(*arguments)) or n_kept[-1])
     weight = np.arange(len(y)) % 9 > 0
     auto, textbook = (Perceptron(n_shards=k, max_iter=300, random_state=0).fit(X, y, weight) for k in ("auto", 1))
     assert 0 < np.mean(n_kept) < len(y) / 10
     assert_array_equal(auto.history_, textbook.history_)
+    assert_allclose(planes(clone(auto).fit(sparse.csr_array(X), y, weight)), planes(auto), rtol=1e-8)
     assert_allclose(planes(auto), planes(textbook), atol=0.01 * abs(planes(textbook)).max())

@@ -141,3 +141,14 @@ def test_standardised_flags_are_learnt_as_plain_ones_are(loss):
 def test_a_file_does_not_hold_the_latest_row(tmp_path):
     fastperc.save(streamed(X, y), tmp_path / "model.npz")
     assert not any(cell.tobytes() in (tmp_path / "model.npz").read_bytes() for cell in X[-1])
+
+
+def test_a_counter_from_zero_costs_little():
+    counted = np.c_[X, np.arange(len(X))]
+    assert streamed(counted, y).score(counted, y) > streamed(X, y).score(X, y) - 0.1
+
+
+@pytest.mark.parametrize("loss", ["logistic", "squared"])
+def test_a_flag_that_is_rarely_off_is_learnt(loss):
+    is_on = np.random.default_rng(0).random(len(X)) < 0.95
+    assert streamed(np.c_[X, is_on], is_on, loss=loss).score(np.c_[X, is_on], is_on) > 0.995

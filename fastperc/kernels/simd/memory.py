@@ -1,6 +1,6 @@
 """Moving tiles between registers and arrays, and arrays laid out to suit.
 
-An index is a number for a 1-D array and `(row, column)` for a 2-D one, and must name an element. Where a tile hangs
+An index is a number for a 1-D array and `(row, column)` for a 2-D one, whose row must exist. Where a tile hangs
 over the last row, that row stands in for the missing ones. `load` and `store` stop at the end of a row;
 `load_padded` and `store_padded` trust that the row was padded to hold the tile.
 """

@@ -30,9 +30,9 @@ LEVEL, FEWEST_MISTAKES = 0.9, 400
 # Among correlated columns the weights still travel far when mistakes look level. They have settled if their mean over
 # the latest picks is within this share of their length from their mean before.
 SETTLED = 0.2
-# From this epoch on, and anew after so many, the contested rows are found: one in so many, which must be many times
-# those that are wrong.
-FIRST_SKIP, SKIP_EPOCHS, CONTESTED, MANY_TIMES = 128, 32, 16, 8
+FIRST_SKIP, SKIP_EPOCHS = 128, 32  # the epoch from which rows may be skipped, and how long a choice of them holds
+CONTESTED = 16  # one row in so many is read
+FEW_WRONG = 128  # and only once at most one in so many is wrong
 
 
 class Past(NamedTuple):
@@ -105,6 +105,7 @@ class Epochs:
         elif self.may_skip and counts[EPOCHS] >= FIRST_SKIP:
             updates = [self._skipping_epoch(rows, clock, order)]
         elif self.n_shards == 1:
+            most = min(most, FIRST_SKIP - int(counts[EPOCHS])) if self.may_skip else most
             updates = self._in_sequence(rows, clock, order, most)
         elif self.is_auto:
             updates = [self._later_epoch(clock, order) if clock else self._first_epoch(order)]
@@ -133,7 +134,7 @@ class Epochs:
         if self.counts[EPOCHS] % SKIP_EPOCHS == 0:
             margins = rows.stack(_block_margins, self.planes(), self.learner.positive)
             rank = self.n_picks // CONTESTED
-            is_late = np.count_nonzero(margins <= 0) * MANY_TIMES < rank
+            is_late = np.count_nonzero(margins <= 0) * FEW_WRONG < self.n_picks
             self._picker.wanted = margins <= np.partition(margins, rank)[rank] if is_late else None
         return learn_span(self._picker, self.learner, clock, order, 0, self.n_picks)
 

@@ -44,7 +44,7 @@ def learn_span(picker: Picker, learner: Learner, clock: int, order: Order, start
     n_updates = 0
     for block, picks in picker.blocks(order, start, stop):
         n_updates += learn(block, picks, learner, clock)
-        clock += picker.size
+        clock += picks.size
     return n_updates
 
 
