@@ -5,9 +5,11 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
+import fastperc
 from benchmarks.workloads import linear_problem
 from fastperc import kernels, reference
 from fastperc.layers import Dense, Layout
+from fastperc.reference.serving import dense
 
 MODULES = {"fastperc": kernels, "numpy": reference}
 DTYPES = ["float32", "float64"]
@@ -130,3 +132,26 @@ class Units:
 
     def time_pull_neighbours(self, *_):
         self.module.pull_neighbours(self.point, self.prototypes, self.grid, 12, 2.0, 1e-6)
+
+
+class OneRow:
+    params = (list(MODULES), DTYPES, [16, 784])
+    param_names = ["library", "dtype", "columns"]
+
+    def setup(self, library, dtype, columns):
+        X, y = linear_problem(200, columns, 4, dtype)
+        model = fastperc.RpropClassifier(alpha=1.0, max_iter=1, n_iter_no_change=None).fit(X, y)
+        if library == "numpy":
+            arrays = zip(model.coefs_, model.intercepts_, ["relu", "identity"], strict=True)
+            layers = [
+                partial(dense, weights=weights, biases=biases, activation=name) for weights, biases, name in arrays
+            ]
+            self.call = partial(reference.predict_row, X[0], (0, 1, 0, 1), layers, "softmax")
+        else:
+            frozen = fastperc.freeze(model)
+            scratch, out = np.zeros(frozen.n_scratch), np.zeros(frozen.n_outputs)
+            self.call = partial(kernels.predict_row, frozen.packed, X[0], scratch, out)
+        self.call()
+
+    def time_predict_row(self, *_):
+        self.call()

@@ -1,9 +1,13 @@
 """A new process, more threads, more rows than memory, more workers."""
 
 import resource
+import sys
 import tempfile
 import tracemalloc
+from contextlib import ExitStack
 from pathlib import Path
+from threading import Lock
+from unittest.mock import patch
 
 import joblib
 import numpy as np
@@ -15,6 +19,7 @@ from benchmarks.report.network import fixed_epochs
 from benchmarks.report.tables import Table, duration, times
 from benchmarks.scoreboard.rows import THREADED
 from benchmarks.startup import train_in_new_process
+from fastperc.runtime.threads import run_tasks
 
 
 def startup():
@@ -40,18 +45,49 @@ def startup():
     return table
 
 
+def _serial_seconds(call):
+    """How long `call` spends outside the tasks that its threads share."""
+    shared, inside = [], Lock()
+
+    def watched(task, n_tasks, n_jobs):
+        if n_tasks == 1 or not inside.acquire(blocking=False):
+            return run_tasks(task, n_tasks, n_jobs)
+        seconds, results = timed(lambda: run_tasks(task, n_tasks, n_jobs))
+        shared.append(seconds)
+        inside.release()
+        return results
+
+    with ExitStack() as patches:
+        for name, module in list(sys.modules.items()):
+            if name.startswith("fastperc.") and "run_tasks" in vars(module):
+                patches.enter_context(patch.object(module, "run_tasks", watched))
+        return timed(call)[0] - sum(shared)
+
+
+def _read(X, n_threads):
+    parts = np.array_split(X, n_threads)
+    return lambda: run_tasks(lambda number: np.dot(parts[number], X[0]), n_threads, n_threads)
+
+
 def threads():
     counts = [2**power for power in range(joblib.cpu_count().bit_length())]
     table = Table(
         "Threads",
-        "Speed-up of the whole call over one thread. The result is the same to the last bit.",
-        ["call: data", "1 thread", *(f"{count} threads" for count in counts[1:])],
+        "Speed-up of the whole call over one thread. The result is the same to the last bit. The serial share is the "
+        "time outside the shared tasks, over that on one thread: no count of cores gains more than its inverse. The "
+        "first row shows what this machine's memory allows a fit that mostly reads.",
+        ["call: data", "1 thread", *(f"{count} threads" for count in counts[1:]), "serial share"],
     )
+
+    def cells(name, calls):
+        one, *more = warm_race(*calls, budget=0.7)
+        serial = min(_serial_seconds(calls[-1]) for _ in range(3)) / one
+        return [name, duration(one), *(f"{one / taken:.2f}x" for taken in more), f"{serial:.0%}"]
+
+    X, _ = workloads.linear_problem(500_000, 128)
+    table.add(*cells("`X @ w`: 500,000 x 128 float32", [_read(X, count) for count in counts])[:-1], "")
     for row in THREADED:
-        calls = [row.prepare(n_jobs=count) for count in counts]
-        calls[-1]()
-        one, *more = race(*calls, budget=0.7)
-        table.add(row.name, duration(one), *(f"{one / taken:.2f}x" for taken in more))
+        table.add(*cells(row.name, [row.prepare(n_jobs=count) for count in counts]))
     return table
 
 

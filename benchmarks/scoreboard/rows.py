@@ -148,7 +148,7 @@ def _hyperplanes():
         *cross(
             descent,
             "partial_fit",
-            [SMALL.by(1), SMALL_10.by(100), TALL.by(1000), hashed_sms(20).by(1)],
+            [SMALL.by(1), SMALL_10.by(100), TALL.by(1000), table("mushroom").by(32), hashed_sms(20).by(1)],
             streams,
             ROUGH_SCORE,
         ),
@@ -220,7 +220,10 @@ def _network_epochs():
     return [
         *RPROP_EPOCHS,
         *(_rprop_epochs(shape, others) for shape in [(200, 8, 16, 2), (2_000, 32, 64, 5)]),
-        *map(_rprop_epochs, [(20_000, 32, 64, 48, 32, 5), (10_000, 64, 512, 10)]),
+        *map(
+            _rprop_epochs,
+            [(20_000, 32, 64, 48, 32, 5), (10_000, 64, 512, 10), (10_000, 128, 4, 3), (20_000, 32, 17, 3)],
+        ),
         _rprop_epochs(SHAPES[1], dtype="float64"),
         _rprop_epochs(SHAPES[3], {"PyTorch, autocast": partial(network.pytorch, autocast=True)}, precision="bfloat16"),
         *map(_adam_epochs, [(20_000, 16, 64, 26), (20_000, 57, 64, 2), (20_000, 32, 64, 64, 5)]),
@@ -388,7 +391,7 @@ ROWS = [row for part in _PARTS for row in part()]
 THREADED = [
     *RPROP_EPOCHS,
     *layered_rows.EPOCH_ROWS[:4],
-    Row(Model("MLPClassifier"), "fit", layered((50_000, 64, 128, 10))),
+    *(Row(Model("MLPClassifier"), "fit", layered((n_rows, 64, 128, 10))) for n_rows in (50_000, 800_000)),
     *(
         Row(Model(name), "fit", planes(500_000, 128))
         for name in ["Perceptron", "LeastSquaresClassifier", "GradientDescentClassifier"]
