@@ -65,9 +65,9 @@ def _draw(partition: Partition, rescaling: Rescaling, shares: np.ndarray, unit: 
     """Of each class its share. The rows of a class with a share other than `unit` are weighted to make up for it."""
     prints, share = partition.stack(_fingerprints, rescaling), shares[_labels(partition)]
     # Equal rows would all be drawn or none, so each moves on from its twins by the golden ratio.
-    order = np.argsort(prints)
-    twins = np.empty(order.size)
-    twins[order] = np.arange(order.size) - np.searchsorted(prints[order], prints[order])
+    ranked, twins = np.sort(prints), np.zeros(prints.size)
+    if (ranked[1:] == ranked[:-1]).any():  # sorting the values alone is much quicker
+        twins[np.argsort(prints)] = np.arange(prints.size) - np.searchsorted(ranked, ranked)
     picks = np.flatnonzero(((prints * 1000 + twins * 0.6180339887498949) % 1 < share) & (partition.weights() > 0))
     drawn = partition.only(picks)
     return drawn.with_targets(drawn.y, drawn.weights() * (unit / share[picks])), prints[picks]
