@@ -12,7 +12,7 @@ from numba import intp, uintp
 from fastperc.kernels.jit import inlined, kernel
 from fastperc.kernels.linear import label_loss
 from fastperc.kernels.losses import SQUARED
-from fastperc.kernels.moments import WILD
+from fastperc.kernels.moments import NEARLY_FULL, WILD
 from fastperc.kernels.rows import Csr, by_storage, entries, weight_of
 from fastperc.kernels.simd.functions import sqrt
 from fastperc.kernels.simd.memory import load, load_padded, matrix, store_padded
@@ -41,7 +41,6 @@ SOFTMAX_RATE, BERNOULLI_RATE, SQUARED_RATE = 2.5, 1.8, 0.3
 PRIOR = 16.0  # squared gradients that every column starts with
 FEWEST = 4  # entries that give a first idea of a variance
 SETTLED = 32  # entries after which the units are taken as known
-NEARLY_FULL = 0.9  # the share of non-zero entries from which a column is centred
 FAR = 8.0  # in spreads
 WILD_PULL = 2.0  # in spreads: wild cells widen a column without bound only if they are over a quarter of it
 

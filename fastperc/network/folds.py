@@ -10,8 +10,8 @@ import numpy as np
 
 from fastperc.kernels.rows import Block, Csr
 from fastperc.network.rescaling import Rescaling
-from fastperc.runtime.copies import is_coarse
-from fastperc.runtime.rows import Partition, Rows, joined
+from fastperc.runtime.copies import fingerprint_direction, is_coarse
+from fastperc.runtime.rows import GOLDEN_STEP, Partition, Rows, joined
 from fastperc.runtime.targets import class_totals
 
 CLASS_ROWS = 300  # a class is thinned out no further than this, where the size of the sample allows
@@ -45,7 +45,7 @@ class Sample(NamedTuple):
 
 
 def _fingerprints(block: Block, rescaling: Rescaling) -> np.ndarray:
-    direction = np.sin(np.arange(block.X.shape[1]) ** 2 + 1.0)
+    direction = fingerprint_direction(block.X.shape[1])
     if type(block.X) is Csr:  # these are rescaled already
         return Partition(block.X).matrix() @ direction
     centre, scale = (np.resize(values, direction.size) for values in (rescaling.centre, rescaling.scale))  # by channel
@@ -68,7 +68,7 @@ def _draw(partition: Partition, rescaling: Rescaling, shares: np.ndarray, unit: 
     ranked, twins = np.sort(prints), np.zeros(prints.size)
     if (ranked[1:] == ranked[:-1]).any():  # sorting the values alone is much quicker
         twins[np.argsort(prints)] = np.arange(prints.size) - np.searchsorted(ranked, ranked)
-    picks = np.flatnonzero(((prints * 1000 + twins * 0.6180339887498949) % 1 < share) & (partition.weights() > 0))
+    picks = np.flatnonzero(((prints * 1000 + twins * GOLDEN_STEP) % 1 < share) & (partition.weights() > 0))
     drawn = partition.only(picks)
     return drawn.with_targets(drawn.y, drawn.weights() * (unit / share[picks])), prints[picks]
 

@@ -6,6 +6,11 @@ from scipy import sparse
 from fastperc.runtime.rows import Partition
 
 
+def fingerprint_direction(n_columns: int) -> np.ndarray:
+    """Rows that differ hardly ever have the same product with it."""
+    return np.sin(np.arange(n_columns) ** 2 + 1.0)
+
+
 def is_coarse(distinct: Partition) -> bool:
     """Whether these rows are combinations of few values. Equal rows are then no copies: new ones have twins too."""
     cells = sparse.coo_array(distinct.matrix())
@@ -16,7 +21,7 @@ def is_coarse(distinct: Partition) -> bool:
 
 def n_originals(rows: Partition, most: int) -> int:
     """The count of the active dense rows, less the copies if that leaves under `most`."""
-    active, direction = np.flatnonzero(rows.weights()), np.sin(np.arange(rows.n_columns) ** 2 + 1.0)
+    active, direction = np.flatnonzero(rows.weights()), fingerprint_direction(rows.n_columns)
     some = rows.only(active[: 4 * most])
     prints = (some.X * direction).sum(axis=1) + 1j * some.y.reshape(some.n_rows, -1)[:, 0]
     firsts = np.unique(prints, return_index=True)[1]

@@ -25,6 +25,7 @@ BLOCK_ENTRIES = 1 << 20  # the most entries of X that are converted at once
 BLOCK_WORK = 1 << 27  # bounds the time between two looks at Ctrl-C; a unit of work is one entry read from memory
 CHUNK_WORK = 1 << 19  # the least that pays for waking a thread
 MAX_CHUNKS = 64
+GOLDEN_STEP = 0.6180339887498949  # the fractions of its multiples spread evenly, and suit no period of the data
 NO_WEIGHT = np.empty(0)
 NO_ROWS = np.empty(0, np.intp)
 NO_RESULTS = np.empty((0, 0))
@@ -211,12 +212,12 @@ class Partition(Rows):
         return self.only(picks).with_targets(NO_ROWS, weight)
 
     def spread_picks(self, share: float) -> np.ndarray:
-        """A share of the active rows. Steps of the golden ratio spread evenly, and suit no period of the data."""
+        """A share of the active rows, spread evenly."""
         active = self.active()
         n_rows = active.size or self.n_active()
         picks = np.arange(min(n_rows, math.ceil(share * n_rows)))
         if picks.size < n_rows:
-            picks = (picks * 0.6180339887498949 % 1 * n_rows).astype(np.intp)
+            picks = (picks * GOLDEN_STEP % 1 * n_rows).astype(np.intp)
         return active[picks] if active.size else picks
 
     def thinned(self, share: float) -> "Partition":
