@@ -1,26 +1,16 @@
 """The row-by-row part of a Newton step on a hinge whose corner is rounded off.
 
 A row's force is `clip(raw, 0, cap)`, for `raw = multiplier + stiffness * (1 - margin)`. Between the bounds, its
-hinge has the curvature `stiffness`.
+hinge has the curvature `stiffness`. All arrays are (rows,).
 """
 
-from typing import NamedTuple
-
 import numpy as np
-from numba import uintp
 
 from fastperc.kernels.jit import inlined, kernel
 from fastperc.kernels.simd.memory import load, store
 from fastperc.kernels.simd.tile import Tile, fma, maximum, total, vector_like, where_less, width
 
-
-class Hinges(NamedTuple):
-    """Each is (rows,)."""
-
-    signs: np.ndarray
-    caps: np.ndarray
-    stiffness: np.ndarray
-    raw: np.ndarray
+Vector = np.ndarray
 
 
 @inlined
@@ -28,54 +18,49 @@ def _clipped(raw: Tile, cap: Tile) -> Tile:
     return where_less(cap, raw, cap, maximum(raw, 0))
 
 
-@kernel
-def update_forces(hinges: Hinges, forces: np.ndarray, changes: np.ndarray, curved: np.ndarray) -> int:
-    """Bring `forces` up to date, and write to `changes` what each gained, times its sign.
-
-    Returns the count of rows between the bounds, which are written to `curved`.
-    """
-    like = vector_like(forces)
-    for row in range(0, forces.size, width(like)):
-        force = _clipped(load(hinges.raw, row, like), load(hinges.caps, row, like))
-        store(changes, row, (force - load(forces, row, like)) * load(hinges.signs, row, like))
-        store(forces, row, force)
-    n_curved = 0
-    for row in range(forces.size):
-        curved[uintp(n_curved)] = row
-        n_curved += (forces[row] > 0) & (forces[row] < hinges.caps[row])
-    return n_curved
-
-
 @inlined
-def _slope_and_curvature(hinges: Hinges, forces: np.ndarray, scores: np.ndarray, length: float) -> tuple[float, float]:
+def _where_curved(raw: Tile, cap: Tile, value: Tile) -> Tile:
+    return where_less(0, raw, where_less(raw, cap, value, 0), 0)
+
+
+@kernel
+def update_forces(
+    signs: Vector, caps: Vector, stiffness: Vector, raw: Vector, forces: Vector, changes: Vector, bends: Vector
+) -> tuple[float, float]:
+    """Bring `forces` up to date. `changes` gets what each gained, times its sign, and `bends` each row's curvature.
+
+    Returns the sum of the forces, and the count of rows between the bounds.
+    """
+    summed = n_curved = like = vector_like(forces)
+    for row in range(0, forces.size, width(like)):
+        unclipped, cap = load(raw, row, like), load(caps, row, like)
+        force = _clipped(unclipped, cap)
+        store(changes, row, (force - load(forces, row, like)) * load(signs, row, like))
+        store(forces, row, force)
+        store(bends, row, _where_curved(unclipped, cap, load(stiffness, row, like)))
+        summed, n_curved = summed + force, n_curved + _where_curved(unclipped, cap, like + 1)
+    return total(summed), total(n_curved)
+
+
+@kernel
+def probe_line(
+    signs: Vector, caps: Vector, stiffness: Vector, raw: Vector, scores: Vector, length: float
+) -> tuple[float, float]:
+    """After so much of a step that adds `scores`: what the slope of the hinges has gained, and their curvature."""
     slope = curvature = like = vector_like(scores)
     for row in range(0, scores.size, width(like)):
-        move, cap = load(scores, row, like) * load(hinges.signs, row, like), load(hinges.caps, row, like)
-        rate = move * load(hinges.stiffness, row, like)
-        raw = load(hinges.raw, row, like) - rate * length
-        slope = fma(move, load(forces, row, like) - _clipped(raw, cap), slope)
-        curvature = fma(move, where_less(0, raw, where_less(raw, cap, rate, 0), 0), curvature)
+        move, cap = load(scores, row, like) * load(signs, row, like), load(caps, row, like)
+        rate, before = move * load(stiffness, row, like), load(raw, row, like)
+        after = before - rate * length
+        slope = fma(move, _clipped(before, cap) - _clipped(after, cap), slope)
+        curvature = fma(move, _where_curved(after, cap, rate), curvature)
     return total(slope), total(curvature)
 
 
 @kernel
-def search_line(hinges: Hinges, forces: np.ndarray, scores: np.ndarray, fall: float, bend: float) -> float:
-    """The length of the best step along one that adds `scores`; `hinges.raw` is moved that far.
-
-    `fall` is how steeply the objective falls at the start, and `bend` the curvature of the penalty.
-    """
-    low, high, length = 0.0, np.inf, 1.0
-    for _ in range(200):
-        slope, curvature = _slope_and_curvature(hinges, forces, scores, length)
-        slope, curvature = slope - fall + bend * length, curvature + bend
-        if abs(slope) <= 0.01 * fall or high - low <= 1e-9 * low:
-            break
-        low, high = (length, high) if slope < 0 else (low, length)
-        length -= slope / curvature
-        if not low < length < high:
-            length = 4 * low if high == np.inf else (low + high) / 2 if low else high / 4
+def follow_line(signs: Vector, stiffness: Vector, raw: Vector, scores: Vector, length: float) -> None:
+    """Move `raw` by so much of a step that adds `scores`."""
     like = vector_like(scores)
     for row in range(0, scores.size, width(like)):
-        rate = load(scores, row, like) * load(hinges.signs, row, like) * load(hinges.stiffness, row, like)
-        store(hinges.raw, row, load(hinges.raw, row, like) - rate * length)
-    return length
+        rate = load(scores, row, like) * load(signs, row, like) * load(stiffness, row, like)
+        store(raw, row, load(raw, row, like) - rate * length)

@@ -11,6 +11,7 @@ import numpy as np
 from fastperc.kernels.rows import Block, Csr
 from fastperc.network.rescaling import Rescaling
 from fastperc.runtime.copies import fingerprint_direction, is_coarse
+from fastperc.runtime.pieces import each_piece
 from fastperc.runtime.rows import GOLDEN_STEP, Partition, Rows, joined
 from fastperc.runtime.targets import class_totals
 
@@ -63,14 +64,20 @@ def _counted(partition: Partition) -> Partition:
 
 def _draw(partition: Partition, rescaling: Rescaling, shares: np.ndarray, unit: float) -> tuple[Partition, np.ndarray]:
     """Of each class its share. The rows of a class with a share other than `unit` are weighted to make up for it."""
-    prints, share = partition.stack(_fingerprints, rescaling), shares[_labels(partition)]
+    prints, labels = partition.stack(_fingerprints, rescaling), _labels(partition)
     # Equal rows would all be drawn or none, so each moves on from its twins by the golden ratio.
     ranked, twins = np.sort(prints), np.zeros(prints.size)
     if (ranked[1:] == ranked[:-1]).any():  # sorting the values alone is much quicker
         twins[np.argsort(prints)] = np.arange(prints.size) - np.searchsorted(ranked, ranked)
-    picks = np.flatnonzero(((prints * 1000 + twins * GOLDEN_STEP) % 1 < share) & (partition.weights() > 0))
+
+    def is_drawn(prints: np.ndarray, twins: np.ndarray, labels: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        place = prints * 1000 + twins * GOLDEN_STEP
+        return (place - np.floor(place) < shares[labels]) & (weight > 0 if weight.size else True)
+
+    vectors = prints, twins, labels, partition.weight
+    picks = np.flatnonzero(np.concatenate(each_piece(is_drawn, vectors, partition.n_jobs)))
     drawn = partition.only(picks)
-    return drawn.with_targets(drawn.y, drawn.weights() * (unit / share[picks])), prints[picks]
+    return drawn.with_targets(drawn.y, drawn.weights() * (unit / shares[labels[picks]])), prints[picks]
 
 
 def draw_sample(rows: Rows, rescaling: Rescaling, n_classes: int, size: int) -> Sample:

@@ -12,6 +12,7 @@ from fastperc.prototypes.units import Units
 from fastperc.runtime.picks import CALL_WORK, picked_blocks
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Partition
+from fastperc.runtime.targets import class_totals
 
 SAMPLE_ROWS, FAR_ROWS = 1024, 32  # the fewest among which units start, and the farthest, which join those
 FEWEST_PICKS, PICKS_PER_UNIT = 2000, 20  # what an epoch of competition needs; more rows are left to the batch rule
@@ -41,7 +42,7 @@ def _far_apart(sample: Units, mass: np.ndarray, n_units: int, rng: np.random.Gen
 
 def seed_units(rows: Partition, n_units: int, scale: np.ndarray | None, seed: int) -> Units:
     """Units on rows that lie far apart. Too few distinct rows give fewer units."""
-    rng, weight = np.random.default_rng(seed), rows.weights()
+    rng, weight = np.random.default_rng(seed), rows.weight if rows.weight.size else np.broadcast_to(1.0, rows.n_rows)
     if rows.weight.size:  # the heavier, the earlier
         active = np.flatnonzero(weight)
         candidates = active[np.argsort(np.log(rng.standard_exponential(active.size)) - np.log(weight[active]))]
@@ -107,7 +108,7 @@ def train_units(
     nearest = units.nearest_to(rows)
     # Each revival lowers the sum of squares, so this ends; the bound is for ties in rounding.
     for _ in range(units.n_units):
-        dead = np.flatnonzero(np.bincount(nearest["unit"], rows.weights(), units.n_units) == 0)
+        dead = np.flatnonzero(class_totals(rows.with_targets(nearest["unit"], rows.weight), units.n_units) == 0)
         if not (dead.size and revive(rows, units, wins, dead)):
             break
         nearest = units.nearest_to(rows)

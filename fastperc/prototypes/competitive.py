@@ -12,11 +12,18 @@ from fastperc.prototypes.competition import revive, run_epoch, seed_units, train
 from fastperc.prototypes.units import Units
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
 from fastperc.runtime.parameters import COUNT, ITERATIVE
+from fastperc.runtime.pieces import sum_pieces
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Partition
 from fastperc.runtime.saved import Saved
 
 IDLE_PICKS = 100  # for each unit: in a stream, a unit that wins none of so many picks is dead
+
+
+def _unpack(nearest: np.ndarray, weight: np.ndarray, labels: np.ndarray) -> float:
+    """Fill `labels`, and return the weighted sum of the squares."""
+    labels[:] = nearest["unit"]
+    return (nearest["square"] * weight if weight.size else nearest["square"]).sum()
 
 
 class CompetitiveLearning(ClusterMixin, Quantizer):
@@ -104,8 +111,9 @@ class CompetitiveLearning(ClusterMixin, Quantizer):
         return self._report(rows, units, nearest)
 
     def _report(self, rows: Partition, units: Units, nearest: np.ndarray) -> Self:
-        self.prototypes_, self.labels_ = units.prototypes(), nearest["unit"].copy()
-        self.inertia_ = float((nearest["square"] * rows.weights()).sum()) * self._weight_unit * units.step * units.step
+        self.prototypes_, self.labels_ = units.prototypes(), np.empty(rows.n_rows, np.intp)
+        squares = sum_pieces(_unpack, (nearest, rows.weight, self.labels_), rows.n_jobs)
+        self.inertia_ = float(squares) * self._weight_unit * units.step * units.step
         return self
 
     def _to_file(self) -> dict[str, Any]:

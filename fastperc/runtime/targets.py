@@ -11,13 +11,8 @@ from scipy.special import expit, softmax
 from sklearn.utils import column_or_1d
 
 from fastperc.runtime.checks import as_floats, writable
+from fastperc.runtime.pieces import each_piece, sum_pieces
 from fastperc.runtime.rows import Partition, Rows, SomeRows
-
-_PIECE = 1 << 16  # labels are worked on in pieces, which keeps temporary arrays small and in cache
-
-
-def _pieces(n_rows: int) -> list[slice]:
-    return [slice(start, start + _PIECE) for start in range(0, n_rows, _PIECE)]
 
 
 def _distinct(labels: np.ndarray) -> np.ndarray:
@@ -53,9 +48,10 @@ def _flat(partition: Partition) -> Partition:
 
 
 def _classes_in(partition: Partition) -> np.ndarray:
-    y, weight = partition.y, partition.weight
-    found = [_distinct(y[piece][weight[piece] > 0] if weight.size else y[piece]) for piece in _pieces(len(y))]
-    return _union(found)
+    def of(y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        return _distinct(y[weight > 0] if weight.size else y)
+
+    return _union(each_piece(of, (partition.y, partition.weight), partition.n_jobs))
 
 
 def _union(found: list[np.ndarray]) -> np.ndarray:
@@ -75,26 +71,28 @@ def _numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     if labels.size <= 8 or labels.dtype == object or classes.dtype == object:
         position = dict(zip(classes.tolist(), count()))
         return np.array([position.get(label, -1) for label in labels.tolist()], np.int32)
-    numbers = np.full(labels.size, -1, np.int32)
     if len(classes) <= 16:
+        numbers = np.full(labels.size, -1, np.int8)
         for number, label in enumerate(classes):
-            numbers += (labels == label) * np.int32(number + 1)
+            numbers += (labels == label).view(np.int8) * np.int8(number + 1)
         return numbers
     are_numbered = labels.dtype.kind == classes.dtype.kind == "i" and int(classes[-1]) - int(classes[0]) < len(classes)
     nearest = labels - np.int64(classes[0]) if are_numbered else np.searchsorted(classes[:-1], labels)
     nearest = nearest.clip(0, len(classes) - 1)
-    np.copyto(numbers, nearest, where=classes[nearest] == labels)
-    return numbers
+    return np.where(classes[nearest] == labels, nearest, -1)
+
+
+def _fill_numbers(labels: np.ndarray, numbers: np.ndarray, classes: np.ndarray) -> int:
+    """Returns the least."""
+    numbers[:] = _numbers(labels, classes)
+    return numbers[numbers.argmin()]
 
 
 def _numbered(partition: Partition, classes: np.ndarray) -> Partition:
     partition = _flat(partition)
     y, weight = partition.y, partition.weight
-    if len(y) <= _PIECE:
-        numbers = _numbers(y, classes)
-    else:
-        numbers = np.concatenate([_numbers(y[piece], classes) for piece in _pieces(len(y))])
-    if numbers[numbers.argmin()] < 0:
+    numbers = np.empty(len(y), np.int32)
+    if min(each_piece(_fill_numbers, (y, numbers), partition.n_jobs, classes)) < 0:
         unknown = (numbers < 0) & (partition.weights() > 0)
         if unknown.any():
             raise ValueError(f"y has labels {_distinct(y[unknown]).tolist()} outside the classes {classes.tolist()}.")
@@ -103,9 +101,10 @@ def _numbered(partition: Partition, classes: np.ndarray) -> Partition:
 
 
 def _totals_in(partition: Partition, n_classes: int) -> np.ndarray:
-    y, weight = partition.y, partition.weight
-    counts = [np.bincount(y[piece], weight[piece] if weight.size else None, n_classes) for piece in _pieces(len(y))]
-    return reduce(np.add, counts)
+    def of(y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        return np.bincount(y, weight if weight.size else None, n_classes)
+
+    return sum_pieces(of, (partition.y, partition.weight), partition.n_jobs)
 
 
 def class_totals(rows: Rows, n_classes: int) -> np.ndarray:
@@ -204,7 +203,7 @@ def labels_match(y: Any, predicted: np.ndarray) -> np.ndarray:
     y = y if y.ndim == 1 else column_or_1d(y)
     if len(y) != len(predicted):
         raise ValueError(f"Found input variables with inconsistent numbers of samples: {[len(y), len(predicted)]}")
-    label = _union([_distinct(y[piece]) for piece in _pieces(len(y))])[0]
+    label = _union(each_piece(_distinct, (y,), 1))[0]
     if any(isinstance(label, kind) != isinstance(predicted[0], kind) for kind in (str, bytes, np.datetime64 | date)):
         raise ValueError(f"Mix of label input types: y has {label!r}, but the classes are like {predicted[0]!r}.")
     if {y.dtype.kind, predicted.dtype.kind} == {"M", "O"}:

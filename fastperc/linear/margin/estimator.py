@@ -97,7 +97,7 @@ class MaxMarginClassifier(PenalisedClassifier):
         with np.errstate(divide="ignore"):
             margins = 1 / np.linalg.norm(self.coef_[:, problem.kept], axis=1)
         self.margin_ = float(margins[0]) if len(margins) == 1 else margins
-        self.support_ = np.flatnonzero(sum(solution.multipliers for solution in solutions))
+        self.support_ = np.flatnonzero(sum(solution.multipliers for solution in solutions) > 0)
         self.n_iter_ = max(solution.n_steps for solution in solutions)
         if not all(solution.gap <= tol for solution in solutions):
             message = f"The margin is not proven within tol={tol} of the best: raise max_iter, lower C or rescale X."
@@ -115,7 +115,7 @@ class MaxMarginClassifier(PenalisedClassifier):
         geometry = geometry_of(design) if is_wide and not is_hard else None
 
         def solve(number: int) -> Solution:
-            signs, limits = np.where(rows.y == positives[number], 1.0, -1.0), (tol, self.max_iter, progress)
+            signs, limits = (rows.y == positives[number]) * 2.0 - 1, (tol, self.max_iter, progress)
             tried = [] if geometry is None else [by_coordinates(design, geometry, signs, C * weight, *limits)]
             if not tried or tried[0].gap > tol:
                 tried.append(by_newton(design, signs, weight, C, *limits))

@@ -11,8 +11,8 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from fastperc.kernels.losses import SQUARED
 from fastperc.kernels.quasi_newton import inner
-from fastperc.kernels.rounded_hinge import Hinges, search_line, update_forces
 from fastperc.linear.design import Design, inverse_root, rows_of_design
+from fastperc.linear.margin.hinges import Hinges
 from fastperc.linear.margin.solution import Solution
 from fastperc.linear.normal_equations import MOST_ENTRIES, gram_of
 from fastperc.runtime.progress import Progress
@@ -22,17 +22,17 @@ FACTORED = 1000  # beyond this many rows and columns, conjugate gradients find e
 MAX_ROUNDS = 150
 STEPS_PER_ROUND = 50
 STIFFENING = 3  # from one round to the next
+ROUGH_GAP = 1e-4  # down to this, rounding that has gathered in the sum of the forces does no harm
 
 
-def _by_columns(design: Design[Partition], curved: np.ndarray, stiffness: np.ndarray, slope: np.ndarray) -> np.ndarray:
-    if curved.size * slope.size <= 1 << 14:
+def _by_columns(design: Design[Partition], bends: np.ndarray, n_curved: float, slope: np.ndarray) -> np.ndarray:
+    if n_curved * slope.size <= 1 << 14:
+        curved = np.flatnonzero(bends > 0)
         Z = rows_of_design(design.rows, curved, design.mean, design.scale)
-        hessian = Z.T * stiffness @ Z
+        hessian = Z.T * bends[curved] @ Z
     else:
-        weight = np.zeros(design.rows.n_rows)
-        weight[curved] = stiffness
-        rows = design.rows.with_targets(design.rows.y, weight)
-        hessian = design.products(gram_of(rows, design.centre, share=curved.size / weight.size))
+        rows = design.rows.with_targets(design.rows.y, bends)
+        hessian = design.products(gram_of(rows, design.centre, share=0.03 + n_curved / bends.size))
     diagonal = np.einsum("ii->i", hessian)
     diagonal[:-1] += 1
     diagonal *= 1 + 1e-14  # which keeps it regular
@@ -65,36 +65,30 @@ def _iteratively(design: Design[Partition], curved: np.ndarray, stiffness: np.nd
     return scale * cg(operator, slope * scale, rtol=1e-3, maxiter=5000)[0]
 
 
-def _newton_step(design: Design[Partition], curved: np.ndarray, stiffness: np.ndarray, slope: np.ndarray) -> np.ndarray:
-    """`curved` are the rows on the rounded part of the hinge, where `stiffness` is the curvature."""
-    if not curved.size:  # the intercept has no curvature at all: step as if one row were about to lend it some
-        return -slope / np.append(np.ones(slope.size - 1), stiffness.max())
-    if slope.size <= min(FACTORED, 100 + curved.size):
-        solve = _by_columns
-    elif curved.size <= FACTORED and curved.size * slope.size <= MOST_ENTRIES // (16 if design.rows.is_sparse else 1):
-        solve = _by_rows
-    else:
-        solve = _iteratively
-    return -solve(design, curved, stiffness[curved], slope)
+def _newton_step(design: Design[Partition], hinges: Hinges, n_curved: float, slope: np.ndarray) -> np.ndarray:
+    """`n_curved` rows lie on the rounded part of the hinge."""
+    if not n_curved:  # the intercept has no curvature at all: step as if one row were about to lend it some
+        return -slope / np.append(np.ones(slope.size - 1), hinges.stiffness.max())
+    if slope.size <= min(FACTORED, 100 + n_curved):
+        return -_by_columns(design, hinges.bends, n_curved, slope)
+    curved = np.flatnonzero(hinges.bends > 0)
+    are_few = n_curved <= FACTORED and n_curved * slope.size <= MOST_ENTRIES // (16 if design.rows.is_sparse else 1)
+    return -(_by_rows if are_few else _iteratively)(design, curved, hinges.bends[curved], slope)
 
 
-def _gap(design: Design[Partition], hinges: Hinges, plane: np.ndarray, margins: np.ndarray, dual: np.ndarray) -> float:
-    """By what share the objective at `plane` can exceed the optimum, from the bound that `dual` gives."""
-    signs, caps = hinges.signs, hinges.caps
-    penalty = inner(plane[:-1], plane[:-1]) / 2
-    if caps.max() == np.inf:
-        least = margins[caps > 0].min()
-        primal = penalty / least**2 if least > 0 else np.inf
-    else:
-        primal = penalty + inner(caps, np.maximum(1 - margins, 0))
+def _end_round(design: Design[Partition], hinges: Hinges, plane: np.ndarray) -> tuple[np.ndarray, float]:
+    """The new multipliers, and by what share the objective at `plane` can exceed the optimum, which they bound."""
+    scores, penalty = design.scores(plane), inner(plane[:-1], plane[:-1]) / 2
+    shortfall = hinges.shortfall(scores)
+    primal = penalty + shortfall if not hinges.is_hard else penalty / (1 - shortfall) ** 2 if shortfall < 1 else np.inf
+    dual, both, surplus = hinges.next_round(scores, STIFFENING)
     # The bound holds for multipliers that weigh both classes equally.
-    both, surplus = dual.sum(), inner(dual, signs)
     positive, negative = (both + surplus) / 2, (both - surplus) / 2
     balanced = min(positive, negative)
     if balanced <= 0:
-        return 1.0
-    weights = design.pull(dual * np.where(signs > 0, balanced / positive, -balanced / negative))[:-1]
-    return 1 - (2 * balanced - inner(weights, weights) / 2) / primal
+        return dual, 1.0
+    weights = design.pull(hinges.by_class(dual, balanced / positive, -balanced / negative))[:-1]
+    return dual, 1 - (2 * balanced - inner(weights, weights) / 2) / primal
 
 
 def by_newton(
@@ -109,36 +103,33 @@ def by_newton(
     """`signs` is +1 or -1 for each row. A row's cap is `C` times its `weight`, which is about 1."""
     # An easy start: all rows lie on the rounded part, which is mild beside the penalty however large X is.
     stiffness = weight * min(C / 2, 5 / (design.mean_length or 1.0))
-    plane, margins, multipliers = np.zeros(design.squares.size), np.zeros(signs.size), np.zeros(signs.size)
-    hinges = Hinges(signs, np.where(weight > 0, C, 0) * weight, stiffness, np.empty(signs.size))
-    forces, changes, curved = np.zeros(signs.size), np.empty(signs.size), np.empty(signs.size, np.intp)
-    best, n_steps, n_idle = Solution(plane, multipliers, 0, 1.0), 0, 0
+    hinges = Hinges(signs, C * weight if np.inf > C else np.where(weight > 0, C, 0), stiffness, design.rows.n_jobs)
+    plane, pulled = np.zeros((2, design.squares.size))  # the latter by the forces
+    best, n_steps, n_idle = Solution(plane, np.zeros(signs.size), 0, 1.0), 0, 0
     for _ in range(MAX_ROUNDS):
-        hinges.raw[:], forces[:] = multipliers + stiffness * (1 - margins), 0
-        first_step, slope = n_steps, np.append(plane[:-1], 0)
+        if best.gap < ROUGH_GAP or n_idle or hinges.is_hard:
+            hinges.forces[:], pulled[:] = 0, 0
+        first_step = n_steps
         for _ in range(min(STEPS_PER_ROUND, max_iter - n_steps)):
-            n_curved = update_forces(hinges, forces, changes, curved)
-            slope -= design.pull(changes)
+            total_force, n_curved = hinges.update_forces()
+            pulled += design.pull(hinges.changes)
+            slope = np.append(plane[:-1], 0) - pulled
             unsettled = inner(slope[:-1], slope[:-1]) / 2 + abs(slope[-1])  # what the slope adds to the duality gap
-            if n_steps > first_step and unsettled <= 0.1 * best.gap * forces.sum():
+            if n_steps > first_step and unsettled <= 0.1 * best.gap * total_force:
                 break
             n_steps += 1
-            step = _newton_step(design, curved[:n_curved], stiffness, slope)
+            step = _newton_step(design, hinges, n_curved, slope)
             fall = -inner(slope, step)
             if not fall > 0:
                 break
-            step *= search_line(hinges, forces, design.scores(step), fall, inner(step[:-1], step[:-1]))
-            plane = plane + step
-            slope[:-1] += step[:-1]
-            if fall <= 1e-13 * forces.sum():
+            plane = plane + step * hinges.search_line(design.scores(step), fall, inner(step[:-1], step[:-1]))
+            if fall <= 1e-13 * total_force:
                 break
-        multipliers, margins = hinges.raw.clip(0, hinges.caps), signs * design.scores(plane)
-        gap = _gap(design, hinges, plane, margins, multipliers)
+        multipliers, gap = _end_round(design, hinges, plane)
         progress.advance(n_steps - first_step, gap)
         n_idle += best.gap < 0.5
         if gap <= best.gap or best.gap == 1:
             best, n_idle = Solution(plane, multipliers, 0, min(gap, 1)), 0
         if best.gap <= tol or n_steps == max_iter or n_idle == 10:  # idle rounds mean that precision has run out
             break
-        stiffness *= STIFFENING
     return best._replace(n_steps=n_steps)
