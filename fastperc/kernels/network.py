@@ -105,7 +105,7 @@ def accumulate(
         for slot in range(n_rows, n_slots):
             weight[slot] = 0
         forward(layers, parameters, scratch, n_rows, random_row(seed, start, 1 << 53) if seed else 0)
-        loss_and_delta((network.loss, network.quantile), outputs, targets, weight, n_rows, losses)
+        loss_and_delta((network.loss, network.settings), outputs, targets, weight, n_rows, losses)
         if gradient.size and n_rows:
             for number in range(layers.size - 1, -1, -1):
                 call_backward(

@@ -21,7 +21,7 @@ from fastperc.network.layers import Dense, Dropout, Layer
 from fastperc.network.layout import Arrays
 from fastperc.network.model import Model
 from fastperc.network.rescaling import NO_SPREAD, Loss, prepared
-from fastperc.network.task import Outcome, Solver, Task, loss_offset, mean_loss
+from fastperc.network.task import Outcome, Solver, Task, mean_loss
 from fastperc.network.validation import split, validation_rows
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
 from fastperc.runtime.inputs import predict_rows, require_fit
@@ -175,13 +175,12 @@ class NetworkEstimator(BaseEstimator, ABC):
         model = start.model.with_parameters(outcome.best)
         if not (outcome.best_epoch and np.isfinite(outcome.loss)):
             raise ValueError("The loss overflowed: lower the rate, or rescale X, y or the weights if they are extreme.")
-        offsets = [loss_offset(rows, model) for rows in task.sides]
         n_rows_seen = start.n_rows_seen + len(outcome.history) * task.sides[0].n_active()
         last = model if outcome.last is outcome.best else start.model.with_parameters(outcome.last)
         self._set_model(model, replace(start, model=last, optimiser=outcome.optimiser, n_rows_seen=n_rows_seen))
-        self.history_ = (outcome.history + np.array([offsets[0], offsets[-1]])).view(HISTORY)[:, 0]
+        self.history_ = outcome.history.view(HISTORY)[:, 0]
         self.n_iter_, self.best_iter_, self.stop_reason_ = len(outcome.history), outcome.best_epoch, outcome.stop_reason
-        self.loss_, self.alpha_ = outcome.loss + offsets[0], float(task.alpha)
+        self.loss_, self.alpha_ = outcome.loss, float(task.alpha)
 
     def _set_model(self, model: Model, checkpoint: Checkpoint) -> None:
         self._model, self._checkpoint = model, checkpoint

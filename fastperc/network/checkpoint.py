@@ -30,7 +30,9 @@ class Statistics(NamedTuple):
 
     def rescaling(self, n_outputs: int, loss: Loss, dtype: np.dtype, standardize: bool, sparse: bool) -> Rescaling:
         centre, scale, columns = input_units(self.inputs, dtype, standardize, sparse)
-        mean, spread = target_units(self.targets, loss) if self.targets else (np.zeros(n_outputs), np.ones(n_outputs))
+        mean, spread = np.zeros(n_outputs), np.ones(n_outputs)
+        if self.targets:
+            mean, spread = target_units(self.targets, loss, dtype)
         return Rescaling(rounded(centre, dtype), rounded(scale, dtype), mean, spread, columns)
 
 

@@ -12,7 +12,7 @@ from fastperc.network.checkpoint import starting_model
 from fastperc.network.folds import draw_sample
 from fastperc.network.layers import slope_at_zero
 from fastperc.network.model import Model
-from fastperc.network.task import Outcome, Solver, Task, loss_offset, mean_loss
+from fastperc.network.task import Outcome, Solver, Task, mean_loss
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Partition, Rows
 from fastperc.runtime.targets import class_totals
@@ -30,6 +30,7 @@ LEVEL, SOLVED = 0.99, 0.02  # held-out loss, as a share of the best so far, and 
 TOLERANCE = 0.02  # of the whole fall in the logarithm of that loss: what a stronger decay may cost
 EASING = 0.7  # the final fit has more rows than a fold and runs longer, so it bears a weaker decay
 MOST_ATTEMPTS, RETREAT = 3, 4  # at the final fit, and by which the decay falls from one to the next
+FEW_ERRORS = 0.02  # a share of the held-out rows, below which their count says little
 DECISIVE = 0.1  # a difference in the logarithm of the held-out loss
 THREAD_WORK = 1 << 21  # in a fold's stage; less is mostly Python, which threads cannot share
 
@@ -65,13 +66,9 @@ def _blind(model: Model, biases: np.ndarray) -> Model:
     return blind
 
 
-def _whole_loss(rows: Rows, model: Model) -> float:
-    return mean_loss(rows, model) + loss_offset(rows, model)
-
-
 def _badness(loss: float, errors: float) -> float:
     """A few confident mistakes can rule the loss, and would buy calm probabilities at the price of accuracy."""
-    badness = max(loss, 1e-300) * np.sqrt(errors + 0.02)
+    badness = max(loss, 1e-300) * np.sqrt(errors + FEW_ERRORS)
     return badness if badness < np.inf else 1e300
 
 
@@ -83,7 +80,6 @@ class _Fold:
         self.task, self.solver = Task(start, [self.fitted], 0.0, seed, n_jobs), solver.for_trials(self.fitted.n_rows)
         self.trust = IN_BATCHES if self.solver.batch_share(self.fitted) < 1 else ON_ALL_ROWS
         self.fresh = FRESH ** (1 / _depth(start))  # a signal passes through all layers
-        self.offsets = [loss_offset(rows, start) for rows in sides]
         self.least_badness = np.inf
 
     def _train(self, solver: Solver, task: Task, alpha: float) -> Outcome:
@@ -94,7 +90,7 @@ class _Fold:
         rows, model, errors = self.held_out, self.start.with_parameters(outcome.best), 0.0
         if rows.y.ndim == 1:
             errors = rows.weight @ (rows.stack(model.winners, True) != rows.y) / rows.total_weight()
-        return mean_loss(rows, model) + self.offsets[1], errors
+        return mean_loss(rows, model), errors
 
     def advance(self, alpha: float) -> tuple[float, float, float]:
         """Train a stage. Returns the loss on its rows, and the loss and the share of errors on the held-out ones."""
@@ -107,13 +103,19 @@ class _Fold:
         self.fresh *= self.trust.fading
         verdict = self._judge(outcome)
         self.least_badness = min(self.least_badness, _badness(*verdict))
-        return outcome.loss + self.offsets[0], *verdict
+        return outcome.loss, *verdict
 
     def gain_of_patience(self, solver: Solver) -> float:
         """The logarithm of how much better than any stage a long fit at a slight decay does."""
         task, alpha = replace(self.task, model=self.start), SLIGHT * self.fitted.total_weight()
         outcome = self._train(solver.for_long_trial(self.fitted.n_rows), task, alpha)
         return np.log(self.least_badness / _badness(*self._judge(outcome)))
+
+
+def _luck(errors: float, folds: list[_Fold]) -> float:
+    """How far chance moves the logarithm of a stage's badness: by a standard error, or less among several folds."""
+    n_held_out = sum(fold.held_out.n_rows for fold in folds)
+    return np.sqrt(errors / n_held_out) / (errors + FEW_ERRORS) / (2 * len(folds))
 
 
 def _patience_pays(folds: list[_Fold], solver: Solver, needed: float) -> bool:
@@ -127,7 +129,7 @@ def _patience_pays(folds: list[_Fold], solver: Solver, needed: float) -> bool:
 
 
 def _path(folds: list[_Fold], strongest: float, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
-    """The logarithm of how badly each stage does on the held-out rows, and its losses on both sides.
+    """The logarithm of how badly each stage does on the held-out rows, and the mean of what `advance` returned.
 
     It ends once that clearly rises, or stays level.
     """
@@ -146,7 +148,7 @@ def _path(folds: list[_Fold], strongest: float, n_jobs: int | None) -> tuple[np.
         is_done = n_level == 2 or badness < SOLVED * curve[0] or (has_learned and stage >= trust.last_stage)
         if is_done or badness > trust.worse * best:
             break
-    return np.log(curve), np.array(stages)[:, :2]
+    return np.log(curve), np.array(stages)
 
 
 def _best_stage(curve: np.ndarray, jitter: float) -> float:
@@ -184,14 +186,15 @@ def _choose(task: Task, solver: Solver, biases: np.ndarray, n_classes: int) -> C
     sides = sample.folds(*((5, 5) if n_rows < 400 else (3, 3) if n_rows < 1500 else (4, 1)))
     folds = [_Fold(start, task.seed, solver, fold, task.n_jobs if len(sides) == 1 else 1) for fold in sides]
     noise = _noise(sides[0][0])
-    strongest, trust = STRONGEST * noise * softness * sample.spread, folds[0].trust
+    strongest, trust = STRONGEST * noise * softness * sample.spread(model), folds[0].trust
     work = sides[0][0].n_entries * layout.effort * folds[0].solver.max_iter
     curve, losses = _path(folds, strongest, task.n_jobs if work > THREAD_WORK else 1)
-    stage, least_loss = _best_stage(curve, trust.jitter), losses[:, 1].min()
+    luck = _luck(losses[:, 2].min(), folds) / sample.rarity  # most rows of a rare class are missed at every stage
+    stage, least_loss = _best_stage(curve, trust.jitter + luck), losses[:, 1].min()
 
     # On noisy data the decay must grow with the noise of all rows, and on clean data more rows need less of it.
     blind = _blind(model, biases)
-    blind_loss = max(float(np.mean([_whole_loss(fold.held_out, blind) for fold in folds])), 1e-300)
+    blind_loss = max(float(np.mean([mean_loss(fold.held_out, blind) for fold in folds])), 1e-300)
     unexplained = least_loss / blind_loss
     noisiness = float(np.clip(np.nan_to_num(2 * unexplained - 0.5), 0, 1))
     overfits = losses[-1, 0] / losses[0, 0] < 0.93 * losses[-1, 1] / losses[0, 1]
@@ -210,7 +213,7 @@ def _choose(task: Task, solver: Solver, biases: np.ndarray, n_classes: int) -> C
         alpha = float(min([alpha, *totals[totals >= FEWEST_OF_CLASS * rows.mean_weight()]]))
     expected_loss = (blind_loss + least_loss) / 2 if unexplained < 0.9 else np.inf
     if 0.9 <= unexplained < 1:  # so faint a signal promises no more than a network that is not constant
-        expected_loss = _whole_loss(rows, blind) * (1 - 1 / rows.n_active())
+        expected_loss = mean_loss(rows, blind) * (1 - 1 / rows.n_active())
     elif curve.argmin() >= CLEAN - 2 and unexplained < 0.9:  # no noise ever showed
         expected_loss = SOLVED * blind_loss
     cleanness = stage + 1.3 * (1 - noisiness)
@@ -240,6 +243,6 @@ def train_with_chosen_decay(
         outcome = train(tried, solver.for_data(cleanness + attempt, max(rows.each(Rows.n_active))))
         attempts.append((tried.alpha, outcome))
         is_cut_short = outcome.stop_reason == "max_iter" and len(outcome.history) < 100
-        if is_cut_short or outcome.loss + loss_offset(rows, model) <= expected_loss:
+        if is_cut_short or outcome.loss <= expected_loss:
             break
     return min(attempts, key=lambda each: each[1].loss)

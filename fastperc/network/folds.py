@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastperc.kernels.rows import Block, Csr
+from fastperc.network.model import Model
 from fastperc.network.rescaling import Rescaling
 from fastperc.runtime.copies import fingerprint_direction, is_coarse
 from fastperc.runtime.pieces import each_piece
@@ -31,11 +32,11 @@ class Sample(NamedTuple):
         n_rows = self.rows.n_rows
         return min(n_rows, 10 * (n_rows - np.bincount(_labels(self.rows)).max())) or n_rows
 
-    @property
-    def spread(self) -> float:
+    def spread(self, model: Model) -> float:
         """Of the targets, beside that of standardised numbers or of balanced classes."""
         if self.rows.y.ndim > 1:
-            return min(1.0, 2 * float(self.rows.y.std(axis=0).max())) or 1.0
+            unit = model.rescaling.spread if model.loss.name == "poisson" else 1
+            return min(1.0, 2 * float((self.rows.y.std(axis=0) / unit).max())) or 1.0
         shares = np.bincount(self.rows.y, self.rows.weight) / self.rows.total_weight()
         return float(np.sqrt(np.minimum(1, 2 * (1 - shares @ shares)))) or 1.0
 

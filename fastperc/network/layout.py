@@ -229,8 +229,12 @@ class Layout:
         table.setflags(write=False)
         return table, self.n_scratch + work_size
 
-    def network(self, loss: str, quantile: float = 0.5, centre: Any = 0, scale: Any = 1) -> Network:
-        """For the kernels, in this process. Dense rows are read as `(x - centre) * scale`, by column or channel."""
+    def network(self, loss: str, setting: Any = None, centre: Any = 0, scale: Any = 1) -> Network:
+        """For the kernels, in this process. Dense rows are read as `(x - centre) * scale`, by column or channel.
+
+        `setting`, for all outputs or for each, is the quantile (0.5), or for "poisson" the unit of the logarithms (1).
+        """
+        settings = np.full(self.n_outputs, (1 if loss == "poisson" else 0.5) if setting is None else setting, float)
         n_inputs = 0 if self.sparse else self.placed[0].below.units
         scaling = aligned_zeros((2, padded(n_inputs + self.ragged, self.dtype)), self.dtype)
         if n_inputs:
@@ -238,7 +242,7 @@ class Layout:
                 padded_values[:n_inputs].reshape(self.input_shape)[...] = values
         scaling[1, n_inputs : n_inputs + self.ragged] = 1 / LENGTH_UNIT
         limit, sizes = CLIPPED if self.is_spatial else np.inf, (self.n_parameters, self.n_scratch)
-        return Network(self.table, scaling[0], scaling[1], limit, LOSSES[loss], float(quantile), *sizes)
+        return Network(self.table, scaling[0], scaling[1], limit, LOSSES[loss], settings, *sizes)
 
     def zeros(self, dtype: DTypeLike | None = None) -> np.ndarray:
         """An array laid out like the parameters."""

@@ -179,7 +179,7 @@ class MiniBatch:
     def for_trials(self, n_rows: int) -> Solver:
         if n_rows < TRIAL_ROWS:
             return BRIEF_RPROP
-        size = min(TRIAL_BATCH * (1 + (n_rows > TRIAL_BATCH * TRIAL_STEPS)), n_rows)
+        size = TRIAL_BATCH * (1 + (n_rows > TRIAL_BATCH * TRIAL_STEPS))  # which two threads can share
         return self._trial(size, max(2, math.ceil(TRIAL_STEPS * size / n_rows)))
 
     def for_long_trial(self, n_rows: int) -> Solver:

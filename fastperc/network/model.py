@@ -43,7 +43,8 @@ class Model:
 
     @cached_property
     def network(self) -> Network:
-        return self.layout.network(*self.loss, self.rescaling.centre, self.rescaling.scale)
+        setting = self.rescaling.spread if self.loss.name == "poisson" else self.loss.quantile
+        return self.layout.network(self.loss.name, setting, self.rescaling.centre, self.rescaling.scale)
 
     @cached_property
     def packed(self) -> tuple:

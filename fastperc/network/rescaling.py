@@ -106,7 +106,9 @@ class Rescaling:
 
     def loss_units(self, loss: Loss) -> np.ndarray:
         """What turns the loss of each output into the units of y."""
-        return np.exp(self.mean) if loss.name == "poisson" else self.spread ** (2 if loss.name == "squared" else 1)
+        if loss.name == "poisson":
+            return np.exp(self.mean) * self.spread**2
+        return self.spread ** (2 if loss.name == "squared" else 1)
 
 
 def prepared(partition: Partition, rescaling: Rescaling, loss: Loss) -> Partition:
@@ -141,9 +143,10 @@ def input_units(
     return centre * (moments.density >= 0.5) if sparse else centre, scale, columns
 
 
-def target_units(moments: Moments, loss: Loss) -> tuple[np.ndarray, np.ndarray]:
+def target_units(moments: Moments, loss: Loss, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
     """`mean` and `spread` for numeric targets."""
     mean, variance = moments.mean_and_variance()
-    if loss.name == "poisson":  # the outputs are logarithms
-        return np.log(np.maximum(mean, NO_SPREAD)), np.ones(mean.size)
+    if loss.name == "poisson":  # the outputs are logarithms; their loss divides by the square of their spread
+        mean = np.maximum(mean, NO_SPREAD)
+        return np.log(mean), np.clip(np.sqrt(variance) / mean, 3 * np.sqrt(np.finfo(dtype).eps), 1)
     return mean, np.where(variance > 0, np.sqrt(variance), NO_SPREAD)

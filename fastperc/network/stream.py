@@ -58,8 +58,8 @@ class BatchNetwork(Recipe):
         super()._report(task, start, outcome, resumed)
         self.solver_, self.validation_scores_ = outcome.optimiser.name, outcome.scores
         self._row_weight = float(task.row_weight or task.sides[0].mean_weight())
-        if not resumed:
-            self.loss_curve_ = []
+        if outcome.stop_reason != "partial_fit" or not resumed:  # a fit may yet fail, and be undone
+            self.loss_curve_ = self.loss_curve_.copy() if resumed else []
         self.loss_curve_ += self.history_["loss"].tolist()  # in place, and last: a stream would else copy it each time
 
     @property

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from scipy.special import xlogy
 
 from fastperc.kernels.network import add_loss
 from fastperc.kernels.rows import Block
 from fastperc.network.model import Model
 from fastperc.network.optimisers import Optimiser, OptimiserState
 from fastperc.runtime.progress import Progress
-from fastperc.runtime.rows import NO_ROWS, Partition, Rows
+from fastperc.runtime.rows import NO_ROWS, Rows
 
 
 def _block_loss(block: Block, model: Model, with_gradient: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -34,19 +33,6 @@ def summed_loss(rows: Rows, model: Model, with_gradient: bool = False) -> tuple[
 def mean_loss(rows: Rows, model: Model) -> float:
     """In the units of y."""
     return float(summed_loss(rows, model)[0] @ model.rescaling.loss_units(model.loss) / rows.total_weight())
-
-
-def _poisson_floor(partition: Partition) -> np.ndarray:
-    return partition.weights() @ (partition.y - xlogy(partition.y, partition.y))
-
-
-def loss_offset(rows: Rows, model: Model) -> float:
-    """What the kernels leave out of `mean_loss`, since no weight can change it."""
-    if model.loss.name != "poisson":
-        return 0.0
-    return -float(
-        np.sum(rows.each(_poisson_floor), axis=0) @ model.rescaling.loss_units(model.loss) / rows.total_weight()
-    )
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ def _softmax(outputs: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.nd
     return np.log(norms) - shifted[right], delta
 
 
-def _pointwise(loss_name: str, score: np.ndarray, target: np.ndarray, quantile: float) -> tuple[np.ndarray, np.ndarray]:
+def _pointwise(loss_name: str, score: np.ndarray, target: np.ndarray, setting: float) -> tuple[np.ndarray, np.ndarray]:
     residual = score - target
     match loss_name:
         case "bernoulli":
@@ -20,9 +20,10 @@ def _pointwise(loss_name: str, score: np.ndarray, target: np.ndarray, quantile: 
         case "squared":
             return residual**2 / 2, residual
         case "poisson":
-            return np.exp(score) - target * score, np.exp(score) - target
+            logs, surplus = setting * score, np.exp(setting * score) - target
+            return (surplus - target * (logs - np.log(np.maximum(target, 1e-30)))) / setting**2, surplus / setting
         case "quantile":
-            slope = np.where(residual < 0, -quantile, 1 - quantile).astype(score.dtype)
+            slope = np.where(residual < 0, -setting, 1 - setting).astype(score.dtype)
             return slope * residual, slope
         case "squared_hinge":
             shortfall = np.maximum(1 - target * score, 0)
@@ -31,13 +32,15 @@ def _pointwise(loss_name: str, score: np.ndarray, target: np.ndarray, quantile: 
 
 
 def loss_and_delta(
-    loss_name: str, outputs: np.ndarray, y: np.ndarray, quantile: float = 0.5
+    loss_name: str, outputs: np.ndarray, y: np.ndarray, setting: float | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The loss of each row, and its derivative by `outputs` (rows, outputs).
 
-    y is the class numbers for "softmax", and else a target for each output: +1 or -1 for "squared_hinge".
+    y is the class numbers for "softmax", and else a target for each output: +1 or -1 for "squared_hinge". `setting` is
+    the quantile, or for "poisson" the unit of the outputs, which are logarithms.
     """
+    setting = setting or (1 if loss_name == "poisson" else 0.5)
     if loss_name == "softmax":
         return _softmax(outputs, y)
-    losses, delta = _pointwise(loss_name, outputs, y.reshape(outputs.shape).astype(outputs.dtype), quantile)
+    losses, delta = _pointwise(loss_name, outputs, y.reshape(outputs.shape).astype(outputs.dtype), setting)
     return losses.sum(axis=1), delta

@@ -19,14 +19,14 @@ Layer = Callable[[Any], Pass]
 
 
 def network_gradient(
-    X: Any, y: np.ndarray, layers: Sequence[Layer], loss: str, sample_weight: Any = None, quantile: float = 0.5
+    X: Any, y: np.ndarray, layers: Sequence[Layer], loss: str, sample_weight: Any = None, setting: Any = None
 ) -> tuple[float, Arrays, Arrays]:
     """The summed loss, and its gradients for the weights and for the biases of the layers that have any."""
     values, backward_passes = X, []
     for layer in layers:
         values, backward = layer(values)
         backward_passes.append(backward)
-    losses, deltas = loss_and_delta(loss, values, y, quantile)
+    losses, deltas = loss_and_delta(loss, values, y, setting)
     if sample_weight is not None:
         losses, deltas = losses * sample_weight, deltas * sample_weight[:, None]
     gradients = []

@@ -30,9 +30,9 @@ def test_error_bounds(dtype):
     x = np.append(x, [-1e30, 1e30]).astype(dtype)
     assert abs(applied(functions.tanh, x) - np.tanh(x.astype(np.longdouble))).max() <= 3 * eps
     assert abs(applied(functions.logistic, x) - expit(x.astype(np.longdouble))).max() <= 2 * eps
-    x = np.geomspace(1, 1e6, 100_003).astype(dtype)
+    x = np.geomspace(1e-30, 1e6, 100_003).astype(dtype)
     exact = np.log(x.astype(np.longdouble))
-    assert (abs(applied(functions.log, x) - exact) <= 2 * eps * np.maximum(exact, 1)).all()
+    assert (abs(applied(functions.log, x) - exact) <= 2 * eps * np.maximum(abs(exact), 1)).all()
 
 
 def test_nan_stays_nan_and_tanh_keeps_zero():

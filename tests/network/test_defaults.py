@@ -261,3 +261,11 @@ def test_later_rows_of_a_trend_can_validate():
     assert (
         MLPRegressor(random_state=0).fit(X[:600], y[:600], X_val=X[600:], y_val=y[600:]).score(X[600:], y[600:]) > 0.9
     )
+
+
+def test_no_seed_learns_a_noisy_table_by_heart():
+    rng = np.random.default_rng(2)
+    X = np.column_stack([rng.normal(size=(9000, 6)), rng.random((9000, 10)) < 0.25]).astype(np.float32)
+    y = X[:, 0] * 1.4 + X[:, 1] + X[:, 6:9].sum(axis=1) + rng.normal(size=9000) / 2 > 1
+    models = (MLPClassifier(random_state=seed).fit(X[:3000], y[:3000]) for seed in range(20))
+    assert max(log_loss(y[3000:], model.predict_proba(X[3000:])) for model in models) < 0.26

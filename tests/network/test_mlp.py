@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -138,6 +139,24 @@ def test_early_stopping_watches_the_score_and_returns_its_best_epoch(kind, targe
     assert model.validation_scores_.index(model.best_validation_score_) == model.best_iter_ - 1
     assert (model.stop_reason_, model.best_loss_) == ("early_stopping", None)
     assert len(model.fit(X, target).validation_scores_) == model.n_iter_
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_rows", [1000, 2000])
+def test_poisson_finds_small_changes_in_large_counts(dtype, n_rows):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(3000, 8)).astype(dtype)
+    counts = rng.poisson([1e4, 1e8] * np.exp([0.02, 0.0005] * x[:, :2]))
+    model = MLPRegressor("poisson", random_state=0).fit(x[:n_rows], counts[:n_rows])
+    assert model.score(x[2000:], counts[2000:]) > 0.8
+
+
+def test_a_warm_fit_that_fails_leaves_the_loss_curve():
+    x = np.random.default_rng(0).normal(size=(200, 3))
+    model = MLPRegressor(solver="sgd", max_iter=3, n_iter_no_change=None, warm_start=True).fit(x, x[:, 0])
+    with warnings.catch_warnings(action="error"), pytest.raises(ConvergenceWarning):
+        model.set_params(n_iter_no_change=10).fit(x, x[:, 0])
+    assert len(model.loss_curve_) == 3
 
 
 def test_poisson_quantile_and_absolute_losses():

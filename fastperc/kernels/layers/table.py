@@ -66,7 +66,7 @@ class Network(NamedTuple):
     scale: np.ndarray
     limit: float  # beyond which rescaled values are clipped
     loss: int
-    quantile: float
+    settings: np.ndarray  # of the loss, for each output
     n_parameters: int
     n_scratch: int
 

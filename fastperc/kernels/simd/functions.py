@@ -50,7 +50,7 @@ def logistic(x: Lanes) -> Lanes:
 
 @elementwise
 def log(x: Lanes) -> Lanes:
-    """For x of at least 1."""
+    """For positive x that is not denormal."""
     bits, bias = x.mantissa_bits, x.exponent_bias
     # x = 2**exponent * mantissa, with the mantissa within a factor of sqrt(2) of 1.
     field = (x * math.sqrt(2)).on_bits("lshr", bits)
