@@ -31,6 +31,17 @@ def test_large_targets_that_may_be_real_keep_their_weight(is_large):
 
 
 @each_model
+def test_nines_are_a_price_only_where_a_column_singles_out_their_rows(model):
+    is_dear = np.arange(3000) % 20 == 0
+    prices = np.where(is_dear, 999, y)
+    marked = np.column_stack([X, is_dear])
+    assert model.fit(marked, prices).predict(marked[is_dear]).mean() == pytest.approx(999, rel=0.02)
+    for unmarked in X, np.where(is_dear[:, None], 999, X):
+        with pytest.warns(UserWarning, match="150 far values made of nines"):
+            assert model.fit(unmarked, prices).score(X, y) > 0.9
+
+
+@each_model
 def test_score_is_scikit_learns(model):
     both = np.column_stack([y, 1e6 + X[:, 0]])[:200]
     predicted = model.fit(X[:200], both).predict(X[:200])

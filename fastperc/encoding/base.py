@@ -37,9 +37,9 @@ class Encoder(TransformerMixin, BaseEstimator):
         """The inputs, as a C-ordered array of (rows, inputs). X may also be one dict, or a list of them."""
         require_fit(self)
         encoder = self.record_encoder_
-        if encoder.by_name and (record := single_record(X, encoder.names)) is not None:
+        if encoder.by_name and (record := single_record(X, encoder)) is not None:
             return encoder(record)[None]
-        return self._encode(read_table(self, X, reset=False), X)
+        return self._encode(read_table(self, X, encoder.unread, reset=False), X)
 
     def _encode(self, table: Table, X: Any) -> np.ndarray:
         plans: Sequence[Any] = self.record_encoder_.plans

@@ -1,6 +1,8 @@
 """What a single cell means. For a column these run once for each distinct value, never once a row."""
 
+import math
 import re
+import sys
 from collections.abc import Collection, Iterable
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -17,6 +19,7 @@ Quantity = tuple[float, Unit]
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _TRUTH = {"false": 0.0, "true": 1.0}
+LARGEST = int(sys.float_info.max)
 EPOCH = datetime(1970, 1, 1)
 
 
@@ -42,7 +45,7 @@ def to_label(cell: Any, column: str) -> Label | timedelta | None:
     if isinstance(cell, date):
         return cell.isoformat()
     if isinstance(cell, int | np.integer | np.bool_):
-        return int(cell)
+        return int(cell) if abs(int(cell)) < LARGEST else math.inf
     if isinstance(cell, Real | Decimal):
         return int(number) if (number := float(cell)).is_integer() and abs(number) <= 2**53 else number
     if type(cell).__name__ == "Period":

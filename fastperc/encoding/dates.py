@@ -30,7 +30,7 @@ _CLOCK = re.compile(
     r" ?(Z|UTC|GMT|(?:UTC|GMT)?([-+]\d\d?:?(?:\d\d)?))?$",
     re.IGNORECASE,
 )
-_HOURS = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
+_HOURS = re.compile(r"(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
 _FULL_YEAR = re.compile(r"(?<![\d:+])\d{4}")
 _NO_YEAR = datetime(2, 1, 1)
 

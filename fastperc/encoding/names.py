@@ -1,7 +1,7 @@
 """Finding columns by their names, and naming the inputs that they become."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,16 @@ from fastperc.encoding.vocabulary import fold
 from fastperc.runtime.scikit import check_feature_names_in
 
 
-def find_columns(fitted: Sequence[str], given: Sequence[Any]) -> list[int]:
-    """Where each fitted name is among those given. Case and spacing do not matter unless they must."""
+def find_columns(fitted: Sequence[str], given: Sequence[Any], unread: Set[str] = frozenset()) -> list[int]:
+    """Where each fitted name is among those given. Case and spacing do not matter unless they must.
+
+    The `unread` ones need not be there, and any column then stands in.
+    """
     names, wanted = [str(name) for name in given], set(fitted)
     positions = {name: position for position, name in enumerate(names)}
     if len(positions) < len(names) and (twice := [name for name in fitted if names.count(name) > 1]):
         raise ValueError(f"X has several columns named {twice[0]!r}.")
+    positions = dict.fromkeys(unread if names else (), 0) | positions
     if absent := [name for name in fitted if name not in positions]:
         spare, folded = [fold(name) if name not in wanted else None for name in names], list(map(fold, absent))
         for name, key in zip(absent, folded, strict=True):
@@ -30,10 +34,10 @@ def find_columns(fitted: Sequence[str], given: Sequence[Any]) -> list[int]:
     return [positions[name] for name in fitted]
 
 
-def cells_named(fitted: Sequence[str], record: Any) -> list[Any]:
+def cells_named(fitted: Sequence[str], record: Any, unread: Set[str] = frozenset()) -> list[Any]:
     """The cells of a dict, or of a row of a pandas frame, in the order of the fitted names."""
     cells = [cell for _, cell in record.items()]
-    return [cells[position] for position in find_columns(fitted, list(record.keys()))]
+    return [cells[position] for position in find_columns(fitted, list(record.keys()), unread)]
 
 
 def takes_no_records(owner: str) -> ValueError:

@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from fastperc.encoding.cells import Label, to_level
 from fastperc.encoding.cycles import PERIODS
 from fastperc.encoding.dates import DATE_ORDERS
 from fastperc.encoding.notation import PLAIN, Notation
-from fastperc.encoding.reading import read_order
+from fastperc.encoding.sources import read_order
 
 _ENCODINGS = "drop", "linear", "log", "onehot", "thermometer"
 _OPTIONS = {"case_sensitive": (True, False), "date_order": DATE_ORDERS, "decimal": (".", ",")}
@@ -57,4 +59,4 @@ def read_override(column: str, given: Any) -> Override:
 
 
 def _as_list(values: Any) -> list[Any]:
-    return list(values) if isinstance(values, list | tuple | set) else [values]
+    return list(values) if isinstance(values, list | tuple | set | np.ndarray) else [values]

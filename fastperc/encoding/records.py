@@ -13,6 +13,7 @@ import numpy as np
 
 from fastperc.encoding import scalars
 from fastperc.encoding.cells import (
+    LARGEST,
     Label,
     Unit,
     changed_unit,
@@ -54,6 +55,12 @@ class RecordEncoder:
         self._encoders: list[CellEncoder]
         object.__setattr__(self, "_encoders", list(map(_cell_encoder, self.names, self.plans)))
 
+    @property
+    def unread(self) -> set[str]:
+        """The columns that give no input."""
+        pairs = zip(self.names, self.plans, strict=True)
+        return {name for name, plan in pairs if not (isinstance(plan, LogPlan) or plan.n_inputs)}
+
     def __reduce__(self) -> Any:
         return type(self), (self.owner, self.names, self.by_name, self.plans, self.feature_range, self.dtype)
 
@@ -70,7 +77,7 @@ class RecordEncoder:
         if hasattr(record, "keys"):  # a row of a pandas frame is no Mapping
             if not self.by_name:
                 raise takes_no_records(self.owner)
-            return cells_named(self.names, record)
+            return cells_named(self.names, record, self.unread)
         cells = record.tolist() if isinstance(record, np.ndarray) and record.dtype.kind not in "mM" else record
         if isinstance(cells, str | bytes) or not isinstance(cells, Sequence | np.ndarray):
             raise TypeError(f"A record must be a dict or a 1-D row, not a {type(record).__name__}.")
@@ -99,7 +106,6 @@ def _cell_encoder(name: str, plan: Plan) -> CellEncoder:
 def _number_reader(name: str, unit: Unit, notation: Notation, placeholders: list[Label]) -> Callable[[Any], float]:
     """From a cell to its number, or NaN if it is missing."""
     gaps, gap_numbers = Vocabulary(placeholders, ignore_case=True), frozenset(numbers_among(placeholders))
-    plain_types = (float, int) if unit == "numbers" else ()
 
     def read_label(label: Label | timedelta | None) -> float:
         if isinstance(label, timedelta):
@@ -113,7 +119,8 @@ def _number_reader(name: str, unit: Unit, notation: Notation, placeholders: list
         return value
 
     def read(cell: Any) -> float:
-        value = float(cell) if type(cell) in plain_types else read_label(to_label(cell, name))
+        is_plain = type(cell) is float or (type(cell) is int and -LARGEST < cell < LARGEST)
+        value = float(cell) if is_plain and unit == "numbers" else read_label(to_label(cell, name))
         if value in gap_numbers:
             return nan
         if isinf(value):

@@ -12,8 +12,9 @@ from fastperc.encoding.columns import Column, Labels
 from fastperc.encoding.files import rule_from_file, rule_to_file
 from fastperc.encoding.planning import thermometer_numbers
 from fastperc.encoding.plans import ColumnPlan
-from fastperc.encoding.reading import Table, read_order
+from fastperc.encoding.reading import Table
 from fastperc.encoding.rules import Binned, Ordered
+from fastperc.encoding.sources import read_order
 from fastperc.runtime.fitting import all_or_nothing
 from fastperc.runtime.saved import Saved
 from fastperc.runtime.scikit import Interval

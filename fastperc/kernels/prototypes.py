@@ -7,7 +7,7 @@ import numpy as np
 from fastperc.kernels.arguments import FLOATS, INTEGER, NUMBER, VECTOR, array_of, changed, expecting
 from fastperc.kernels.distances import ROWS, Codebook, carve, fill_squares, least_of, read_row, sweep
 from fastperc.kernels.jit import by_type, inlined, kernel
-from fastperc.kernels.rows import prefetch_end, weight_of
+from fastperc.kernels.rows import prefetch_end, row_add, weight_of
 from fastperc.kernels.simd.functions import exp
 from fastperc.kernels.simd.memory import load, store
 from fastperc.kernels.simd.tile import fma, lane_numbers, smallest, total, vector_like, where_less, width
@@ -127,12 +127,9 @@ def organize(
 @kernel
 def add_by_unit(X: np.ndarray, weight: np.ndarray, winners: np.ndarray, centre: np.ndarray, sums: np.ndarray) -> None:
     """Add each weighted row of `[X - centre, 1]` to its winner's row of `sums` (units, columns + 1)."""
-    like = vector_like(sums)
     for row in range(len(X)):
-        won, share = sums[winners[row], :-1], weight_of(weight, row)
-        for column in range(0, won.size, width(like)):
-            x = load(X, (row, column), like) - load(centre, column, like)
-            store(won, column, fma(x, share, load(won, column, like)))
+        share = weight_of(weight, row)
+        row_add(X, row, centre, share, sums[winners[row], :-1])
         sums[winners[row], -1] += share
 
 

@@ -16,7 +16,7 @@ from fastperc.kernels.losses import SOFTMAX, SQUARED, SQUARED_HINGE
 from fastperc.kernels.rows import Block
 from fastperc.linear.base import block_probabilities, block_scores
 from fastperc.linear.design import Design, inverse_root, rows_of_design
-from fastperc.linear.normal_equations import gram_of
+from fastperc.linear.gram import gram_of
 from fastperc.runtime.rows import NO_ROWS, Partition
 from fastperc.runtime.threads import add
 

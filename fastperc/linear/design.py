@@ -27,17 +27,6 @@ def inverse_root(squares: np.ndarray) -> np.ndarray:
     return (squares > 0) / np.sqrt(np.where(squares > 0, squares, 1))
 
 
-def split(planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The weights and the intercepts of (outputs, columns + 1)."""
-    return np.asfortranarray(planes[:, :-1]), np.ascontiguousarray(planes[:, -1])
-
-
-def uncentred(planes: np.ndarray, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`split`, for X as it was before `centre` was subtracted."""
-    coef, intercept = split(planes)
-    return coef, intercept - np.einsum("ij,j", coef, centre)
-
-
 def _block_lengths(block: Block, centre: np.ndarray, metric: np.ndarray) -> np.ndarray:
     lengths = np.empty(block.X.shape[0])
     row_lengths(block.X, centre, metric, lengths)

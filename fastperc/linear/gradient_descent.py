@@ -20,14 +20,7 @@ from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Partition
 from fastperc.runtime.saved import Saved
 from fastperc.runtime.scikit import check_parameters
-from fastperc.runtime.targets import (
-    class_factors,
-    encode_labels,
-    n_outputs_for,
-    number_labels,
-    stream_classes,
-    weigh_classes,
-)
+from fastperc.runtime.targets import encode_labels, n_outputs_for, stream_classes, stream_labels
 
 LOSSES = "logistic", "squared"
 
@@ -137,11 +130,7 @@ class GradientDescentClassifier(PenalisedClassifier):
         return self._learn(rows)
 
     def _learn(self, rows: Partition) -> Self:
-        if self.class_weight == "balanced":
-            raise ValueError('class_weight="balanced" needs all rows at once: use fit.')
-        rows = number_labels(rows, self.classes_)
-        if self.class_weight is not None:
-            rows = weigh_classes(rows, class_factors(rows, self.classes_, self.class_weight))
+        rows = stream_labels(rows, self.classes_, self.class_weight)
         if not (self.coef_.flags.writeable and self.intercept_.flags.writeable):  # loaded as memory maps
             self.coef_, self.intercept_ = self.coef_.copy(), self.intercept_.copy()
         self._stream.learn(rows, self._kind(), self.alpha, self.coef_, self.intercept_)

@@ -24,6 +24,7 @@ from fastperc.runtime.targets import (
     n_outputs_for,
     n_target_columns,
     number_labels,
+    stream_labels,
     weigh_classes,
 )
 
@@ -62,11 +63,11 @@ class ClassNetwork(ClassifierMixin, NetworkEstimator):
                 labelled, lambda others: others.derive(_indicators, n_columns), Loss("bernoulli"), np.zeros(n_columns)
             )
         if streaming:
-            rows = number_labels(rows, self.classes_)
+            rows, classes, factors = stream_labels(rows, self.classes_, self.class_weight), self.classes_, None
         else:
             rows, classes = encode_labels(rows)
             self._set_classes(classes, earlier)
-        classes, factors = self.classes_, class_factors(rows, self.classes_, self.class_weight)
+            factors = class_factors(rows, classes, self.class_weight)
         rows, loss = weigh_classes(rows, factors), Loss("bernoulli" if len(classes) == 2 else "softmax")
 
         def encode(others: Rows) -> Rows:

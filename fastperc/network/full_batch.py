@@ -68,16 +68,8 @@ def _shared_passes(task: Task, model: Model, descent: Descent, chunks: Chunks) -
         yield call()
 
 
-@dataclass(frozen=True)
-class FullBatch:
-    """An epoch is a pass and a step. The watched loss is the held-out one if there is one, and else the objective."""
-
-    optimiser: RpropOptimiser
-    stopping: Stopping
-
-    @property
-    def max_iter(self) -> int:
-        return self.stopping.max_iter
+class OnAllRows:
+    """What solvers share whose batch is all rows."""
 
     def batch_share(self, rows: Rows) -> float:
         return 1.0
@@ -90,6 +82,18 @@ class FullBatch:
 
     def for_long_trial(self, n_rows: int) -> "FullBatch":
         return LONG_RPROP
+
+
+@dataclass(frozen=True)
+class FullBatch(OnAllRows):
+    """An epoch is a pass and a step. The watched loss is the held-out one if there is one, and else the objective."""
+
+    optimiser: RpropOptimiser
+    stopping: Stopping
+
+    @property
+    def max_iter(self) -> int:
+        return self.stopping.max_iter
 
     def train(self, task: Task, progress: Progress) -> Outcome:
         model, layout = task.model.with_parameters(aligned_copy(task.model.parameters)), task.model.layout

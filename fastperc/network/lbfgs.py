@@ -1,39 +1,26 @@
 """SciPy's L-BFGS on the compiled gradient."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
 
 from fastperc.kernels.simd.memory import aligned_copy
-from fastperc.network.full_batch import BRIEF_RPROP, LONG_RPROP, FullBatch
+from fastperc.network.full_batch import OnAllRows
 from fastperc.network.optimisers import LbfgsOptimiser
 from fastperc.network.task import Outcome, Task, mean_loss, summed_loss
 from fastperc.runtime.progress import Progress
-from fastperc.runtime.rows import Rows
 
 
 @dataclass(frozen=True)
-class Lbfgs:
+class Lbfgs(OnAllRows):
     """It stops where no derivative of the mean objective is above `tol`, and watches no held-out rows."""
 
     max_iter: int
     max_fun: int
     tol: float
     optimiser = LbfgsOptimiser()
-
-    def batch_share(self, rows: Rows) -> float:
-        return 1.0
-
-    def for_data(self, cleanness: float, n_rows: int) -> Self:
-        return self
-
-    def for_trials(self, n_rows: int) -> FullBatch:
-        return BRIEF_RPROP
-
-    def for_long_trial(self, n_rows: int) -> FullBatch:
-        return LONG_RPROP
 
     def train(self, task: Task, progress: Progress) -> Outcome:
         model, rows = task.model.with_parameters(aligned_copy(task.model.parameters)), task.sides[0]

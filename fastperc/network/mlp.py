@@ -23,15 +23,13 @@ STACK = {"hidden_layer_sizes": ["array-like", *COUNT], "activation": one_of(*ACT
 
 
 class BatchClassifier(ClassNetwork, BatchNetwork):
-    loss = "log_loss"
+    loss = "log_loss"  # scikit-learn's class has this attribute
     _parameter_constraints = {**BatchNetwork._parameter_constraints, "class_weight": CLASS_WEIGHT}
 
     @available_if(takes_batches)
     @all_or_nothing
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
         """Learn from each of these rows once. The first call needs all the `classes` that will ever come."""
-        if self.class_weight == "balanced":
-            raise ValueError('class_weight="balanced" needs all rows at once: use fit, or give the weights.')
         self.classes_ = stream_classes(self, classes)
         return self._learn_batch(X, y, sample_weight)
 
@@ -120,7 +118,7 @@ class MLPRegressor(BatchRegressor):
     Parameters
     ----------
     loss : {"squared_error", "poisson", "absolute_error", "quantile"}
-        Each is halved, as in scikit-learn. "absolute_error" predicts the median.
+        All but "quantile" are halved, as in scikit-learn. "absolute_error" predicts the median.
     quantile : float
         The share of the targets that lie below the predictions of `loss="quantile"`.
     """

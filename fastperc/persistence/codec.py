@@ -4,7 +4,7 @@ import inspect
 import math
 from collections import Counter
 from collections.abc import Mapping
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,8 @@ class Encoder:
             return self._array(value, name)
         if isinstance(value, date):
             return {"datetime" if isinstance(value, datetime) else "date": value.isoformat()}
+        if isinstance(value, timedelta):
+            return {"duration": value // timedelta(microseconds=1)}
         if isinstance(value, np.dtype) or (kind is type and value in (bool, int, float, *NUMBER_TYPES.values())):
             return {"dtype": np.dtype(value).name}
         if kind is np.random.RandomState:
@@ -131,6 +133,8 @@ class Decoder:
                 return date.fromisoformat(text)
             case {"datetime": str(text)}:
                 return datetime.fromisoformat(text)
+            case {"duration": int(count)}:
+                return timedelta(microseconds=count)
             case {"dtype": str(name)} if name in NUMBER_TYPES:
                 return NUMBER_TYPES[name]
             case {"random_state": state}:

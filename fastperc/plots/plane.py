@@ -160,10 +160,12 @@ def _updates(
     mean, spread = points.mean(axis=0), np.where(points.std(axis=0) > 0, points.std(axis=0), 1)
     rows, weights = (points - mean) / spread, np.random.default_rng(seed).normal(0, 0.01, 3)
     updates: list[tuple[int, np.ndarray, float, int]] = []
+    if all(kernels.classify(rows, row, weights) == positive[row] for row in range(len(rows))):
+        weights = -weights  # a start that is right already would leave nothing to show
     counter = 0
     while len(updates) < most and (not updates or updates[-1][-1]):
         row, counter = kernels.random_row(seed, counter, len(rows)), counter + 1
-        if kernels.classify(rows, row, weights) != positive[row] or not updates:
+        if kernels.classify(rows, row, weights) != positive[row]:
             kernels.update(rows, row, weights, 1.0 if positive[row] else -1.0)
             n_wrong = sum(kernels.classify(rows, other, weights) != positive[other] for other in range(len(rows)))
             coef = weights[:2] / spread

@@ -10,7 +10,7 @@ from fastperc.kernels.distances import scratch_size, weigh_bumps
 from fastperc.kernels.rows import Block
 from fastperc.kernels.simd.memory import aligned_zeros, padded
 from fastperc.linear.base import UNCENTRED
-from fastperc.linear.normal_equations import block_gram
+from fastperc.linear.gram import block_gram
 from fastperc.prototypes.ridge_path import Ridge, best_ridge
 from fastperc.prototypes.units import Units
 from fastperc.runtime.checks import refuse_values

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from fastperc.linear.normal_equations import centred_gram
+from fastperc.linear.gram import centred_gram
 
 OVERFITTED = 1.2  # times the least error so far: still weaker penalties will not do better
 JUDGES = 64  # the most targets by which a penalty is chosen

@@ -1,9 +1,11 @@
-"""Copies of rows, as resampling makes them, flatter a model that has learned them by heart."""
+"""Finding rows that repeat. Copies, as resampling makes them, flatter a model that has learned them by heart."""
 
 import numpy as np
 from scipy import sparse
 
 from fastperc.runtime.rows import Partition
+
+PROBE = 128  # rows that are compared, and the most columns with which they are likely to repeat
 
 
 def fingerprint_direction(n_columns: int) -> np.ndarray:
@@ -17,6 +19,16 @@ def is_coarse(distinct: Partition) -> bool:
     if np.unique(cells.data).size > distinct.n_rows:  # which is much sooner found
         return False
     return np.unique(cells.col + 1j * cells.data).size <= distinct.n_rows
+
+
+def rows_repeat(rows: Partition) -> bool:
+    """Whether many rows are equal, as in a table of few flags and categories."""
+    if rows.n_columns > PROBE or not (n_rows := rows.n_active()):
+        return False
+    some = rows.matrix()[rows.spread_picks(PROBE / n_rows)]
+    direction = fingerprint_direction(rows.n_columns)
+    prints = np.sort(some @ direction if rows.is_sparse else np.einsum("ij,j", some, direction))
+    return 8 * np.count_nonzero(prints[1:] == prints[:-1]) > prints.size
 
 
 def n_originals(rows: Partition, most: int) -> int:

@@ -1,4 +1,4 @@
-"""Work on vectors that have an entry for each row. Pieces keep its temporary arrays in cache, and threads share them."""
+"""Work on vectors with an entry for each row. Pieces keep its temporary arrays in cache, and threads share them."""
 
 from collections.abc import Callable
 from functools import reduce

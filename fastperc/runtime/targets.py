@@ -7,7 +7,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, softmax
 from sklearn.utils import column_or_1d
 
 from fastperc.runtime.checks import as_floats, writable
@@ -68,7 +67,7 @@ def check_classes(labels: Any) -> np.ndarray:
 
 def _numbers(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """The position of each label in `classes`, or -1."""
-    if labels.size <= 8 or labels.dtype == object or classes.dtype == object:
+    if (labels.size <= 8 and labels.dtype.kind not in "mM") or labels.dtype == object or classes.dtype == object:
         position = dict(zip(classes.tolist(), count()))
         return np.array([position.get(label, -1) for label in labels.tolist()], np.int32)
     if len(classes) <= 16:
@@ -188,6 +187,14 @@ def stream_classes(estimator: Any, classes: Any) -> np.ndarray:
     return known
 
 
+def stream_labels(rows: SomeRows, classes: np.ndarray, class_weight: Any) -> SomeRows:
+    """`encode_labels` for a batch of a stream with these classes."""
+    if class_weight == "balanced":
+        raise ValueError('class_weight="balanced" needs all rows at once: use fit, or give the weights.')
+    rows = number_labels(rows, classes)
+    return weigh_classes(rows, class_factors(rows, classes, class_weight))
+
+
 def only_label(y: Any, numbers: dict[Any, int]) -> int:
     """The number of the label in a plain y of one row, or -1 for any other y."""
     try:
@@ -229,11 +236,6 @@ def n_target_columns(rows: Rows) -> int:
 def n_outputs_for(classes: np.ndarray) -> int:
     """Two classes share one output, which is positive for the second."""
     return 1 if len(classes) == 2 else len(classes)
-
-
-def probabilities(scores: np.ndarray) -> np.ndarray:
-    """(rows, classes) from (rows, outputs) log-odds."""
-    return expit(scores * [-1, 1]) if scores.shape[1] == 1 else softmax(scores, axis=1)
 
 
 def winning_labels(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:

@@ -1,17 +1,21 @@
 """Keeping errors among the targets from ruling a regression.
 
 Wild targets are found as wild cells are. But a rare large target may be what matters most, so one counts as an error
-only if it is a placeholder of nines, or absurdly far out, or one of too few to learn anything from.
+only if it is a placeholder of nines, or absurdly far out, or one of too few to learn anything from. Positive nines may
+also be prices, which they are taken for if a column of X tells their rows from all others.
 """
+
+import warnings
 
 import numpy as np
 
 from fastperc.runtime.moments import Moments, measure, survey
-from fastperc.runtime.rows import Partition, SomeRows, for_kernels
+from fastperc.runtime.rows import Partition, Rows, SomeRows, for_kernels
 from fastperc.runtime.scaling import Fences, fences_for
 
 ABSURD = 1e5  # times the spread of the others
 FEW_ROWS, FEW_SHARE = 3, 0.01  # too few are at most both
+MARKED = 3  # the distance between the means of two sets of rows, over the sum of their spreads
 
 
 def _as_features(partition: Partition) -> Partition:
@@ -31,10 +35,34 @@ def _n_wild(partition: Partition, fences: Fences) -> int:
     return int(np.count_nonzero(is_wild & (partition.weights() > 0)))
 
 
-def _damped(partition: Partition, fences: Fences, are_few: bool) -> Partition:
+def _may_be_prices(partition: Partition, fences: Fences, wanted: bool) -> Partition:
+    """The rows whose wild targets are positive nines, or the others."""
     targets = partition.y[:, fences.columns]
     factors = fences.factors(targets)
-    factors = np.where(are_few | _are_nines(targets) | (factors * ABSURD < 1), factors, 1).min(axis=1)
+    may_be = ((factors < 1) & (factors * ABSURD >= 1) & (targets > 0) & _are_nines(targets)).any(axis=1)
+    return partition.with_targets(partition.y, partition.weights() * (may_be == wanted))
+
+
+def _are_prices(rows: Rows, fences: Fences) -> bool:
+    doubtful, others = (rows.derive(_may_be_prices, fences, wanted) for wanted in (True, False))
+    if (count := doubtful.n_active()) <= FEW_ROWS or not others.n_active():
+        return False
+    (mean, variance), (other_mean, other_variance) = (measure(some).mean_and_variance() for some in (doubtful, others))
+    marks = abs(mean - other_mean) > MARKED * (np.sqrt(variance) + np.sqrt(other_variance)) + 1e-6 * abs(mean)
+    if (marks & ~_are_nines(mean)).any():  # a placeholder in X says that the whole row is missing
+        return True
+    warnings.warn(
+        f"y has {count} far values made of nines, such as 999, and no column of X singles out their rows. They are "
+        "taken for placeholders and weighted down. If they are real, change them a little, as to 998.",
+        stacklevel=6,
+    )
+    return False
+
+
+def _damped(partition: Partition, fences: Fences, are_few: bool, are_prices: bool) -> Partition:
+    targets = partition.y[:, fences.columns]
+    factors, is_placeholder = fences.factors(targets), _are_nines(targets) & ~(are_prices & (targets > 0))
+    factors = np.where(are_few | is_placeholder | (factors * ABSURD < 1), factors, 1).min(axis=1)
     return partition.with_targets(partition.y, partition.weights() * np.maximum(factors**2, 1e-308))
 
 
@@ -48,5 +76,5 @@ def tame_targets(rows: SomeRows, earlier: Moments | None = None) -> tuple[SomeRo
     if not (fences := fences_for(targets, found, earlier)):
         return rows, found.moments
     are_few = not earlier and sum(rows.each(_n_wild, fences)) <= min(FEW_ROWS, FEW_SHARE * rows.n_active())
-    rows = rows.derive(_damped, fences, are_few)
+    rows = rows.derive(_damped, fences, are_few, not (earlier or are_few) and _are_prices(rows, fences))
     return rows, measure(rows.derive(_as_features), earlier)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fastperc.encoding.cells import to_label
 from fastperc.encoding.names import cells_named, takes_no_records
 from fastperc.kernels.serving import NOT_FINITE, predict_row
 from fastperc.network.layers import Shape
@@ -138,6 +139,8 @@ def _read(row: Any, description: Description) -> np.ndarray:
     if row.dtype not in _FLOATS:
         if row.dtype.kind in "cmM":
             raise ValueError(f"{description.owner} takes real numbers, not {row.dtype}.")
+        if row.dtype == object:  # so that a missing value is refused as NaN is
+            row = np.array([to_label(cell, "X") for cell in row.flat]).reshape(row.shape)
         row = row.astype(working_dtype(row.dtype))
     return row
 

@@ -130,3 +130,28 @@ def test_it_is_immutable_and_survives_pickles_files_refits_and_threads(encoder, 
     with ThreadPoolExecutor(4) as threads:
         for copy in frozen, pickle.loads(pickle.dumps(frozen)):
             assert_array_equal(list(threads.map(copy, RECORDS)), expected)
+
+
+def test_dropped_columns_may_be_absent():
+    frame = pd.DataFrame({"id": [f"user {n}" for n in range(200)], "age": np.arange(200) % 70.0, "note": "a"})
+    encoder = TableEncoder().fit(frame)
+    expected, ages = encoder.transform(frame), frame[["age"]]
+    for table in ages, ages[:1], ages.to_dict("list"), ages.to_dict("records"), {"age": 0}:
+        inputs = encoder.transform(table)
+        assert_array_equal(inputs, expected[: len(inputs)])
+    with pytest.raises(ValueError, match="now missing:\n- age"):
+        encoder.transform(frame[["id"]])
+
+
+def test_digits_beyond_any_number_or_duration():
+    encoder = TableEncoder().fit({"n": [1, 2, 3]})
+    for table in {"n": 10**400}, {"n": [1, 10**400]}:
+        with pytest.raises(ValueError, match="'n' contains infinity"):
+            encoder.transform(table)
+    assert TableEncoder().fit_transform({"key": ["1700000000123:45", "1700000000124:46", "a"] * 20}).shape == (60, 3)
+
+
+def test_missing_values_may_be_an_array_of_durations(tmp_path):
+    waits = {"wait": [timedelta(days) for days in range(9)]}
+    save(TableEncoder({"wait": {"missing": np.array(waits["wait"][:1])}}).fit(waits), tmp_path / "encoder.npz")
+    assert load(tmp_path / "encoder.npz").fit_transform(waits)[:, 1].tolist() == [1] + [0] * 8

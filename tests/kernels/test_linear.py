@@ -8,8 +8,8 @@ from scipy import sparse
 from fastperc.kernels import margin, quasi_newton, rounded_hinge
 from fastperc.kernels.losses import LOSSES
 from fastperc.linear.design import Design
+from fastperc.linear.gram import gram_of
 from fastperc.linear.margin.coordinates import geometry_of
-from fastperc.linear.normal_equations import gram_of
 from fastperc.linear.stream import Stream
 from fastperc.reference import linear as plain
 from fastperc.reference import margin as plain_margin

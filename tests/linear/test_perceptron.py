@@ -239,3 +239,14 @@ def test_the_proof_finds_one_wrong_label_among_many_rows(storage):
     X, y = linear_problem(20_000, 3, noise=0)
     X[1], y[1] = X[y == y[0]][:50].mean(axis=0), 1 - y[0]
     assert Perceptron(random_state=0).fit(storage(X), y).stop_reason_ == "not_separable"
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("n_kinds", [1, 2, 9])
+def test_each_category_of_a_noisy_table_gets_its_commonest_label(n_classes, n_kinds):
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        kinds, usual = rng.integers(n_kinds, size=3000), rng.integers(n_classes, size=n_kinds)
+        y = np.where(rng.random(3000) < 0.5, usual[kinds], rng.integers(n_classes, size=3000))
+        model = Perceptron(random_state=seed).fit(np.eye(n_kinds)[kinds], y)
+        assert_array_equal(model.predict(np.eye(n_kinds)), usual)

@@ -152,3 +152,9 @@ def test_a_counter_from_zero_costs_little():
 def test_a_flag_that_is_rarely_off_is_learnt(loss):
     is_on = np.random.default_rng(0).random(len(X)) < 0.95
     assert streamed(np.c_[X, is_on], is_on, loss=loss).score(np.c_[X, is_on], is_on) > 0.995
+
+
+def test_a_few_date_labels_may_have_another_unit_than_the_classes():
+    days = np.array(["2020-01-01", "2020-01-02"], "datetime64[D]")
+    model = GradientDescentClassifier().partial_fit(np.eye(2), days, classes=days.astype("datetime64[ns]"))
+    assert (model.predict(np.eye(2)) == days).all()

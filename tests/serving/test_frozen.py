@@ -109,3 +109,10 @@ def test_another_process_unpickles_it_but_refuses_its_bare_buffer(tmp_path):
 
 def test_the_example(tmp_path):
     assert "1000 of 1000" in run_python(ROOT / "examples/simulation.py", cwd=tmp_path, PYTHONPATH=ROOT)
+
+
+def test_a_missing_cell_is_refused_as_nan_is():
+    frozen = fastperc.freeze(fastperc.Perceptron().fit(pd.DataFrame({"a": [0.0, 1]}), [0, 1]))
+    for cell in None, pd.NA:
+        with pytest.raises(ValueError, match="NaN"):
+            frozen.predict({"a": cell})

@@ -121,7 +121,7 @@ def _pseudo_likelihood(machine: Machine, visible: np.ndarray, inputs: np.ndarray
 
 @inlined
 def _sample_lone_visible(machine: Machine, hidden: np.ndarray, key: int, visible: np.ndarray) -> None:
-    """The same for one chain and all units, which then lie across the lanes."""
+    """`sample_visible` for one chain and all units, which then lie across the lanes."""
     like, square = vector_like(visible), square_like(visible)
     for unit in range(0, machine.visible_bias.size, width(like)):
         sums = square

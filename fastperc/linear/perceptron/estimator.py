@@ -12,7 +12,7 @@ from fastperc.kernels.perceptron_stream import DECLINED
 from fastperc.kernels.sampling import SELECTIONS
 from fastperc.linear.base import LinearClassifier
 from fastperc.linear.perceptron.run import Outcome, Run, Settings
-from fastperc.linear.perceptron.state import PerceptronState, Prepared, checksum_of, prepare
+from fastperc.linear.perceptron.state import PerceptronState, Prepared, checksum_of, prepare, with_uneven_steps
 from fastperc.linear.perceptron.stream import OpenStream, learn_large_batch
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
 from fastperc.runtime.inputs import training_rows
@@ -21,15 +21,7 @@ from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Rows
 from fastperc.runtime.saved import Saved
 from fastperc.runtime.scikit import check_parameters
-from fastperc.runtime.targets import (
-    check_same_classes,
-    class_factors,
-    encode_labels,
-    n_outputs_for,
-    number_labels,
-    stream_classes,
-    weigh_classes,
-)
+from fastperc.runtime.targets import check_same_classes, encode_labels, n_outputs_for, stream_classes, stream_labels
 from fastperc.runtime.threads import run_tasks
 
 HISTORY = np.dtype([("updates", np.int64), ("error_rate", np.float64)])
@@ -150,6 +142,8 @@ class Perceptron(LinearClassifier):
             check_same_classes(classes, self.classes_)
         rows = rows.mixed(len(classes))
         prepared = prepare(rows, self.standardize)
+        if self.standardize:
+            prepared = prepared._replace(rows=prepared.rows.derive(with_uneven_steps))
         checksum = checksum_of(prepared)
         state = self._resumed(rows) if resume else self._started(prepared, classes)
         if resume and checksum != state.checksum:
@@ -218,10 +212,9 @@ class Perceptron(LinearClassifier):
         return self._learn_large_batch(self._started(prepared, self.classes_), prepared, settings)
 
     def _labelled(self, rows: Rows, classes: np.ndarray) -> Rows:
-        if self.keep == "pocket" or self.class_weight == "balanced":
-            raise ValueError('keep="pocket" and class_weight="balanced" need all rows at once: use fit.')
-        rows = number_labels(rows, classes)
-        return weigh_classes(rows, class_factors(rows, classes, self.class_weight))
+        if self.keep == "pocket":
+            raise ValueError('keep="pocket" needs all rows at once: use fit.')
+        return stream_labels(rows, classes, self.class_weight)
 
     def _open(self, state: PerceptronState, rows: Rows, settings: tuple) -> OpenStream:
         # Picks with replacement would never show a third of a batch to the model.

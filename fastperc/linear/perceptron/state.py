@@ -12,8 +12,9 @@ from fastperc.kernels.perceptron_stream import CLOCK, CYCLING, EPOCHS, LEAD, MIS
 from fastperc.kernels.perceptron_units import Units, export, rescale
 from fastperc.kernels.simd.memory import aligned_zeros, padded
 from fastperc.kernels.simd.tile import GROUP
+from fastperc.runtime.copies import rows_repeat
 from fastperc.runtime.moments import Moments, measure
-from fastperc.runtime.rows import NO_ROWS, Partition, Rows
+from fastperc.runtime.rows import GOLDEN_STEP, NO_ROWS, Partition, Rows
 from fastperc.runtime.saved import FLOATS, Saved
 from fastperc.runtime.scaling import tame
 
@@ -41,6 +42,18 @@ class Prepared(NamedTuple):
 
 def prepare(rows: Rows, standardize: bool) -> Prepared:
     return Prepared(*tame(rows, 1)) if standardize else Prepared(rows, measure(rows))
+
+
+def with_uneven_steps(partition: Partition) -> Partition:
+    """Where rows repeat, equal steps keep the weights on a lattice, and their mean may lie on the wrong side of a row.
+
+    Steps that differ by up to a tenth free them.
+    """
+    if not rows_repeat(partition):
+        return partition
+    weight = partition.weights()
+    turns = np.cumsum(weight > 0) * GOLDEN_STEP
+    return partition.with_targets(partition.y, weight * (0.9 + 0.2 * (turns - np.floor(turns))))
 
 
 def _some(values: np.ndarray) -> bytes:

@@ -15,7 +15,7 @@ from scipy.optimize import nnls
 from fastperc.kernels.losses import SQUARED_HINGE
 from fastperc.linear.base import block_scores
 from fastperc.linear.descent import descend
-from fastperc.linear.design import Design, inverse_root, split, uncentred
+from fastperc.linear.design import Design, inverse_root
 from fastperc.linear.separability.proof import Separability, hyperplane_proof, overlap_proof, used_columns
 from fastperc.runtime.checks import check_features, local_rows
 from fastperc.runtime.moments import Moments, measure
@@ -101,7 +101,7 @@ def _try_plane(
     rows: Partition, signs: np.ndarray, plane: np.ndarray, centre: np.ndarray, count: int
 ) -> tuple[Separability | None, np.ndarray]:
     """The proof, if `plane` separates the centred rows, and the `count` rows that it serves worst."""
-    margins = rows.stack(block_scores, *split(plane[None]), centre)[:, 0]
+    margins = rows.stack(block_scores, plane[None, :-1], plane[-1:], centre)[:, 0]
     margins *= signs
     margins[signs == 0] = np.inf
     worst = np.argpartition(margins, min(count, margins.size - 1))[:count]
@@ -109,7 +109,8 @@ def _try_plane(
     least = margins[worst].min()
     if least <= 0:
         return None, worst
-    (coef,), (intercept,) = uncentred(plane[None] / least, centre)
+    coef = plane[:-1] / least
+    intercept = plane[-1] / least - np.einsum("j,j", coef, centre)
     # Halfway between the classes leaves the most room for rounding.
     intercept -= (margins[signs > 0].min() - margins[signs < 0].min()) / (2 * least)
     return hyperplane_proof(rows, signs, coef, intercept), worst
