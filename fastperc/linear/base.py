@@ -1,6 +1,7 @@
 """Prediction, which is the same for every linear classifier."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ def _score(block: Block, centre: np.ndarray, coef: np.ndarray, intercept: np.nda
     if form == WINNERS:
         result, winners = NO_RESULTS, np.empty(n_rows, np.intp)
     else:
-        result, winners = new_results(block, max(n_outputs, 2) if form == PROBABILITIES else n_outputs), NO_ROWS
+        result, winners = new_results(block, 2 if form == PROBABILITIES and n_outputs == 1 else n_outputs), NO_ROWS
     weights = np.ascontiguousarray(coef.T) if type(X) is ByColumn else kernel_weights(coef)
     is_plain = n_rows > FEW_ROWS and n_outputs > 1 and type(X) is np.ndarray and not centre.size
     if is_plain and form == SCORES and n_outputs > FEW_OUTPUTS and n_columns <= SHORT_ROW and X.dtype == np.float64:
@@ -66,6 +67,14 @@ def block_winners(block: Block, coef: np.ndarray, intercept: np.ndarray) -> np.n
 
 def _block_labels(block: Block, coef: np.ndarray, intercept: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return classes[_score(block, UNCENTRED, coef, intercept, WINNERS)]
+
+
+@lru_cache(64)
+def _effort(shape: tuple[int, ...], n_columns: int) -> float:
+    """Of scoring by a `coef_` of this shape, which must fit."""
+    if shape[1:] != (n_columns,) or not shape[0]:
+        raise ValueError(f"coef_ must be (outputs, {n_columns}), but its shape is {shape}.")
+    return 0.25 + shape[0] * (1 / 64 + 1 / n_columns)
 
 
 def _plane_attribute(name: str) -> Any:
@@ -102,15 +111,14 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         """While those are put off, as between two batches of a wide stream: any that have just what X needs."""
 
     def _predict(self, X: Any, task: Callable[..., np.ndarray], *args: Any) -> Any:
-        require_fit(self)
-        if "coef_" not in self.__dict__ and (planes := self._planes_for(X)):
-            return predict_rows(self, X, task, (*planes, *args))
-        coef = self.coef_
-        if not coef.size or coef.shape[1:] != (self.n_features_in_,):
-            raise ValueError(f"coef_ must be (outputs, {self.n_features_in_}), but its shape is {coef.shape}.")
-        n_outputs, n_columns = coef.shape
-        effort = 0.25 + n_outputs * (1 / 64 + 1 / n_columns)
-        return predict_rows(self, X, task, (coef, self.intercept_, *args), effort, n_outputs <= FEW_OUTPUTS)
+        coef, intercept = self.__dict__.get("coef_"), self.__dict__.get("intercept_")
+        if coef is None or intercept is None or "n_features_in_" not in self.__dict__:
+            require_fit(self)
+            if coef is None and (planes := self._planes_for(X)):
+                return predict_rows(self, X, task, (*planes, *args))
+            coef, intercept = self.coef_, self.intercept_
+        effort = _effort(coef.shape, self.n_features_in_)
+        return predict_rows(self, X, task, (coef, intercept, *args), effort, len(coef) <= FEW_OUTPUTS)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """`X @ coef_.T + intercept_`; for two classes a vector, positive for `classes_[1]`."""

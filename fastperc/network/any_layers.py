@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,9 @@ class LayeredNetwork(BatchNetwork):
             return super()._predict(grids, task, *args)
         check_order(self._step_names, _names(X))
         model = model.for_rows(form.shape, form.ragged)
-        return predict_rows(form.reader(self), form.long_rows(grids), task, (model, *args), model.layout.effort / 3)
+        return predict_rows(
+            form.reader(self), form.long_rows(grids), partial(task, model), args, model.layout.effort / 3
+        )
 
     def summary(self) -> Summary:
         """For each layer of the fitted network: the shape of its values, and its count of weights and biases."""

@@ -5,7 +5,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -218,15 +218,15 @@ class NetworkEstimator(BaseEstimator, ABC):
         return state
 
     def _predict(self, X: Any, task: Callable[..., np.ndarray], *args: Any) -> Any:
-        """`task(block, model, *args)` for all rows."""
+        """`task(model, block, *args)` for all rows."""
         model = self._fitted_model()
-        return predict_rows(self, X, task, (model, *args), model.layout.effort / 3)
+        return predict_rows(self, X, partial(task, model), args, model.layout.effort / 3)
 
     def hidden_outputs(self, X: Any) -> np.ndarray:
         """(rows, units): the values of the last hidden layer."""
         if not self._fitted_model().layout.layers:
             raise ValueError("This network has no hidden layer.")
-        return self._predict(X, lambda block, model: model.hidden(block))
+        return self._predict(X, Model.hidden)
 
     def _to_file(self) -> dict[str, Any]:
         report = {"loss": self.loss_, "alpha": self.alpha_, "history": self.history_, "stop_reason": self.stop_reason_}

@@ -36,7 +36,7 @@ def _indicators(partition: Partition, n_labels: int) -> Partition:
     return as_matrix(partition)
 
 
-def _log_probabilities(block: Block, model: Model, multilabel: bool) -> np.ndarray:
+def _log_probabilities(model: Model, block: Block, multilabel: bool) -> np.ndarray:
     outputs = model.outputs(block)
     if model.loss.name == "softmax":
         return log_softmax(outputs, axis=1)
@@ -91,8 +91,8 @@ class ClassNetwork(ClassifierMixin, NetworkEstimator):
         """The probability of each of `classes_`, in that order."""
         require_fit(self)
         if self._multilabel:
-            return self._predict(X, lambda block, model: expit(model.outputs(block)))
-        return self._predict(X, lambda block, model: model.probabilities(block))
+            return self._predict(X, lambda model, block: expit(model.outputs(block)))
+        return self._predict(X, Model.probabilities)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`, which stays finite where that rounds to 0."""
@@ -103,8 +103,8 @@ class ClassNetwork(ClassifierMixin, NetworkEstimator):
         """The most probable class of each row, or its labels as 0 and 1."""
         require_fit(self)
         if self._multilabel:
-            return self._predict(X, lambda block, model: (model.outputs(block) > 0).astype(int))
-        return self._predict(X, lambda block, model, classes: classes[model.winners(block)], self.classes_)
+            return self._predict(X, lambda model, block: (model.outputs(block) > 0).astype(int))
+        return self._predict(X, lambda model, block, classes: classes[model.winners(block)], self.classes_)
 
     def _to_file(self) -> dict[str, Any]:
         return super()._to_file() | {"classes": self.classes_, "multilabel": self._multilabel}

@@ -125,7 +125,7 @@ class Model:
         return np.exp(outputs, out=outputs) if self.loss.name == "poisson" else outputs
 
     def probabilities(self, block: Block) -> np.ndarray:
-        return self._answers(block, PROBABILITIES, max(2, self.layout.n_outputs))
+        return self._answers(block, PROBABILITIES, 2 if self.layout.n_outputs == 1 else self.layout.n_outputs)
 
     def winners(self, block: Block, prepared: bool = False) -> np.ndarray:
         """The number of each row's most probable class."""

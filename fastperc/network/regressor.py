@@ -41,4 +41,4 @@ class NumberNetwork(RegressorMixin, NetworkEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The predicted targets: a vector for one output, else (rows, outputs)."""
-        return self._predict(X, lambda block, model: as_predicted(model.outputs(block)))
+        return self._predict(X, lambda model, block: as_predicted(model.outputs(block)))

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from fastperc.kernels.rows import Block, Csr
 from fastperc.runtime.checks import check_features, is_dask, local_rows, open_features
 from fastperc.runtime.frames import PIECE_ENTRIES, Columns, column_pieces, piece_columns, piece_rows, pieces
-from fastperc.runtime.rows import NO_ROWS, NO_WEIGHT, Partition, Rows, SomeRows, for_kernels, is_direct
+from fastperc.runtime.rows import NO_ROWS, NO_WEIGHT, Partition, Rows, SomeRows, for_kernels, is_direct, read_only
 from fastperc.runtime.threads import run_tasks
 
 SMALL_WORK = 1 << 16  # up to this, cutting rows into blocks would show in the time of a prediction
@@ -60,7 +60,14 @@ def predict_rows(
 
     If `by_column`, the task also takes a `ByColumn` as `block.X`, and a large frame is not turned into rows.
     """
-    if type(X) is not np.ndarray and is_dask(X):
+    if (
+        type(X) is np.ndarray
+        and X.shape == (1, estimator.n_features_in_)
+        and is_direct(X)
+        and not hasattr(estimator, "feature_names_in_")
+    ):
+        return task(Block(read_only(X), NO_ROWS, NO_WEIGHT), *args)  # the checks below outlast one row
+    if is_dask(X):
         from fastperc.runtime.cluster import lazy_stack
 
         return lazy_stack(_lazy_features(estimator, X, reset=False), task, args, effort)

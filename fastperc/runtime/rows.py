@@ -50,7 +50,7 @@ def is_direct(X: np.ndarray) -> bool:
     return X.dtype in _FLOATS and flags.c_contiguous and flags.aligned
 
 
-def _read_only(array: np.ndarray) -> np.ndarray:
+def read_only(array: np.ndarray) -> np.ndarray:
     """Numba compiles apart for writable and read-only arrays, so all input is passed as the latter."""
     view = array.view(np.ndarray)
     view.setflags(False)  # type: ignore[call-arg]  # naming `write` doubles the time of this function
@@ -59,12 +59,12 @@ def _read_only(array: np.ndarray) -> np.ndarray:
 
 def for_kernels(array: np.ndarray) -> np.ndarray:
     """`array` in floats and C order, copied only if it is not."""
-    return _read_only(array if is_direct(array) else np.array(array, working_dtype(array.dtype), order="C"))
+    return read_only(array if is_direct(array) else np.array(array, working_dtype(array.dtype), order="C"))
 
 
 def as_csr(X: Any) -> Csr:
     """A SciPy CSR matrix for the kernels."""
-    indices, indptr = (_read_only(np.ascontiguousarray(array)) for array in (X.indices, X.indptr))
+    indices, indptr = (read_only(np.ascontiguousarray(array)) for array in (X.indices, X.indptr))
     return Csr(for_kernels(X.data), indices, indptr, X.shape)
 
 
@@ -77,10 +77,11 @@ class _Bound(Block):
 def new_results(block: Block, n_columns: int, dtype: DTypeLike = np.float64) -> np.ndarray:
     """Room for so many numbers for each row. If a task of `stack` returns the first that it got, nothing is copied."""
     shape = block.X.shape[0], n_columns
-    place = vars(block).pop("place", NO_RESULTS) if type(block) is _Bound else NO_RESULTS
-    return (
-        place.reshape(shape) if place.size == shape[0] * n_columns and place.dtype == dtype else np.empty(shape, dtype)
-    )
+    if type(block) is _Bound:
+        place = vars(block).pop("place", NO_RESULTS)
+        if place.size == shape[0] * n_columns and place.dtype == dtype:
+            return place.reshape(shape)
+    return np.empty(shape, dtype)
 
 
 class MadeRows(ABC):
@@ -157,7 +158,7 @@ class Partition(Rows):
         if self.is_sparse:
             self.direct, self.dtype, self.n_entries = True, X.data.dtype, X.data.size + self.n_rows
         elif not isinstance(X, MadeRows) and is_direct(X):
-            self.X, self.direct, self.dtype, self.n_entries = _read_only(X), True, X.dtype, X.size
+            self.X, self.direct, self.dtype, self.n_entries = read_only(X), True, X.dtype, X.size
         else:
             self.direct, self.dtype, self.n_entries = False, working_dtype(X.dtype), X.size
 
