@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from fastperc.kernels.conclusions import by_output_and_by_row, conclude
+from fastperc.kernels.conclusions import SCORES, conclude
 from fastperc.kernels.jit import kernel
 from fastperc.kernels.layers.table import Network, by_lanes, by_rows
 from fastperc.kernels.network import forward_rows
-from fastperc.kernels.simd.memory import load_padded, store, store_padded
-from fastperc.kernels.simd.tile import fma, vector_like, width
+from fastperc.kernels.simd.memory import load_padded, store
+from fastperc.kernels.simd.tile import vector_like, width
 
 HIDDEN = -1  # one more form of answer: the values that the output layer reads
 
 
 @kernel
 def network_answers(
-    X: Any, packed: Any, scratch: np.ndarray, tile: np.ndarray, form: int, result: Any, winners: Any
+    X: Any, packed: Any, scratch: np.ndarray, spare: np.ndarray, form: int, result: Any, winners: Any
 ) -> bool:
     """As `score_rows` does for hyperplanes. Returns whether the rescaled X and the outputs are finite.
 
@@ -24,8 +24,8 @@ def network_answers(
     that turn its outputs into the units of y.
     """
     network, parameters, mean, spread = Network(*packed[0]), packed[1], packed[2], packed[3]
-    last, like = network.layers[-1], vector_like(tile)
-    (outputs, _), (scores, _) = by_lanes(scratch, last.own), by_output_and_by_row(tile, mean.size)
+    last, like = network.layers[-1], vector_like(spare)
+    outputs, _ = by_lanes(scratch, last.own)
     for start in range(0, X.shape[0], last.own.stride):
         n_rows, finite = forward_rows(X, start, network, parameters, scratch)
         if form == HIDDEN:
@@ -34,15 +34,12 @@ def network_answers(
                 for unit in range(0, result.shape[1], width(like)):
                     store(result, (start + row, unit), load_padded(values, (row, unit), like))
         else:
-            for output in range(mean.size):
-                for row in range(0, n_rows, width(like)):
-                    store_padded(
-                        scores,
-                        (output, row),
-                        fma(load_padded(outputs, (output, row), like), spread[output], mean[output]),
-                    )
-            rows, rough = slice(start, start + n_rows), scratch.itemsize == 4
-            finite &= conclude(form, (scores, mean.size, n_rows, rough), result[rows], winners[rows])
+            answers = result[start : start + n_rows]
+            finite &= conclude(form, outputs, spare, answers, winners[start : start + n_rows])
+            for row in range(n_rows if form == SCORES else 0):
+                for output in range(mean.size):
+                    answers[row, output] = answer = answers[row, output] * spread[output] + mean[output]
+                    finite &= abs(answer) < np.inf
         if not finite:
             return False
     return True

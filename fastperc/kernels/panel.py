@@ -33,7 +33,7 @@ from fastperc.kernels.simd.transpose import transpose, transposed
 
 TILE_ROWS, TILE_STRIDE = 64, 80
 STRIP = 96  # columns of a turned tile that stay in the first-level cache
-LONG_STRIP = 20  # cache lines of a row whose share of the planes does
+LONG_STRIP = 17  # cache lines of a row whose share of the planes does
 ROW_GROUP = min(GROUP, N_REGISTERS // 8)  # rows whose sums with five planes fill the registers
 FEW_PLANES, LONG_ROW = 20, 8  # and columns for each, from which summing across the lanes costs less than turning
 
@@ -122,44 +122,57 @@ def _add_row_sums(sums: np.ndarray, place: int, terms: Tile, add: bool) -> None:
 
 
 @inlined
+def _five_planes(X: np.ndarray, at: tuple, planes: np.ndarray, first: int, panel: Panel, reads: bool) -> None:
+    """The products of a group of rows with the planes from `first` on, over one strip.
+
+    If it `reads` the rows, it also measures and stages them for the later planes.
+    """
+    (row, place, start, stop, coming, ahead), sums = at, panel.sums
+    group, like = tile_like(sums, ROW_GROUP, 1), vector_like(sums)
+    staged = matrix(panel.strip[0], 0, ROW_GROUP, LONG_STRIP * per_line(sums))
+    five = matrix(planes[first], start, 5, planes.shape[1])
+    squares = sums_0 = sums_1 = sums_2 = sums_3 = sums_4 = group
+    for column in range(0, stop - start, width(like)):
+        # Fetching the next rows is spread over the sweeps, so that it overlaps their arithmetic.
+        prefetch(X, (coming, ahead + column))
+        prefetch(X, (coming + 1, ahead + column))
+        if reads:
+            if len(planes) <= 5:
+                prefetch(X, (coming + 2, ahead + column))
+                prefetch(X, (coming + 3, ahead + column))
+            x = read_rows(X, (row, start + column), panel, group)
+            store_padded(staged, (0, column), x)
+            squares = fma(x, x, squares)
+        else:
+            x = load_padded(staged, (0, column), group)
+        sums_0 = fma(x, load_padded(five, (0, column), like), sums_0)
+        sums_1 = fma(x, load_padded(five, (1, column), like), sums_1)
+        sums_2 = fma(x, load_padded(five, (2, column), like), sums_2)
+        sums_3 = fma(x, load_padded(five, (3, column), like), sums_3)
+        sums_4 = fma(x, load_padded(five, (4, column), like), sums_4)
+    if reads:
+        _add_row_sums(panel.lengths, place, squares, start > 0)
+    _add_row_sums(sums[first], place, sums_0, start > 0)
+    _add_row_sums(sums[first + 1], place, sums_1, start > 0)
+    _add_row_sums(sums[first + 2], place, sums_2, start > 0)
+    _add_row_sums(sums[first + 3], place, sums_3, start > 0)
+    _add_row_sums(sums[first + 4], place, sums_4, start > 0)
+
+
+@inlined
 def _along_rows(X: np.ndarray, rows: Span, planes: np.ndarray, panel: Panel) -> None:
     """For long rows and few planes: the dot products of a group of rows with five planes at a time."""
-    sums, lengths, strip = panel.sums, panel.lengths, panel.strip
-    group, like = tile_like(sums, ROW_GROUP, 1), vector_like(sums)
-    staged = matrix(strip[0], 0, ROW_GROUP, LONG_STRIP * per_line(sums))
-    size = -(-X.shape[1] // (-(-X.shape[1] // staged.shape[1]) * width(like))) * width(like)  # of even strips
+    like, longest = vector_like(panel.sums), LONG_STRIP * per_line(panel.sums)
+    size = -(-X.shape[1] // (-(-X.shape[1] // longest) * width(like))) * width(like)  # of even strips
     for start in range(0, X.shape[1], size):
         stop = min(start + size, X.shape[1])
         for place in range(0, rows.size + -rows.size % 8, ROW_GROUP):
-            # Fetching the next rows is spread over the sweeps, so that it overlaps their arithmetic.
-            row, (coming, ahead) = min(rows.start + place, rows.stop - 1), _coming(X, rows, place + 12, start, stop)
+            row, (coming, ahead) = min(rows.start + place, rows.stop - 1), _coming(X, rows, place + 8, start, stop)
             for member in range(4):  # a strip that is not aligned reaches into one more cache line
                 prefetch(X, (coming + member, ahead + size))
-            squares = group
-            for column in range(0, stop - start, width(like)):
-                prefetch(X, (coming, ahead + column))
-                prefetch(X, (coming + 1, ahead + column))
-                x = read_rows(X, (row, start + column), panel, group)
-                store_padded(staged, (0, column), x)
-                squares = fma(x, x, squares)
-            _add_row_sums(lengths, place, squares, start > 0)
-            for first in range(0, len(planes), 5):
-                five = matrix(planes[first], start, 5, planes.shape[1])
-                sums_0 = sums_1 = sums_2 = sums_3 = sums_4 = group
-                for column in range(0, stop - start, width(like)):
-                    prefetch(X, (coming + 2, ahead + column))
-                    prefetch(X, (coming + 3, ahead + column))
-                    x = load_padded(staged, (0, column), group)
-                    sums_0 = fma(x, load_padded(five, (0, column), like), sums_0)
-                    sums_1 = fma(x, load_padded(five, (1, column), like), sums_1)
-                    sums_2 = fma(x, load_padded(five, (2, column), like), sums_2)
-                    sums_3 = fma(x, load_padded(five, (3, column), like), sums_3)
-                    sums_4 = fma(x, load_padded(five, (4, column), like), sums_4)
-                _add_row_sums(sums[first], place, sums_0, start > 0)
-                _add_row_sums(sums[first + 1], place, sums_1, start > 0)
-                _add_row_sums(sums[first + 2], place, sums_2, start > 0)
-                _add_row_sums(sums[first + 3], place, sums_3, start > 0)
-                _add_row_sums(sums[first + 4], place, sums_4, start > 0)
+            _five_planes(X, (row, place, start, stop, coming, ahead), planes, np.intp(0), panel, np.bool_(True))
+            for first in range(5, len(planes), 5):
+                _five_planes(X, (row, place, start, stop, coming + 2, ahead), planes, first, panel, np.bool_(False))
 
 
 @subroutine

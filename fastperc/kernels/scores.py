@@ -1,7 +1,7 @@
 """Scores of rows under hyperplanes.
 
 `weights` is `coef_.T`: (columns, outputs), or (columns,) for one output. Rows are taken a tile at
-a time, and their scores held as (outputs, rows) in float64, so that a vector spans rows whatever the count of outputs.
+a time, and their scores held as (outputs, rows), so that a vector spans rows whatever the count of outputs.
 """
 
 from typing import Any
@@ -10,15 +10,17 @@ import numpy as np
 from numba import types, uintp
 
 from fastperc.kernels.columns import ByColumn
-from fastperc.kernels.conclusions import by_output_and_by_row, conclude
+from fastperc.kernels.conclusions import N_SPARE, by_output_and_by_row, conclude
 from fastperc.kernels.jit import by_type, inlined, kernel
 from fastperc.kernels.panel import TILE_ROWS, Panel, Span, lay_out, project
 from fastperc.kernels.product import NARROW_HEIGHT
 from fastperc.kernels.rows import Csr, by_storage, centred_entry, entries, row_dot
+from fastperc.kernels.simd.functions import sqrt
 from fastperc.kernels.simd.memory import (
     load,
     load_column,
     load_padded,
+    matrix,
     per_line,
     prefetch,
     store,
@@ -173,34 +175,41 @@ def _by_float64(X: Any, rows: Span, centre: Any, weights: Any, intercept: Any, t
 def _by_float32(X: Any, rows: Span, centre: Any, weights: Any, intercept: Any, tile: Any, panel: Panel) -> None:
     """Twice as fast. A row whose terms cancel, as they do under a large offset, is done again in float64."""
     project(X, rows, panel.planes, panel, True)
-    outputs, by_row = tile
+    outputs, exact = panel.sums[: intercept.size], tile[1][0]
     like = vector_like(outputs)
     for first in range(0, rows.size, width(like)):
         highest = negated_lowest = like - np.inf
         checksum = like
         for output in range(intercept.size):
-            score = load_padded(panel.sums, (output, first), like) + intercept[output]
+            score = load_padded(outputs, (output, first), like) + intercept[output]
             store_padded(outputs, (output, first), score)
             highest, negated_lowest = maximum(highest, score), maximum(negated_lowest, 0 - score)
             checksum += score
         limit = (highest + negated_lowest) * CANCELLATION + (checksum - checksum)
-        squares = load_padded(panel.lengths, first, like)
-        doubtful = where_less(squares + 1e-30, limit * limit, 0, 1)  # smaller squares may have underflowed
-        for member in range(width(like) if total(doubtful) else 0):
+        length = sqrt(load_padded(panel.lengths, first, like) + 1e-30)  # smaller squares may have underflowed
+        doubtful = where_less(length, limit, 0, 1)
+        for member in range(min(width(like), rows.size - first) if total(doubtful) else 0):
             if lane(doubtful, member):
-                _score_row(X, min(rows.start + first + member, rows.stop - 1), centre, weights, intercept, by_row[0])
+                _score_row(X, rows.start + first + member, centre, weights, intercept, exact)
                 for output in range(intercept.size):
-                    outputs[output, first + member] = by_row[0, output]
+                    outputs[output, first + member] = exact[output]
 
 
 @by_type
 def score_tile(X: Any, rows: Any, centre: Any, weights: Any, intercept: Any, tile: Any, panel: Any) -> Any:
-    """`tile[0] = ((X[rows] - centre) @ weights + intercept).T`; by a matrix product unless `panel` is None."""
+    """`outputs[:] = ((X[rows] - centre) @ weights + intercept).T`; by a matrix product unless `panel` is None."""
     if getattr(X, "instance_class", None) is ByColumn:
         return _by_columns
     if isinstance(panel, types.NoneType):
         return _one_output if weights.ndim == 1 else _by_entries
     return _by_float32 if panel[0].dtype == types.float32 else _by_float64
+
+
+@by_type
+def _outputs_in(tile: Any, panel: Any) -> Any:
+    """Where `score_tile` leaves them, as the first of a tuple: a kernel cannot return a mere array."""
+    is_single = panel != types.none and panel[0].dtype == types.float32
+    return (lambda tile, panel: (panel.sums,)) if is_single else (lambda tile, panel: tile)
 
 
 @inlined
@@ -228,13 +237,11 @@ def score_rows(
     """
     _check_planes(X, weights, intercept)
     finite, scores, panel = True, by_output_and_by_row(tile, intercept.size), panel_for(weights, centre, room)
-    rough = False if room is None else room.itemsize == 4
+    outputs, spare = _outputs_in(scores, panel)[0][: intercept.size], matrix(scores[1][0], 0, 1, N_SPARE)[0]
     for first in range(0, X.shape[0], TILE_ROWS):
         last = min(first + TILE_ROWS, X.shape[0])
         score_tile(X, Span(first, last, last - first), centre, weights, intercept, scores, panel)
-        finite &= conclude(
-            form, (scores[0], intercept.size, last - first, rough), result[first:last], winners[first:last]
-        )
+        finite &= conclude(form, outputs, spare, result[first:last], winners[first:last])
     return finite
 
 

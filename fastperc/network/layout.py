@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastperc.kernels.conclusions import new_tile
+from fastperc.kernels.conclusions import N_SPARE
 from fastperc.kernels.layers import one_image
 from fastperc.kernels.layers.table import GRID, LAYER, LENGTH_UNIT, NOWHERE, Network, backward_address, forward_address
 from fastperc.kernels.losses import LOSSES
@@ -287,11 +287,11 @@ class Layout:
         return self._scratches.array
 
     def answer_scratch(self, is_one_image: bool) -> tuple[np.ndarray, np.ndarray]:
-        """The same, with a tile for the scores."""
+        """The same, with the spare room for conclusions."""
         kept: dict[Any, Any] = self._scratches.__dict__
         if is_one_image not in kept:
             scratch = aligned_zeros((self.for_one_image[1],), self.dtype) if is_one_image else self.thread_scratch()
-            kept[is_one_image] = scratch, new_tile(self.n_outputs)
+            kept[is_one_image] = scratch, np.empty(N_SPARE)
         return kept[is_one_image]
 
 

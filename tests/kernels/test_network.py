@@ -10,7 +10,7 @@ from scipy import sparse
 
 from fastperc import kernels, reference
 from fastperc.kernels.answers import network_answers
-from fastperc.kernels.conclusions import SCORES, new_tile
+from fastperc.kernels.conclusions import N_SPARE, SCORES
 from fastperc.kernels.layers.activations import ACTIVATIONS
 from fastperc.kernels.network import accumulate, add_loss
 from fastperc.kernels.rows import Block
@@ -67,7 +67,7 @@ class Problem:
         n_rows, n_outputs = len(self.y), self.layout.n_outputs
         outputs, scratch = self.guards.around(np.zeros((n_rows, n_outputs))), self.guards.around(self.layout.scratch())
         packed = tuple(self.network), self.parameters, np.full(n_outputs, 3.0), np.full(n_outputs, 2.0)
-        assert network_answers(self.X, packed, scratch, new_tile(n_outputs), SCORES, outputs, NO_ROWS)
+        assert network_answers(self.X, packed, scratch, np.empty(N_SPARE), SCORES, outputs, NO_ROWS)
         expected = reference.forward(self.rescaled, self.weights, self.biases, self.activation)[-1]
         assert_allclose(outputs, 2 * expected + 3, **tolerance)
         assert self.guards.intact()

@@ -28,9 +28,9 @@ def exp(x: Lanes) -> Lanes:
 
 
 @elementwise
-def rough_exp(x: Lanes) -> Lanes:
-    """For float64, with the precision and the range of float32, in a third of the time."""
-    return _exp2((x * LOG2_E).converted(), 125).converted()
+def wide_exp(x: Lanes) -> Lanes:
+    """Over nearly the whole range of float32, for results that are widened before any product."""
+    return _exp2(x * LOG2_E, 125 if x.single else 0)
 
 
 @elementwise

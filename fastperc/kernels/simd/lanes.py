@@ -76,11 +76,6 @@ class Lanes:
         """`self * factor + term`, fused where the CPU can."""
         return self._call("llvm.fmuladd", self, factor, term)
 
-    def converted(self) -> "Lanes":
-        """The same numbers in the other precision."""
-        convert, real = (self.builder.fpext, ir.DoubleType) if self.single else (self.builder.fptrunc, ir.FloatType)
-        return Lanes(self.builder, convert(self.value, ir.VectorType(real(), self.value.type.count)))
-
     def sqrt(self) -> "Lanes":
         return self._call("llvm.sqrt", self)
 
