@@ -25,6 +25,7 @@ BLOCK_ENTRIES = 1 << 20  # the most entries of X that are converted at once
 BLOCK_WORK = 1 << 27  # bounds the time between two looks at Ctrl-C; a unit of work is one entry read from memory
 CHUNK_WORK = 1 << 19  # the least that pays for waking a thread
 MAX_CHUNKS = 64
+STACKED_ROWS = 1 << 15  # with more, the allocator returns a block's arrays to the system, and each page costs a fault
 GOLDEN_STEP = 0.6180339887498949  # the fractions of its multiples spread evenly, and suit no period of the data
 NO_WEIGHT = np.empty(0)
 NO_ROWS = np.empty(0, np.intp)
@@ -258,7 +259,8 @@ class Partition(Rows):
     def block_rows(self, effort: float = 1, may_grow: bool = False) -> int:
         """Dense rows are cut alike whether or not they are converted, unless the cuts change no sum and `may_grow`."""
         most_entries = BLOCK_ENTRIES * (8 if self.is_sparse or (may_grow and self.direct) else 1)
-        return max(1, int(min(most_entries, BLOCK_WORK / effort) * self.n_rows / self.n_entries))
+        size = max(1, int(min(most_entries, BLOCK_WORK / effort) * self.n_rows / self.n_entries))
+        return min(size, STACKED_ROWS) if may_grow else size
 
     def chunk_edges(self, effort: float = 1, result_size: int = 0) -> list[int]:
         """Where chunks start and stop."""
