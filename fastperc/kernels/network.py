@@ -3,37 +3,43 @@
 from typing import Any
 
 import numpy as np
+from numba import uintp
 
 from fastperc.kernels.arguments import FLOATS, PICKS, VECTOR, array_of, changed, expecting
 from fastperc.kernels.jit import by_type, inlined, kernel, subroutine
 from fastperc.kernels.layers import sparse
 from fastperc.kernels.layers.table import Network, by_lanes, call_backward, call_forward
 from fastperc.kernels.losses import loss_and_delta
-from fastperc.kernels.rows import Block, Csr, by_storage, weight_of
+from fastperc.kernels.rows import Block, Csr, by_storage, prefetch_end, weight_of
 from fastperc.kernels.sampling import random_row
 from fastperc.kernels.simd.memory import load, load_padded, matrix, prefetch, store_padded
 from fastperc.kernels.simd.tile import fma, maximum, minimum, total, vector_like, width
 
-AHEAD = 8  # rows that are fetched into cache before their turn
+AHEAD_ENTRIES = 4096
 
 
-def _read_dense(
-    X: np.ndarray, row: int, coming: int, network: Network, parameters: Any, scratch: Any, slot: int
-) -> Any:
+@inlined
+def _input_tile(network: Network, scratch: np.ndarray) -> tuple[np.ndarray, int]:
+    """The tile, and by how many rows fetching runs ahead: a whole tile of short ones, whose products then hide it."""
+    tile, n_slots = network.layers[0].below, network.layers[-1].own.stride
+    return matrix(scratch, tile.values, n_slots, tile.stride), min(n_slots, 8 + AHEAD_ENTRIES // (tile.stride + 1))
+
+
+def _read_dense(X: np.ndarray, rows: Any, network: Network, parameters: Any, scratch: Any, place: Any) -> Any:
+    (row, coming), (inputs, slot) = rows, place
     check = like = vector_like(scratch)
-    tile = network.layers[0].below
-    inputs = scratch[tile.values + slot * tile.stride :]
     for column in range(0, X.shape[1], width(like)):
         prefetch(X, (coming, column))
         x = load(X, (row, column), like) - load_padded(network.centre, column, like)
         x = x * load_padded(network.scale, column, like)
-        store_padded(inputs, column, minimum(maximum(x, -network.limit), network.limit))
+        store_padded(inputs, (slot, column), minimum(maximum(x, -network.limit), network.limit))
         check = fma(x, 0, check)
+    prefetch_end(X, coming, like)
     return check
 
 
-def _read_sparse(X: Csr, row: int, coming: int, network: Network, parameters: Any, scratch: Any, slot: int) -> Any:
-    sparse.gather(X, row, network.layers[0], parameters, scratch, slot)
+def _read_sparse(X: Csr, rows: Any, network: Network, parameters: Any, scratch: Any, place: Any) -> Any:
+    sparse.gather(X, rows[0], network.layers[0], parameters, scratch, place[1])
     return vector_like(scratch)
 
 
@@ -41,13 +47,15 @@ def _read_sparse(X: Csr, row: int, coming: int, network: Network, parameters: An
 read_row = by_storage(_read_dense, _read_sparse)
 
 
-def _read_label(y: np.ndarray, row: int, targets: np.ndarray, slot: int) -> None:
-    targets[0, slot] = y[row]
+def _read_label(y: np.ndarray, row: int, coming: int, targets: np.ndarray, slot: int) -> None:
+    prefetch(y, coming)
+    targets[0, uintp(slot)] = y[uintp(row)]
 
 
-def _read_numbers(y: np.ndarray, row: int, targets: np.ndarray, slot: int) -> None:
+def _read_numbers(y: np.ndarray, row: int, coming: int, targets: np.ndarray, slot: int) -> None:
+    prefetch(y, (coming, 0))
     for output in range(targets.shape[0]):
-        targets[output, slot] = y[row, output]
+        targets[output, uintp(slot)] = y[uintp(row), output]
 
 
 _read_target = by_type(lambda y, *_: _read_label if y.ndim == 1 else _read_numbers)
@@ -56,7 +64,7 @@ _read_target = by_type(lambda y, *_: _read_label if y.ndim == 1 else _read_numbe
 @inlined
 def row_at(picks: np.ndarray, position: int) -> int:
     """Empty `picks` are all rows in order."""
-    return picks[min(position, picks.size - 1)] if picks.size else position
+    return picks[uintp(min(position, picks.size - 1))] if picks.size else position
 
 
 def _scatter(X: Csr, weight: Any, picks: Any, span: Any, network: Network, scratch: Any, gradient: Any) -> None:
@@ -91,15 +99,15 @@ def accumulate(
     n_slots = last.stride
     targets = matrix(scratch, network.n_scratch - (last.units + 1) * n_slots, last.units, n_slots)
     weight = scratch[network.n_scratch - n_slots :]
-    position, stop = span
+    (position, stop), (inputs, ahead) = span, _input_tile(network, scratch)
     while position < stop:
         start, n_rows = position, 0
         while position < stop and n_rows < n_slots:
-            row, coming = row_at(picks, position), row_at(picks, position + AHEAD)
-            weight[n_rows] = weight_of(block.weight, row)
-            if weight_of(block.weight, row) > 0:
-                read_row(block.X, row, coming, network, parameters, scratch, n_rows)
-                _read_target(block.y, row, targets, n_rows)
+            row, coming = row_at(picks, position), row_at(picks, position + ahead)
+            weight[uintp(n_rows)] = share = weight_of(block.weight, row)
+            if share > 0:
+                read_row(block.X, (row, coming), network, parameters, scratch, (inputs, n_rows))
+                _read_target(block.y, row, coming, targets, n_rows)
                 n_rows += 1
             position += 1
         for slot in range(n_rows, n_slots):
@@ -152,7 +160,8 @@ def network_gradient(
 def forward_rows(X: Any, start: int, network: Network, parameters: np.ndarray, scratch: np.ndarray) -> tuple[int, bool]:
     """Run a tile of rows from `start`. Returns their number, and whether they are finite once rescaled."""
     n_rows, check = min(network.layers[-1].own.stride, X.shape[0] - start), vector_like(scratch)
+    inputs, ahead = _input_tile(network, scratch)
     for slot in range(n_rows):
-        check += read_row(X, start + slot, start + slot + AHEAD, network, parameters, scratch, slot)
+        check += read_row(X, (start + slot, start + slot + ahead), network, parameters, scratch, (inputs, slot))
     forward(network.layers, parameters, scratch, n_rows, 0)
     return n_rows, total(check) == 0
