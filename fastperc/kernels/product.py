@@ -77,6 +77,8 @@ def multiply(
             _panel(A, B, C, bias, add, column, tile_like(C, 4, 3), in_pairs)
         elif len(A) == 1:
             _panel(A, B, C, bias, add, column, tile_like(C, 1, WIDEST), in_pairs)
+        elif N_REGISTERS == 32 and len(A) < 16 and -len(A) % 5 < -len(A) % 4:  # as for ten classes: fewer rows idle
+            _panel(A, B, C, bias, add, column, tile_like(C, 5, WIDEST), in_pairs)
         else:
             _panel(A, B, C, bias, add, column, tile_like(C, 4, WIDEST), in_pairs)
         column += vectors * lanes

@@ -56,10 +56,10 @@ def _spacing(prototypes: np.ndarray, scale: np.ndarray) -> float:
     return float(np.median(np.partition(distances, second, axis=1)[:, second])) or 1.0
 
 
-def _mistakes(rows: Partition, layers: "Layers", intercept: np.ndarray) -> float:
+def _mistakes(block: Block, layers: "Layers", intercept: np.ndarray) -> float:
     """The weight of the rows that get the wrong class."""
-    winners = winning_labels(layers.scores(rows.X, intercept), np.arange(max(intercept.size, 2)))
-    return rows.weights()[winners != rows.y].sum()
+    winners = winning_labels(layers.scores(block.X, intercept), np.arange(max(intercept.size, 2)))
+    return Partition(*block).weights()[winners != block.y].sum()
 
 
 def choose_width(
@@ -81,9 +81,8 @@ def choose_width(
         ridge = trial(width)
         if judges is None or rows.y.ndim == 2:
             return 0, ridge.error
-        return _mistakes(
-            judges, Layers(np.float64, prototypes, scale / width, ridge.coef), ridge.intercept
-        ), ridge.error
+        layers = Layers(np.float64, prototypes, scale / width, ridge.coef)
+        return judges.sum(_mistakes, layers, ridge.intercept, effort=len(prototypes) / 12), ridge.error
 
     spacing = _spacing(prototypes, scale)
     widths = [spacing, spacing / 2] if errors(spacing) < errors(2 * spacing) else [2 * spacing, 4 * spacing]

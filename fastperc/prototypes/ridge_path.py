@@ -32,11 +32,15 @@ def best_ridge(gram: np.ndarray, n_columns: int, n_rows: int, alphas: np.ndarray
     # A last row and column of zeros changes nothing, and lets LAPACK take a single column too.
     lower = np.zeros((one + 1, one + 1), order="F")
     lower[:one, :one] = scatter[:, :one].T
-    reflectors, diagonal, beside, factors, _ = lapack.dsytrd(lower, lower=True, lwork=32 * len(lower), overwrite_a=True)
+    work = len(lower) * (8 if len(lower) < 500 else 32)  # which sets LAPACK's block size
+    reflectors, diagonal, beside, factors, _ = lapack.dsytrd(lower, lower=True, lwork=work, overwrite_a=True)
     reflectors = np.asfortranarray(reflectors[1:, :-1])
 
     def rotated(matrix: np.ndarray, way: str) -> np.ndarray:
-        rest = lapack.dormqr("L", way, reflectors, factors, matrix[1:], 64 * matrix.shape[1] + 4160)[0]
+        n_targets = matrix.shape[1]  # blocks pay only for many
+        rest = lapack.dormqr(
+            "L", way, reflectors, factors, matrix[1:], n_targets if n_targets < 10 else 8 * n_targets + 4160
+        )[0]
         return np.asfortranarray(np.vstack([matrix[:1], rest]))
 
     right = rotated(np.pad(scatter[:, targets], ((0, 1), (0, 0))), "T")
