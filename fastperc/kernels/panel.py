@@ -20,6 +20,7 @@ from fastperc.kernels.simd.tile import (
     GROUP,
     N_REGISTERS,
     Tile,
+    column_sums,
     fma,
     height,
     one_row_like,
@@ -96,23 +97,21 @@ def _coming(X: np.ndarray, rows: Span, place: int, start: int, stop: int) -> tup
 def _across_rows(X: np.ndarray, rows: Span, planes: np.ndarray, panel: Panel, measures: bool) -> None:
     """No lane idles, whatever the count of planes, for the price of turning the tile."""
     sums, lengths, strip = panel.sums, panel.lengths, panel.strip
-    square, like, group = square_like(sums), vector_like(sums), tile_like(sums, 1, 4)
+    square, like = square_like(sums), vector_like(sums)
     for start in range(0, X.shape[1], STRIP):
         stop = min(start + STRIP, X.shape[1])
         for place in range(0, rows.size, height(square)):
             coming, ahead = _coming(X, rows, place + height(square), start, stop)
+            squares = load_padded(lengths, place, like) if start else like
             for column in range(0, stop - start, width(like)):
                 for member in range(height(square)):
                     prefetch(X, (coming + member, ahead + column))
-                x = read_rows(X, (rows.start + place, start + column), panel, square)
-                store_padded(matrix(strip[column], 0, height(square), TILE_STRIDE), (0, place), transposed(x))
-        multiply(planes[:, start:stop], strip, sums[: len(planes)], (0, rows.size), lengths[:0], start > 0)
-        for place in range(0, rows.size if measures else 0, width(group)):
-            squares = load_padded(lengths, place, group) if start else group
-            for column in range(stop - start):
-                values = load_padded(strip, (column, place), group)
-                squares = fma(values, values, squares)
+                x = transposed(read_rows(X, (rows.start + place, start + column), panel, square))
+                store_padded(matrix(strip[column], 0, height(square), TILE_STRIDE), (0, place), x)
+                if measures:
+                    squares += column_sums(x * x)
             store_padded(lengths, place, squares)
+        multiply(planes[:, start:stop], strip, sums[: len(planes)], (0, rows.size), lengths[:0], start > 0)
 
 
 @inlined
