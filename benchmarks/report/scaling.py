@@ -1,12 +1,12 @@
 """A new process, more threads, more rows than memory, more workers."""
 
+import math
 import resource
 import sys
 import tempfile
 import tracemalloc
 from contextlib import ExitStack
 from pathlib import Path
-from threading import Lock
 from unittest.mock import patch
 
 import joblib
@@ -20,6 +20,8 @@ from benchmarks.report.tables import Table, duration, times
 from benchmarks.scoreboard.rows import THREADED
 from benchmarks.startup import train_in_new_process
 from fastperc.runtime.threads import run_tasks
+
+UNPATCHED = "fastperc.runtime.threads", "n_threads"  # so that tasks stay on one thread while their time is taken
 
 
 def startup():
@@ -45,23 +47,32 @@ def startup():
     return table
 
 
-def _serial_seconds(call):
-    """How long `call` spends outside the tasks that its threads share."""
-    shared, inside = [], Lock()
+def _share_left(call, n_cores):
+    """The share of a call on one thread that would be left if its tasks were spread, at no cost, over these cores.
+
+    Also the share that lies outside any shared tasks.
+    """
+    saved, shared, cores = [0.0], [0.0], [n_cores]  # a stack, since tasks have tasks of their own
 
     def watched(task, n_tasks, n_jobs):
-        if n_tasks == 1 or not inside.acquire(blocking=False):
-            return run_tasks(task, n_tasks, n_jobs)
-        seconds, results = timed(lambda: run_tasks(task, n_tasks, n_jobs))
-        shared.append(seconds)
-        inside.release()
+        if n_tasks == 1:
+            return [task(0)]
+        saved.append(0.0)
+        cores.append(max(1, cores[-1] // n_tasks))
+        seconds, results = timed(lambda: run_tasks(task, n_tasks, 1))
+        left = seconds - saved.pop()
+        cores.pop()
+        saved[-1] += seconds - left * math.ceil(n_tasks / cores[-1]) / n_tasks
+        shared[0] += seconds * (len(cores) == 1)
         return results
 
     with ExitStack() as patches:
         for name, module in list(sys.modules.items()):
-            if name.startswith("fastperc.") and "run_tasks" in vars(module):
-                patches.enter_context(patch.object(module, "run_tasks", watched))
-        return timed(call)[0] - sum(shared)
+            for function, stand_in in ("run_tasks", watched), ("n_threads", lambda _: n_cores):
+                if name.startswith("fastperc.") and function in vars(module) and (name, function) != UNPATCHED:
+                    patches.enter_context(patch.object(module, function, stand_in))
+        seconds, _ = timed(call)
+    return 1 - saved[0] / seconds, 1 - shared[0] / seconds
 
 
 def _read(X, n_threads):
@@ -75,17 +86,18 @@ def threads():
         "Threads",
         "Speed-up of the whole call over one thread. The result is the same to the last bit. The serial share is the "
         "time outside the shared tasks, over that on one thread: no count of cores gains more than its inverse. The "
-        "first row shows what this machine's memory allows a fit that mostly reads.",
-        ["call: data", "1 thread", *(f"{count} threads" for count in counts[1:]), "serial share"],
+        "bound is not measured on 16 cores. It spreads the measured tasks over them, and ignores memory and Python's "
+        "lock. The first row shows what this machine's memory allows a fit that mostly reads.",
+        ["call: data", "1 thread", *(f"{count} threads" for count in counts[1:]), "serial share", "bound for 16 cores"],
     )
 
     def cells(name, calls):
         one, *more = warm_race(*calls, budget=0.7)
-        serial = min(_serial_seconds(calls[-1]) for _ in range(3)) / one
-        return [name, duration(one), *(f"{one / taken:.2f}x" for taken in more), f"{serial:.0%}"]
+        left, serial = min(_share_left(calls[0], 16) for _ in range(3))
+        return [name, duration(one), *(f"{one / taken:.2f}x" for taken in more), f"{serial:.0%}", times(1 / left)]
 
     X, _ = workloads.linear_problem(500_000, 128)
-    table.add(*cells("`X @ w`: 500,000 x 128 float32", [_read(X, count) for count in counts])[:-1], "")
+    table.add(*cells("`X @ w`: 500,000 x 128 float32", [_read(X, count) for count in counts])[:-2], "", "")
     for row in THREADED:
         table.add(*cells(row.name, [row.prepare(n_jobs=count) for count in counts]))
     return table

@@ -401,4 +401,7 @@ THREADED = [
     Row(Model("MaxMarginClassifier"), "fit", TALL_64),
     *(Row(Model(name), "fit", clusters(200_000, 32)) for name in ["CompetitiveLearning", "KohonenMap"]),
     boltzmann.THREADED,
+    *(Row(Model(name), "fit", planes(1_000_000, 32, 8)) for name in ["Perceptron", "RBFClassifier"]),
+    *(Row(Model(name), "fit", planes(2_000_000, 32)) for name in ["GradientDescentClassifier", "MaxMarginClassifier"]),
+    Row(Model("CompetitiveLearning"), "fit", clusters(2_000_000, 32)),
 ]

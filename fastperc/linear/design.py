@@ -136,7 +136,7 @@ class Design(Generic[SomeRows]):
 
     def scores(self: "Design[Partition]", plane: np.ndarray) -> np.ndarray:
         """`Z @ plane`, for one output."""
-        return self.rows.stack(block_scores, *self.around_centre(plane), self.centre, effort=0.5)[:, 0]
+        return self.rows.stack(block_scores, *self.around_centre(plane), self.centre)[:, 0]
 
     def lengths(self: "Design[Partition]", factors: np.ndarray | float = 1.0) -> tuple[np.ndarray, np.ndarray, float]:
         """The squared length of each row of Z, without its 1 and with each square times its column's factor.
@@ -155,7 +155,7 @@ class Design(Generic[SomeRows]):
     def pull(self: "Design[Partition]", amounts: np.ndarray) -> np.ndarray:
         """`amounts @ Z`."""
         rows = self.rows.with_targets(amounts, self.rows.weight)
-        return self._rescaled(rows.sum(_block_pull, self.centre, effort=0.5, result_size=self.squares.size))
+        return self._rescaled(rows.sum(_block_pull, self.centre, result_size=self.squares.size))
 
 
 def rows_of_design(partition: Partition, picks: Any, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
