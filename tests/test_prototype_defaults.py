@@ -213,3 +213,21 @@ def test_a_few_far_rows_get_a_unit(seed, n_copies):
         CompetitiveLearning(8, random_state=seed).fit(rows).inertia_
         < 1.2 * KMeans(8, random_state=0).fit(rows).inertia_
     )
+
+
+def test_a_map_of_mostly_equal_rows_uses_its_units():
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(size=(20_000, 5)) * (rng.random((20_000, 1)) > 0.95)
+    assert min(np.unique(KohonenMap((5, 5), random_state=seed).fit(X).predict(X)).size for seed in range(8)) > 20
+
+
+@pytest.mark.parametrize("n_rows", [5000, 17_000, 100_000])
+def test_small_far_clusters_and_common_rows_get_their_units(n_rows):
+    rng = np.random.default_rng(0)
+    far = rng.normal(size=(n_rows, 5)) + rng.normal(size=(5, 5))[rng.integers(5, size=n_rows)] * 10
+    far[:60] = rng.normal(size=(60, 5)) + np.repeat([[100] * 5, [-100] * 5, [200, 0, 0, 0, 0]], 20, axis=0)
+    for X in far, (rng.random((n_rows, 6)) < 0.1) * 1.0:
+        best = min(KMeans(8, random_state=seed).fit(X).inertia_ for seed in range(2))
+        inertias = [CompetitiveLearning(8, random_state=seed).fit(X).inertia_ for seed in range(7)]
+        assert np.median(inertias) < 1.05 * best
+        assert max(inertias) < 1.5 * best

@@ -8,7 +8,8 @@ from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from fastperc.prototypes.base import Quantizer, in_weight_unit
-from fastperc.prototypes.competition import revive, run_epoch, seed_units, train_units
+from fastperc.prototypes.competition import revive, run_epoch, train_units
+from fastperc.prototypes.seeding import seed_units
 from fastperc.prototypes.units import Units
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
 from fastperc.runtime.parameters import COUNT, ITERATIVE

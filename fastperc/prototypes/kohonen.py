@@ -13,6 +13,7 @@ from fastperc.kernels.prototypes import organize
 from fastperc.kernels.rows import Block
 from fastperc.kernels.sampling import SHUFFLE
 from fastperc.prototypes.base import Quantizer, in_weight_unit
+from fastperc.prototypes.seeding import random_units
 from fastperc.prototypes.units import PIECE_ENTRIES, Units
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
 from fastperc.runtime.inputs import require_fit
@@ -123,7 +124,7 @@ class KohonenMap(Quantizer):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Start the units on random rows, and run `max_iter` epochs."""
+        """Start the units on random rows that differ, and run `max_iter` epochs."""
         sides = tuple(self.shape)
         whole = len(sides) == 2 and all(isinstance(side, Integral) and side > 0 for side in sides)
         if not (whole and 2 <= int(sides[0]) * int(sides[1]) <= MAX_UNITS):
@@ -134,8 +135,7 @@ class KohonenMap(Quantizer):
         rows = in_weight_unit(rows, rows.mean_weight())
         seed = draw_seed(self.random_state)
         n_units = len(self.positions_)
-        chances = rows.weight / rows.weight.sum() if rows.weight.size else None
-        units = Units(rows.take(np.random.default_rng(seed).choice(rows.n_rows, n_units, p=chances)), rows.dtype)
+        units = random_units(rows, n_units, seed)
         is_large = rows.n_active() >= max(BATCH_ROWS, BATCH_ROWS_PER_UNIT * n_units)
         with Progress(self.verbose, self.max_iter, "move") as progress:
             for epoch in range(self.max_iter):

@@ -9,8 +9,9 @@ from sklearn.base import BaseEstimator
 from fastperc.kernels.rows import Block
 from fastperc.prototypes.base import in_weight_unit
 from fastperc.prototypes.bumps import choose_width, output_fitter, pack_layers
-from fastperc.prototypes.competition import seed_units, train_units
+from fastperc.prototypes.competition import train_units
 from fastperc.prototypes.packing import Packed, packed
+from fastperc.prototypes.seeding import seed_units
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
 from fastperc.runtime.inputs import predict_rows, require_fit, training_partition
 from fastperc.runtime.mixins import ClassifierMixin, RegressorMixin

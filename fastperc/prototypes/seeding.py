@@ -1,0 +1,95 @@
+"""The rows on which units start. Weights count in rows here: a typical one is 1."""
+
+import numpy as np
+
+from fastperc.kernels.distances import ROWS
+from fastperc.kernels.prototypes import spread_out
+from fastperc.prototypes.units import Units
+from fastperc.runtime.picks import CALL_WORK
+from fastperc.runtime.pieces import each_piece, sum_pieces
+from fastperc.runtime.rows import Partition
+
+SAMPLE_ROWS = 1024  # the fewest among which units start
+N_PROBES = 128  # rows that show where the middle is
+
+
+def _keys(points: np.ndarray) -> np.ndarray:
+    """Equal for equal rows."""
+    points = np.ascontiguousarray(points + 0.0)  # which turns -0.0 into 0.0
+    return points.view(f"V{points[0].nbytes}")[:, 0]
+
+
+def distinct(rows: Partition, candidates: np.ndarray, wanted: int) -> np.ndarray:
+    """The numbers of the distinct rows among the first of `candidates`: `wanted` or more, if there are as many."""
+    found: dict[bytes, int] = {}
+    step = max(wanted, SAMPLE_ROWS)
+    for first in range(0, candidates.size, step):
+        some = candidates[first : first + step]
+        found.update(zip(_keys(rows.take(some)).tolist(), some.tolist(), strict=True))
+        if len(found) >= wanted:
+            break
+    return np.fromiter(found.values(), np.intp)
+
+
+def _with_others(rows: Partition, picks: np.ndarray, wanted: int, rng: np.random.Generator) -> np.ndarray:
+    """The distinct rows among `picks`; if these are under `wanted`, random others follow."""
+    found = distinct(rows, picks, picks.size)
+    if found.size >= wanted:
+        return found
+    return distinct(rows, np.append(found, rng.permutation(np.flatnonzero(rows.weights() > 0))), wanted)
+
+
+def random_units(rows: Partition, n_units: int, seed: int) -> Units:
+    """On rows that differ, as far as there are such: units that start as one may never come apart."""
+    rng, chances = np.random.default_rng(seed), rows.weight / rows.weight.sum() if rows.weight.size else None
+    picks = _with_others(rows, rng.choice(rows.n_rows, n_units, p=chances), n_units, rng)
+    return Units(rows.take(np.resize(picks, n_units)), rows.dtype)
+
+
+def _weighed(squares: np.ndarray, weight: np.ndarray, offset: float = 0) -> np.ndarray:
+    return (squares + offset) * weight if weight.size else squares + offset
+
+
+def _sample(rows: Partition, size: int, scale: np.ndarray | None, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+    """About `size` picks, and the weight that each stands for.
+
+    Half are drawn by their squared distance from the middle, since a few far rows can hold most of the inertia.
+    """
+    if rows.n_active() <= size:
+        active = np.flatnonzero(rows.weights())
+        return active, rows.weights()[active]
+    probes = rows.take(rows.spread_picks(N_PROBES / rows.n_active()))
+    middle = Units(probes.mean(axis=0)[None], rows.dtype, Units(probes, rows.dtype, scale).scale)
+    squares, total = middle.nearest_to(rows)["square"], rows.total_weight()
+    usual = sum_pieces(lambda *piece: _weighed(*piece).sum(), (squares, rows.weight), rows.n_jobs) / total or 1.0
+    marks = (np.arange(2 * size) + rng.random(2 * size)) * (2 * usual * total / size)
+
+    def draw(squares: np.ndarray, weight: np.ndarray, numbers: range) -> np.ndarray:
+        ends = _weighed(squares, weight, usual).cumsum()
+        return numbers.start + ends.searchsorted(marks[marks < ends[-1]], "right")
+
+    picks = np.concatenate(each_piece(draw, (squares, rows.weight, range(rows.n_rows)), rows.n_jobs))
+    return picks, usual / (squares[picks] + usual)
+
+
+def _far_apart(sample: Units, mass: np.ndarray, n_units: int, rng: np.random.Generator) -> np.ndarray:
+    """The numbers of `n_units` of the sample, by greedy k-means++."""
+    draws, chosen = np.sort(rng.random((n_units, ROWS)), axis=1), np.empty(n_units, np.intp)
+    closest, size = np.full(mass.size, 1e100), 1 + 8 * CALL_WORK // sample.columns.size
+    for first in range(0, n_units, size):
+        spread_out(sample.book, sample.scratch(), mass, closest, draws[first:], chosen[first : first + size])
+    return chosen
+
+
+def seed_units(rows: Partition, n_units: int, scale: np.ndarray | None, seed: int) -> Units:
+    """Units on rows that lie far apart. Too few distinct rows give fewer units."""
+    rng = np.random.default_rng(seed)
+    picks, shares = _sample(rows, max(SAMPLE_ROWS, 4 * n_units), scale, rng)
+    points = rows.take(picks)
+    first_of: dict[bytes, int] = {}
+    firsts = [first_of.setdefault(key, place) for place, key in enumerate(_keys(points).tolist())]
+    if len(first_of) <= n_units:
+        return Units(rows.take(_with_others(rows, picks, n_units, rng)[:n_units]), rows.dtype, scale)
+    kept = list(first_of.values())
+    points, mass = points[kept], np.bincount(firsts, shares)[kept]
+    return Units(points[_far_apart(Units(points, rows.dtype, scale), mass, n_units, rng)], rows.dtype, scale)
