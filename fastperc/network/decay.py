@@ -6,13 +6,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import entr
 
 from fastperc.kernels.simd.memory import aligned_copy
 from fastperc.network.checkpoint import starting_model
 from fastperc.network.folds import draw_sample
 from fastperc.network.layers import slope_at_zero
 from fastperc.network.model import Model
-from fastperc.network.task import Outcome, Solver, Task, mean_loss
+from fastperc.network.task import Outcome, Solver, Task, mean_loss, summed_loss
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Partition, Rows
 from fastperc.runtime.targets import class_totals
@@ -66,10 +67,20 @@ def _blind(model: Model, biases: np.ndarray) -> Model:
     return blind
 
 
-def _badness(loss: float, errors: float) -> float:
+def _badness(errors: float, loss: float) -> float:
     """A few confident mistakes can rule the loss, and would buy calm probabilities at the price of accuracy."""
     badness = max(loss, 1e-300) * np.sqrt(errors + FEW_ERRORS)
     return badness if badness < np.inf else 1e300
+
+
+def _says(rows: Partition, model: Model) -> np.ndarray:
+    """What each output's loss counts for. Noisy labels would silence a rare one if it counted for less."""
+    if rows.y.ndim == 1 or model.loss.name != "bernoulli":
+        return np.ones(model.layout.n_outputs)
+    shares = np.average(rows.y, axis=0, weights=rows.weight)
+    least = min(0.5, FEWEST_OF_CLASS / rows.n_rows)
+    shares = shares.clip(least, 1 - least)
+    return 1 / (entr(shares) + entr(1 - shares))
 
 
 class _Fold:
@@ -80,20 +91,22 @@ class _Fold:
         self.task, self.solver = Task(start, [self.fitted], 0.0, seed, n_jobs), solver.for_trials(self.fitted.n_rows)
         self.trust = IN_BATCHES if self.solver.batch_share(self.fitted) < 1 else ON_ALL_ROWS
         self.fresh = FRESH ** (1 / _depth(start))  # a signal passes through all layers
-        self.least_badness = np.inf
+        self.says = _says(self.fitted, start)
+        self.least_badness, self.gains = np.inf, dict[float, float]()
 
     def _train(self, solver: Solver, task: Task, alpha: float) -> Outcome:
         return solver.train(replace(task, alpha=alpha * solver.batch_share(self.fitted)), Progress(False, 0, ""))
 
-    def _judge(self, outcome: Outcome) -> tuple[float, float]:
-        """The loss and the share of errors on the held-out rows."""
+    def _judge(self, outcome: Outcome) -> tuple[float, float, float]:
+        """On the held-out rows: the loss, the share of errors, and the loss with an equal say for each target."""
         rows, model, errors = self.held_out, self.start.with_parameters(outcome.best), 0.0
+        losses = summed_loss(rows, model)[0] / rows.total_weight()
         if rows.y.ndim == 1:
             errors = rows.weight @ (rows.stack(model.winners, True) != rows.y) / rows.total_weight()
-        return mean_loss(rows, model), errors
+        return losses @ model.rescaling.loss_units(model.loss), errors, losses @ self.says
 
-    def advance(self, alpha: float) -> tuple[float, float, float]:
-        """Train a stage. Returns the loss on its rows, and the loss and the share of errors on the held-out ones."""
+    def advance(self, alpha: float) -> tuple[float, ...]:
+        """Train a stage. Returns the loss on its rows, and what `_judge` does."""
         outcome, n_weights = self._train(self.solver, self.task, alpha), self.start.layout.n_weights
         parameters = aligned_copy(outcome.best)
         parameters[:n_weights] += self.fresh * self.start.parameters[:n_weights]
@@ -102,14 +115,16 @@ class _Fold:
         )
         self.fresh *= self.trust.fading
         verdict = self._judge(outcome)
-        self.least_badness = min(self.least_badness, _badness(*verdict))
+        self.least_badness = min(self.least_badness, _badness(*verdict[1:]))
         return outcome.loss, *verdict
 
-    def gain_of_patience(self, solver: Solver) -> float:
-        """The logarithm of how much better than any stage a long fit at a slight decay does."""
-        task, alpha = replace(self.task, model=self.start), SLIGHT * self.fitted.total_weight()
-        outcome = self._train(solver.for_long_trial(self.fitted.n_rows), task, alpha)
-        return np.log(self.least_badness / _badness(*self._judge(outcome)))
+    def gain_of_patience(self, solver: Solver, decay: float) -> float:
+        """The logarithm of how much better than any stage a long fit does, at this decay on the mean loss."""
+        if decay not in self.gains:
+            task, alpha = replace(self.task, model=self.start), decay * self.fitted.total_weight()
+            outcome = self._train(solver.for_long_trial(self.fitted.n_rows), task, alpha)
+            self.gains[decay] = np.log(self.least_badness / _badness(*self._judge(outcome)[1:]))
+        return self.gains[decay]
 
 
 def _luck(errors: float, folds: list[_Fold]) -> float:
@@ -122,10 +137,21 @@ def _patience_pays(folds: list[_Fold], solver: Solver, needed: float) -> bool:
     """Whether the mean gain is above `needed`, on as many folds as it takes to tell."""
     lead = 0.0
     for fold in folds:
-        lead += fold.gain_of_patience(solver) - needed
+        lead += fold.gain_of_patience(solver, SLIGHT) - needed
         if abs(lead) > DECISIVE:
             break
     return lead > 0
+
+
+def _patient_decay(fold: _Fold, solver: Solver) -> float:
+    """For a pattern that is slow to learn: the slight decay, unless a stronger one clearly spares a long fit noise."""
+    best = SLIGHT
+    for decay in SLIGHT * np.array([10, 100, 1000]):
+        lead = fold.gain_of_patience(solver, decay) - fold.gain_of_patience(solver, best)
+        if lead < -DECISIVE:
+            break
+        best = decay if lead > DECISIVE / 2 else best
+    return best
 
 
 def _path(folds: list[_Fold], strongest: float, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
@@ -141,7 +167,7 @@ def _path(folds: list[_Fold], strongest: float, n_jobs: int | None) -> tuple[np.
 
     for stage in range(CLEAN):
         stages.append(advance(strongest / RATIO**stage))
-        own_loss, badness, best = stages[-1][0], _badness(*stages[-1][1:]), min(curve, default=np.inf)
+        own_loss, badness, best = stages[-1][0], _badness(*stages[-1][2:]), min(curve, default=np.inf)
         curve.append(badness)
         has_learned = own_loss < 0.9 * stages[0][0]  # before that, a level loss may only mean too strong a decay
         n_level = n_level + 1 if has_learned and badness > LEVEL * best else 0
@@ -203,7 +229,7 @@ def _choose(task: Task, solver: Solver, biases: np.ndarray, n_classes: int) -> C
         if unexplained < 0.4 or _patience_pays(folds, solver, -DECISIVE / 2):
             return slight
     elif unexplained > (0.9 if overfits else 0.6) and _patience_pays(folds, solver, DECISIVE):
-        return slight._replace(cleanness=np.inf, expected_loss=0.9 * least_loss)
+        return Choice(slight.alpha * _patient_decay(folds[0], solver) / SLIGHT, np.inf, 0.9 * least_loss)
     growth = (_noise(rows) / noise) ** (1.5 * noisiness - 0.5)
     # Deep networks too are slow to overfit, and so is any network on the few rows of a rare class.
     caution = (trust.caution * (1.6 if _depth(model) > 1 else 1) * sample.rarity**0.5) ** noisiness

@@ -269,3 +269,20 @@ def test_no_seed_learns_a_noisy_table_by_heart():
     y = X[:, 0] * 1.4 + X[:, 1] + X[:, 6:9].sum(axis=1) + rng.normal(size=9000) / 2 > 1
     models = (MLPClassifier(random_state=seed).fit(X[:3000], y[:3000]) for seed in range(20))
     assert max(log_loss(y[3000:], model.predict_proba(X[3000:])) for model in models) < 0.26
+
+
+def test_noisy_labels_do_not_silence_a_rare_clean_one():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(15_000, 10))
+    Y = np.column_stack([X[:, :4] / 2 + rng.logistic(size=(len(X), 4)) > 0, X[:, 5] > 2.05]).astype(int)
+    model = MLPClassifier(random_state=0).fit(X[:5000], Y[:5000])
+    assert recall_score(Y[5000:, -1], model.predict(X[5000:])[:, -1]) > 0.6
+    assert log_loss(Y[5000:, 0], model.predict_proba(X[5000:])[:, 0]) < 0.69
+
+
+def test_a_rare_flag_of_large_effect_is_learned_without_the_noise():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(33_000, 8))
+    X[:, 5] = rng.random(len(X)) < 0.002
+    y = X[:, 0] + rng.normal(size=len(X)) + 20 * X[:, 5]
+    assert MLPRegressor(random_state=0).fit(X[:3000], y[:3000]).score(X[3000:], y[3000:]) > 0.6
