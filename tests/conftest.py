@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 from sklearn.base import clone
 
-from fastperc.runtime import picks, rows
+from fastperc.runtime import picks, pieces, rows
 
 os.environ["MPLBACKEND"] = "Agg"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -23,6 +23,7 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(rows, "CHUNK_WORK", 256)
     monkeypatch.setattr(rows, "BLOCK_ENTRIES", 128)
     monkeypatch.setattr("fastperc.runtime.checks.BLOCK_ENTRIES", 128)
+    monkeypatch.setattr(pieces, "PIECE_ROWS", 70)
     monkeypatch.setattr(picks, "CALL_ROWS", 50)
     monkeypatch.setattr("fastperc.linear.perceptron.epochs.CALL_ROWS", 50)
 

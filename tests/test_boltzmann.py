@@ -213,3 +213,9 @@ def test_what_cannot_be_computed_is_named():
         machine(20_000, batch_size=10**9).fit(np.zeros((100_000, 64), np.uint8))
     with pytest.raises(ValueError, match="learning_rate"):
         machine(learning_rate=1e300).fit(PIXELS)
+
+
+def test_a_row_of_few_values_says_nothing_of_its_scale():
+    pixels = np.diag([1.0, *[255] * 29])
+    machine = BoltzmannMachine(8).fit(pixels)
+    assert_allclose(machine.transform(pixels[:1]), machine.transform(pixels)[:1])

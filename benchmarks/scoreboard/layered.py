@@ -16,7 +16,7 @@ SMALL, SMALL_NUMBERS = patterns(512, (24, 2), "float64"), patterns(512, (24, 2),
 
 
 class Stack:
-    """A list of layers, as pairs of a name and arguments, since version 0.1.0 has no such classes."""
+    """A list of layers, as pairs of a name and arguments, so that asv can import this file at any commit."""
 
     def __init__(self, *layers):
         self.layers = layers

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastperc.kernels.moments import FEWEST_CELLS
 from fastperc.kernels.rows import Block, Csr
 from fastperc.runtime.checks import refuse_values
 from fastperc.runtime.moments import Moments
@@ -53,6 +54,8 @@ class Ranges:
         values = X.data if isinstance(X, Csr) else X
         sample = values[:: 1 + values.size // SAMPLE_SIZE]
         top = float(sample.max(initial=0))
+        if np.count_nonzero(sample) < FEWEST_CELLS:
+            return
         if self.are_pixels:
             if 0 < top <= 1 and values.max() <= 1:
                 raise ValueError("X lies in [0, 1], but the machine learned from pixels of 0 to 255.")

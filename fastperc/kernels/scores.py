@@ -172,11 +172,24 @@ def _by_float64(X: Any, rows: Span, centre: Any, weights: Any, intercept: Any, t
             store_padded(outputs, (output, row), load_padded(panel.sums, (output, row), like) + intercept[output])
 
 
+@inlined
+def _narrow(exact: np.ndarray, outputs: np.ndarray, row: int) -> None:
+    """Write a row's scores in float32, as NaN where that blurs their differences."""
+    highest, lowest = -np.inf, np.inf
+    for output in range(len(outputs)):
+        highest, lowest = max(highest, exact[output]), min(lowest, exact[output])
+    for output in range(len(outputs)):
+        is_true = abs(np.float32(exact[output]) - exact[output]) <= 1e-6 * (highest - lowest)
+        outputs[output, row] = exact[output] if is_true else np.nan
+
+
 def _by_float32(X: Any, rows: Span, centre: Any, weights: Any, intercept: Any, tile: Any, panel: Panel) -> None:
     """Twice as fast. A row whose terms cancel, as they do under a large offset, is done again in float64."""
     project(X, rows, panel.planes, panel, True)
     outputs, exact = panel.sums[: intercept.size], tile[1][0]
-    like = vector_like(outputs)
+    like, offset = vector_like(outputs), 0.0
+    for output in range(intercept.size):
+        offset = max(offset, abs(intercept[output]))
     for first in range(0, rows.size, width(like)):
         highest = negated_lowest = like - np.inf
         checksum = like
@@ -187,12 +200,11 @@ def _by_float32(X: Any, rows: Span, centre: Any, weights: Any, intercept: Any, t
             checksum += score
         limit = (highest + negated_lowest) * CANCELLATION + (checksum - checksum)
         length = sqrt(load_padded(panel.lengths, first, like) + 1e-30)  # smaller squares may have underflowed
-        doubtful = where_less(length, limit, 0, 1)
+        doubtful = where_less(length + offset, limit, 0, 1)
         for member in range(min(width(like), rows.size - first) if total(doubtful) else 0):
             if lane(doubtful, member):
                 _score_row(X, rows.start + first + member, centre, weights, intercept, exact)
-                for output in range(intercept.size):
-                    outputs[output, first + member] = exact[output]
+                _narrow(exact, outputs, first + member)
 
 
 @by_type

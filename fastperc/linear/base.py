@@ -45,6 +45,8 @@ def _score(block: Block, centre: np.ndarray, coef: np.ndarray, intercept: np.nda
         by_product = is_plain and n_rows * n_columns * max(n_outputs, 16) > FEW_PRODUCTS
         room = np.empty(panel_size(n_columns, n_outputs, n_outputs), X.dtype) if by_product else None
         finite = score_rows(X, centre, weights, intercept, new_tile(n_outputs), room, form, result, winners)
+        if not finite and by_product and X.dtype == np.float32:  # which may be too narrow for these scores
+            finite = score_rows(X, centre, weights, intercept, new_tile(n_outputs), None, form, result, winners)
     if not finite:
         refuse_values(X)
     return winners if form == WINNERS else result

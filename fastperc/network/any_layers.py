@@ -24,7 +24,13 @@ def _flattened(X: Any) -> Any:
 
 
 def _names(X: Any) -> list[str]:
-    return list(map(str, column_names(X) or ()))
+    """Of a frame's steps, or of the channels in a list of frames, which must all have them in one order."""
+    if not isinstance(X, list | tuple):
+        return list(map(str, column_names(X) or ()))
+    first, *others = (list(map(str, names)) for names in dict.fromkeys(tuple(column_names(each) or ()) for each in X))
+    for names in others:
+        check_order(first, names)
+    return first
 
 
 def _read(layers: tuple[Layer, ...], *given: Any) -> tuple[TableForm, list[Any]]:
@@ -39,7 +45,7 @@ def _read(layers: tuple[Layer, ...], *given: Any) -> tuple[TableForm, list[Any]]
 
 class LayeredNetwork(BatchNetwork):
     layers: Any
-    _step_names: list[str]  # the columns of a frame of series; later ones may have others, but not these reordered
+    _step_names: list[str]  # the columns of frames of series; later ones may have others, but not these reordered
 
     def _hidden_layers(self) -> tuple[Layer, ...]:
         if strays := [layer for layer in self.layers if not isinstance(layer, Layer)]:

@@ -84,9 +84,10 @@ class Model:
         layout = layout_for(old.layers, shape, old.n_outputs, old.dtype, False, ragged)
         for mine, other in zip(old.weighted, layout.weighted, strict=True):
             if mine.weight_shape != other.weight_shape or shape[-1] != old.input_shape[-1]:
+                fitted = (None, *mine.below.shape[1:]) if old.ragged else mine.below.shape
                 raise ValueError(
-                    f"{mine.layer} was fitted on the shape {mine.below.shape}, but gets {other.below.shape} from rows "
-                    f"of the shape {shape}."
+                    f"{mine.layer} was fitted on the shape {fitted}, but gets {other.below.shape} from rows of the "
+                    f"shape {shape}. A single image or series goes in a list."
                 )
         return Model(layout, self.rescaling, self.loss, layout.pack(self.arrays))
 

@@ -28,7 +28,7 @@ def rows_repeat(rows: Partition) -> bool:
     some = rows.matrix()[rows.spread_picks(PROBE / n_rows)]
     direction = fingerprint_direction(rows.n_columns)
     prints = np.sort(some @ direction if rows.is_sparse else np.einsum("ij,j", some, direction))
-    return 8 * np.count_nonzero(prints[1:] == prints[:-1]) > prints.size
+    return 8 * int(np.count_nonzero(prints[1:] == prints[:-1])) > prints.size
 
 
 def n_originals(rows: Partition, most: int) -> int:

@@ -47,8 +47,21 @@ def test_scores_probabilities_and_winners_match_the_reference(storage, dtype, sh
 @pytest.mark.parametrize("factor", [1e-60, 1e-25, 1e25, 1e60])
 @pytest.mark.parametrize("n_columns", [5, 50])
 def test_weights_beyond_the_range_of_float32(factor, n_columns):
-    X, coef, intercept = problem(40, n_columns, 4, np.float32)
-    assert_allclose(block_scores(block_of(X), coef * factor, intercept * factor) / factor, X @ coef.T + intercept, 1e-4)
+    X, coef, intercept = problem(1000, n_columns, 4, np.float32)
+    assert_allclose(
+        block_scores(block_of(X), coef * factor, intercept * factor) / factor, X @ coef.T + intercept, 0, 1e-4
+    )
+
+
+def test_float32_rows_keep_their_winner_under_an_intercept_that_all_classes_share():
+    X, coef, intercept = problem(1000, 20, 4, np.float32)
+    assert_array_equal(block_winners(block_of(X), coef, intercept + 1e9), (X @ coef.T + intercept).argmax(axis=1))
+
+
+@pytest.mark.parametrize("n_outputs", [1, 3, 37])
+def test_probabilities_of_float32_rows_sum_to_one_in_float64(n_outputs):
+    X, coef, intercept = problem(1000, 20, n_outputs, np.float32)
+    assert_allclose(block_probabilities(block_of(X), coef, intercept).sum(axis=1), 1, 1e-14)
 
 
 @each_form
@@ -65,7 +78,7 @@ def compiled_multiply(A, B, C, columns, bias, add):
     multiply(A, B, C, columns, bias, add)
 
 
-@pytest.mark.parametrize(("n_rows", "depth", "n_columns"), [(1, 1, 16), (7, 131, 48), (13, 5, 80)])
+@pytest.mark.parametrize(("n_rows", "depth", "n_columns"), [(1, 1, 16), (7, 131, 48), (13, 5, 80), (9, 33, 64)])
 def test_multiply_matches_the_reference(n_rows, depth, n_columns):
     rng = np.random.default_rng(0)
     A, B, bias = rng.normal(size=(n_rows, depth)), rng.normal(size=(depth, n_columns)), rng.normal(size=n_columns)

@@ -237,3 +237,12 @@ def test_a_narrow_layer_on_wide_rows_works_in_every_form(tmp_path):
     assert_allclose(model.hidden_outputs(X), hidden, atol=1e-5)
     assert_allclose(freeze(model).predict_proba(X[5]), model.predict_proba(X)[5], atol=1e-6)
     assert_array_equal(load(tmp_path / "model.npz").predict_proba(X), model.predict_proba(X))
+
+
+def test_frames_of_channels_in_another_order_are_refused():
+    frames = [pd.DataFrame(np.ones((3 + n % 4, 2)) * n, columns=["pressure", "heat"]) for n in range(20)]
+    swapped, y = [frame.iloc[:, ::-1] for frame in frames], np.arange(20) % 2
+    model = NetworkClassifier([Conv1D(2, 3), GlobalAveragePool()], **BRIEF).fit(frames, y)
+    for call in lambda: model.predict(swapped), lambda: model.fit(frames[:10] + swapped[10:], y):
+        with pytest.raises(ValueError, match=r"Out of place.*heat"):
+            call()

@@ -4,6 +4,7 @@ import threading
 import numpy as np
 import pytest
 
+from fastperc.runtime.pieces import PIECE_ROWS, each_piece
 from fastperc.runtime.threads import interruptibly, n_threads, run_tasks, sum_tasks
 from tests.processes import run_python
 
@@ -99,3 +100,12 @@ def test_a_thread_that_outlives_the_main_one():
     threading.Thread(target=lambda: (threading.main_thread().join(), print(run_tasks(str, 2, -1)))).start()
     """
     assert run_python("-c", script) == "['0', '1']\n"
+
+
+@pytest.mark.parametrize("n_rows", [5, PIECE_ROWS + 1, 3 * PIECE_ROWS - 7])
+def test_pieces_cover_each_row_once_and_leave_empty_vectors_empty(n_rows):
+    rows = np.arange(n_rows)
+    pieces, sizes = zip(*each_piece(lambda piece, other: (piece, other.size), (rows, rows[:0]), -1), strict=True)
+    assert np.array_equal(np.concatenate(pieces), rows)
+    assert max(map(len, pieces)) <= PIECE_ROWS
+    assert not any(sizes)
