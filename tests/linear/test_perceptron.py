@@ -74,7 +74,11 @@ def test_noisy_data_ends_with_a_proof_and_averaged_weights():
 
 @no_warning
 def test_claims_only_a_stall_where_it_has_no_proof():
-    assert Perceptron(random_state=0).fit(*linear_problem(2000, 10, 3)).stop_reason_ == "stalled"
+    assert Perceptron(random_state=0).fit(*linear_problem(2000, 10, 3)).stop_reason_ == "not_separable"
+    assert Perceptron(random_state=0).fit(*linear_problem(5000, 20, 10, noise=0)).stop_reason_ in (
+        "converged",
+        "stalled",
+    )
     assert Perceptron(random_state=0).fit(*linear_problem(3000, 400)).stop_reason_ == "stalled"
 
 

@@ -267,14 +267,12 @@ class Perceptron(LinearClassifier):
     def _n_machines(self, n_outputs: int) -> int:
         return n_outputs if self.multiclass == "ovr" else 1
 
-    def _patience(self, rows: Rows, state: PerceptronState) -> int:
-        if self.n_iter_no_change is None:
-            return self.max_iter + 1
-        if isinstance(self.n_iter_no_change, str):
-            # Counts of updates are noisy on few rows. A stall ends a joint model, where two classes get a proof.
-            picks = 300_000 if state.joint else 10_000
-            return max(5, picks // rows.n_active())
-        return self.n_iter_no_change
+    def _patience(self, rows: Rows, state: PerceptronState) -> tuple[int, int]:
+        if not isinstance(self.n_iter_no_change, str):
+            return (self.n_iter_no_change or self.max_iter + 1,) * 2
+        # Counts of updates are noisy on few rows. A joint model gets no proof that going on will pay.
+        n_rivals = min(len(state.weights) - 1, 30) if state.joint else 1
+        return max(5, 10_000 * n_rivals // rows.n_active()), max(5, 300_000 * state.joint // rows.n_active())
 
     def _warn_of_budget(self, outcomes: list[Outcome]) -> None:
         if all(outcome.known_separable for outcome in outcomes if outcome.stop_reason == "max_iter"):

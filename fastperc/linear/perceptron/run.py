@@ -14,12 +14,14 @@ from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Partition, Rows
 
 PROGRESS = 0.99  # an epoch makes progress if it has under this share of the fewest updates so far
+HOPEFUL = 0.2  # a rate of mistakes under which a joint model that stalls may yet converge
+PAIR_ROWS = 4096  # among which two classes are looked for that overlap
 FEW_ENTRIES = 1 << 12  # that NumPy scores about as soon as a kernel
 
 
 class Settings(NamedTuple):
     max_iter: int
-    patience: int
+    patience: tuple[int, int]  # in epochs; the second holds once a stall has led to no proof
     selection: int
     n_shards: int | str
     keep: str
@@ -38,6 +40,15 @@ def _block_errors(block: Block, planes: Planes, positive: int) -> float:
     winners = block_winners(block, *planes)
     wrong = winners != (block.y == positive if len(planes[1]) == 1 else block.y)
     return float(block.weight[wrong].sum() if block.weight.size else np.count_nonzero(wrong))
+
+
+def _most_confused(winners: np.ndarray, labels: np.ndarray) -> tuple[int, int]:
+    """Two classes among the `labels`; one class twice if no mistake is between such."""
+    counts = np.bincount(labels, minlength=winners.max() + 1)
+    is_confused = (winners != labels) & (counts[winners] > 0)
+    codes = (np.minimum(winners, labels) * counts.size + np.maximum(winners, labels))[is_confused]
+    pairs, n_rows = np.unique(codes, return_counts=True)
+    return divmod(int(pairs[n_rows.argmax()]) if pairs.size else 0, counts.size)
 
 
 def _plainly_separates(rows: Partition, planes: Planes, positive: int) -> bool | None:
@@ -94,16 +105,28 @@ class Run:
         return not self.errors(planes)
 
     def prove(self, n_epochs: int) -> bool | None:
-        """Whether the rows are separable, where that is cheap to find out."""
+        """Whether the rows are separable, where that is cheap to find out.
+
+        A joint model asks about the two classes that it confuses most, which can only prove that they are not.
+        """
         rows, moments = self.prepared
-        if self.state.joint or not isinstance(rows, Partition):
+        if not isinstance(rows, Partition):
             return None
-        guess = self.state.planes(averaged=True, machine=self.machine)
-        return decide_if_cheap(rows, self.positive, moments, guess, work_done=n_epochs * rows.n_entries)
+        (coef, intercept), positive = self.state.planes(averaged=True, machine=self.machine), self.positive
+        work_done = n_epochs * rows.n_entries
+        if not self.state.joint:
+            return decide_if_cheap(rows, positive, moments, (coef, intercept), work_done)
+        some = rows.only(rows.spread_picks(PAIR_ROWS / rows.n_active()))
+        one, other = pair = _most_confused(block_winners(some.block(0, some.n_rows), coef, intercept), some.y)
+        if one == other:
+            return None
+        both = some.with_targets(some.y, some.weights() * np.isin(some.y, pair))
+        guess = coef[[one]] - coef[[other]], intercept[[one]] - intercept[[other]]
+        return False if decide_if_cheap(both, one, moments, guess, work_done) is False else None
 
     def train(self, progress: Progress, pocket: Planes | None) -> Outcome:
         """`pocket` is what an earlier fit kept."""
-        max_iter, patience, selection, n_shards, keep = self.settings
+        max_iter, (patience, longer), selection, n_shards, keep = self.settings
         epochs = Epochs(self.prepared, self.state, self.machine, selection, n_shards)
         pocket_errors = self.errors(pocket) if pocket and keep == "pocket" else np.inf
         updates: list[int] = []
@@ -129,11 +152,13 @@ class Run:
             if worth_checking and self.separates(self.state.planes(averaged=False, machine=self.machine)):
                 stop_reason = "converged"
             elif len(updates) == deadline:
-                separable = self.prove(len(updates))
-                deadline = max_iter + 1
+                separable = self.prove(len(updates)) if patience < longer or not self.state.joint else None
                 stop_reason = {True: "", False: "not_separable", None: "stalled"}[separable]
                 if separable:
+                    deadline = max_iter + 1
                     epochs.expect_convergence()
+                elif separable is None and patience < longer and fewest < HOPEFUL * epochs.n_picks:
+                    stop_reason, deadline, patience = "", deadline + longer - patience, longer
             if not stop_reason and len(updates) == max_iter:
                 stop_reason = "max_iter"
 
