@@ -24,6 +24,7 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(rows, "BLOCK_ENTRIES", 128)
     monkeypatch.setattr("fastperc.runtime.checks.BLOCK_ENTRIES", 128)
     monkeypatch.setattr(pieces, "PIECE_ROWS", 70)
+    monkeypatch.setattr("fastperc.linear.margin.estimator.TINY", 0)
     monkeypatch.setattr(picks, "CALL_ROWS", 50)
     monkeypatch.setattr("fastperc.linear.perceptron.epochs.CALL_ROWS", 50)
 

@@ -59,6 +59,7 @@ def passes_per_metric(design: Design, n_outputs: int) -> float:
     n_sampled = min(n_sampled, n_rows)
     metric = n_outputs * (n_sampled * size * (min(size, n_sampled) + 80) + 200 * n_rows)
     passes = metric / (3e6 + n_rows * (size + 16) * (2 * n_outputs + 6))
+    passes *= 1 if rows.n_columns <= NARROW else 3  # a few rows tell less than a full matrix
     return max(3, 0.7 * passes) if n_outputs == 1 else max(5, 1.3 * passes)  # alone, a metric is nearly the Hessian
 
 

@@ -15,6 +15,7 @@ from fastperc.runtime.rows import Partition, as_csr
 
 # Data counts as sparse by what it holds, not by how it is stored, so dense and CSR give the same model.
 SPARSE_COLUMNS, SPARSE_DENSITY = 256, 0.05
+SPARSE_OFFSET = 3  # spreads from zero, within which centring a sparse column is not worth its new entries
 NO_SPREAD = 2.0**-63  # of a constant target: no prediction will show it
 
 
@@ -132,7 +133,7 @@ def is_sparse(moments: Moments) -> bool:
 def input_units(
     moments: Moments, dtype: np.dtype, standardize: bool, sparse: bool
 ) -> tuple[np.ndarray, np.ndarray, Any]:
-    """`centre`, `scale` and `columns`. Of sparse data only the columns that are mostly filled are centred."""
+    """`centre`, `scale` and `columns`. Of sparse data only the columns that lie far from zero are centred."""
     columns = None
     if sparse:
         columns = np.flatnonzero(moments.table[0, :-1]) if moments.table[0, :-1].any() else np.zeros(1, np.intp)
@@ -140,7 +141,7 @@ def input_units(
     if not standardize:
         return np.zeros(moments.n_columns), np.ones(moments.n_columns), columns
     centre, scale = moments.mean_and_scale(dtype)
-    return centre * (moments.density >= 0.5) if sparse else centre, scale, columns
+    return centre * (abs(centre * scale) > SPARSE_OFFSET) if sparse else centre, scale, columns
 
 
 def target_units(moments: Moments, loss: Loss, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:

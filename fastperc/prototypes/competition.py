@@ -15,6 +15,7 @@ from fastperc.runtime.rows import Partition
 from fastperc.runtime.targets import class_totals
 
 FEWEST_PICKS, PICKS_PER_UNIT = 2000, 20  # what an epoch of competition needs; more rows are left to the batch rule
+PICKED_ENTRIES = 1 << 17  # long rows get fewer picks, since a pick sweeps the units column by column
 
 
 def run_epoch(rows: Partition, units: Units, wins: np.ndarray, seed: int, epoch: int, n_parts: int = 1) -> None:
@@ -45,7 +46,8 @@ def train_units(
     rows: Partition, units: Units, max_iter: int, seed: int, progress: Progress
 ) -> tuple[np.ndarray, np.ndarray]:
     """Run the epochs, and leave every unit the nearest to some row. Returns the units' wins and `nearest_to(rows)`."""
-    wins, n_parts = np.zeros(units.n_units), rows.n_active() // max(FEWEST_PICKS, PICKS_PER_UNIT * units.n_units)
+    n_picks = max(min(FEWEST_PICKS, PICKED_ENTRIES // rows.n_columns), PICKS_PER_UNIT * units.n_units)
+    wins, n_parts = np.zeros(units.n_units), rows.n_active() // n_picks
     is_large = n_parts > 2
     for epoch in range(max_iter if is_large else 0):
         run_epoch(rows, units, wins, seed, epoch, n_parts)

@@ -34,6 +34,8 @@ def by_coordinates(
     active, scores, plane = np.empty(rows.n_rows, np.intp), np.zeros(rows.n_rows), np.zeros(rows.n_columns + 1)
     n_rows, n_visits, unweighted = rows.n_active(), 0, np.where(caps > 0, 0, np.inf)
     budget = min(SWEEPS_PER_ROUND * n_rows + 20_000, BLOCK_WORK * rows.n_rows // rows.n_entries + 1)
+    n_sweeps = MOST_SWEEPS if rows.is_sparse else min(MOST_SWEEPS, 50 + rows.n_columns // 3)  # Newton's cost, about
+    most_visits = max(n_sweeps * n_rows, 40_000)
     for n_rounds in range(max_iter + 1):
         loss, gap, n_active = review(dual, scores, active)
         penalty, gap = inner(plane[:-1], plane[:-1]) / 2, gap + abs(dual.sums[BALANCE])
@@ -43,7 +45,7 @@ def by_coordinates(
         objective = loss + penalty - saving
         solution = Solution(plane / least if saving else plane, dual.multipliers, n_rounds, (gap - saving) / objective)
         progress.advance(min(n_rounds, 1), solution.gap)
-        if solution.gap <= tol or n_rounds == max_iter or n_visits > MOST_SWEEPS * n_rows:
+        if solution.gap <= tol or n_rounds == max_iter or n_visits > most_visits:
             break
         goal = max(PROGRESS_PER_ROUND * gap, 0.5 * tol * objective)
         n_visits += n_rows + ascend(rows.X, geometry, dual, active[:n_active], n_rounds, goal, budget)

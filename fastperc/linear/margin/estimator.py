@@ -23,7 +23,7 @@ from fastperc.runtime.scikit import Interval
 from fastperc.runtime.targets import encode_labels
 from fastperc.runtime.threads import run_tasks
 
-WIDE = 200  # beyond this many columns, coordinate ascent gets the first try
+WIDE, TINY = 200, 2000  # beyond this many columns, or up to this many entries, coordinate ascent gets the first try
 SMALL = 10_000  # entries of X, up to which precision costs next to nothing
 
 
@@ -111,8 +111,8 @@ class MaxMarginClassifier(PenalisedClassifier):
             for positive in positives:
                 self._require_separable(problem, positive)
         weight, C = rows.weights() / problem.unit_weight, self.C_ * problem.unit_weight
-        is_wide = rows.direct and min(rows.n_columns, 2 * rows.n_active()) > WIDE
-        geometry = geometry_of(design) if is_wide and not is_hard else None
+        suits_ascent = min(rows.n_columns, 2 * rows.n_active()) > WIDE or rows.n_active() * rows.n_columns <= TINY
+        geometry = geometry_of(design) if suits_ascent and rows.direct and not is_hard else None
 
         def solve(number: int) -> Solution:
             signs, limits = (rows.y == positives[number]) * 2.0 - 1, (tol, self.max_iter, progress)

@@ -7,6 +7,7 @@ the columns are scaled, on which coordinate ascent founders.
 """
 
 import numpy as np
+from scipy.linalg import lapack
 from scipy.sparse.linalg import LinearOperator, cg
 
 from fastperc.kernels.losses import SQUARED
@@ -34,11 +35,14 @@ def _by_columns(design: Design[Partition], bends: np.ndarray, n_curved: float, s
     else:
         rows = design.rows.with_targets(design.rows.y, bends)
         hessian = design.products(gram_of(rows, design.centre, share=0.03 + n_curved / bends.size))
-    diagonal = np.einsum("ii->i", hessian)
+    diagonal = hessian.ravel("K")[:: slope.size + 1]
     diagonal[:-1] += 1
     diagonal *= 1 + 1e-14  # which keeps it regular
     scale = diagonal**-0.5
-    return scale * np.linalg.solve(hessian * scale * scale[:, None], scale * slope)
+    hessian *= scale
+    hessian *= scale[:, None]
+    _, step, is_indefinite = lapack.dposv(hessian.T, scale * slope)  # which rounding can make it
+    return scale * (np.linalg.solve(hessian, scale * slope) if is_indefinite else step)
 
 
 def _by_rows(design: Design[Partition], curved: np.ndarray, stiffness: np.ndarray, slope: np.ndarray) -> np.ndarray:
@@ -114,7 +118,8 @@ def by_newton(
         for _ in range(min(STEPS_PER_ROUND, max_iter - n_steps)):
             total_force, n_curved = hinges.update_forces()
             pulled += design.pull(hinges.changes)
-            slope = np.append(plane[:-1], 0) - pulled
+            slope = plane - pulled
+            slope[-1] = -pulled[-1]  # the intercept has no penalty
             unsettled = inner(slope[:-1], slope[:-1]) / 2 + abs(slope[-1])  # what the slope adds to the duality gap
             if n_steps > first_step and unsettled <= 0.1 * best.gap * total_force:
                 break
