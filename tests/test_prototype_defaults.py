@@ -185,7 +185,7 @@ def test_the_ridge_path_finds_the_best_of_its_penalties(n_columns):
         for solver in solvers
     ]
     whole, best = np.c_[rows, np.ones(60), targets], np.argmin(errors)
-    ridge = best_ridge(np.triu(whole.T @ whole), n_columns, 60, alphas)
+    ridge = best_ridge(np.triu(whole.T @ whole), n_columns, 60, alphas, whole[:0])
     assert (ridge.alpha, ridge.error) == (alphas[best], pytest.approx(errors[best]))
     assert_allclose(ridge.coef.T, solvers[best] @ targets)
     assert_allclose((rows @ ridge.coef.T + ridge.intercept).mean(axis=0), targets.mean(axis=0))
@@ -231,3 +231,17 @@ def test_small_far_clusters_and_common_rows_get_their_units(n_rows):
         inertias = [CompetitiveLearning(8, random_state=seed).fit(X).inertia_ for seed in range(7)]
         assert np.median(inertias) < 1.05 * best
         assert max(inertias) < 1.5 * best
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_bumps_do_not_swing_wildly_in_the_tails_of_skewed_columns(seed):
+    rng = np.random.default_rng(seed)
+    logs = rng.normal(size=(3500, 3))
+    X, y = np.exp(logs), logs[:, 0] + logs[:, 1] + 0.2 * rng.normal(size=3500)
+    assert RBFRegressor(random_state=seed).fit(X[:500], y[:500]).score(X[500:], y[500:]) > 0.8
+
+
+def test_hundreds_of_clusters_are_found():
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(300, 5)) * 30)[rng.integers(300, size=30_000)] + rng.normal(size=(30_000, 5))
+    assert CompetitiveLearning(300, random_state=0).fit(X).inertia_ < 1.3 * KMeans(300, random_state=0).fit(X).inertia_

@@ -10,7 +10,7 @@ from fastperc.kernels.distances import scratch_size, weigh_bumps
 from fastperc.kernels.rows import Block
 from fastperc.kernels.simd.memory import aligned_zeros, padded
 from fastperc.linear.base import UNCENTRED
-from fastperc.linear.gram import block_gram
+from fastperc.linear.gram import block_gram, targets_of
 from fastperc.prototypes.ridge_path import Ridge, best_ridge
 from fastperc.prototypes.units import Units
 from fastperc.runtime.checks import refuse_values
@@ -19,6 +19,7 @@ from fastperc.runtime.rows import NO_ROWS, NO_WEIGHT, Partition, for_kernels
 from fastperc.runtime.targets import winning_labels
 from fastperc.runtime.threads import add, interruptibly
 
+LONELY_ROWS = 24  # that the choice of a ridge leaves out one by one
 ROWS_PER_UNIT = 10  # enough to choose a width by
 SINGLE_ERROR = 3e-4  # the most that float32 may lose, as a share of an output's spread
 
@@ -32,19 +33,29 @@ def _gram(block: Block, units: Units, n_outputs: int) -> np.ndarray:
     return reduce(add, (block_gram(piece, UNCENTRED, n_outputs) for piece in hidden))
 
 
+def _loneliest(rows: Partition, units: Units) -> Partition:
+    """The rows that the fewest bumps reach, among a bounded sample."""
+    some = rows.only(rows.spread_picks(ROWS_PER_UNIT * units.n_units / rows.n_active()))
+    reach = some.stack(lambda block: np.concatenate([units.bumps(piece).sum(axis=1) for piece in units.pieces(block)]))
+    return some.only(reach.argsort()[:LONELY_ROWS])
+
+
 def output_fitter(
-    rows: Partition, prototypes: np.ndarray, scale: np.ndarray, n_outputs: int, alphas: np.ndarray
+    rows: Partition, prototypes: np.ndarray, scale: np.ndarray, n_outputs: int, alphas: np.ndarray, usual_width: float
 ) -> Callable[[float], Ridge]:
     """From a width after `scale` to the output layer. One pass gives the Gram matrix, which judges all alphas."""
     n_units, size = len(prototypes), len(prototypes) + n_outputs
     n_rows = n_originals(rows, ROWS_PER_UNIT * n_units) if alphas.size > 1 else rows.n_active()
+    far = _loneliest(rows, Units(prototypes, np.float64, scale / usual_width))
 
     @cache
     def fit(width: float) -> Ridge:
         units = Units(prototypes, np.float64, scale / width)
         effort = units.effort + size**2 / (20 * rows.n_columns)
         gram = rows.sum(_gram, units, n_outputs, effort=effort, result_size=4 * size**2)
-        return interruptibly(best_ridge, gram, n_units, n_rows, alphas, n_operations=n_units**2 * size / 3)
+        parts = units.bumps(far.block(0, far.n_rows)), np.ones(far.n_rows), targets_of(far.y, n_outputs)
+        lonely = np.column_stack(parts) * np.sqrt(far.weights())[:, None]
+        return interruptibly(best_ridge, gram, n_units, n_rows, alphas, lonely, n_operations=n_units**2 * size / 3)
 
     return fit
 
@@ -74,7 +85,8 @@ def choose_width(
         picks = np.random.default_rng(seed).choice(np.flatnonzero(rows.weights()), (2, size), replace=False)
         sample, judges = (rows.only(np.sort(some)) for some in picks)
 
-    trial = output_fitter(sample, prototypes, scale, n_outputs, alphas)
+    spacing = _spacing(prototypes, scale)
+    trial = output_fitter(sample, prototypes, scale, n_outputs, alphas, spacing)
 
     @cache
     def errors(width: float) -> tuple[float, float]:
@@ -84,10 +96,11 @@ def choose_width(
         layers = Layers(np.float64, prototypes, scale / width, ridge.coef)
         return judges.sum(_mistakes, layers, ridge.intercept, effort=len(prototypes) / 12), ridge.error
 
-    spacing = _spacing(prototypes, scale)
     widths = [spacing, spacing / 2] if errors(spacing) < errors(2 * spacing) else [2 * spacing, 4 * spacing]
     width = min(widths, key=errors)
-    return width, (trial if sample is rows else output_fitter(rows, prototypes, scale, n_outputs, alphas))(width)
+    return width, (trial if sample is rows else output_fitter(rows, prototypes, scale, n_outputs, alphas, spacing))(
+        width
+    )
 
 
 class Layers:

@@ -18,6 +18,7 @@ from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Partition
 from fastperc.runtime.saved import Saved
 
+SEEDING_ROWS = 24  # for each unit: with fewer, the sample misses whole clusters
 IDLE_PICKS = 100  # for each unit: in a stream, a unit that wins none of so many picks is dead
 
 
@@ -101,7 +102,7 @@ class CompetitiveLearning(ClusterMixin, Quantizer):
         rows = in_weight_unit(rows, self._weight_unit)
         if rows.n_active() < self.n_units:
             raise ValueError(f"n_units={self.n_units} is more than the rows of X (n_samples={rows.n_active()}).")
-        units = seed_units(rows, self.n_units, None, self._seed)
+        units = seed_units(rows, self.n_units, None, self._seed, SEEDING_ROWS)
         if units.n_units < self.n_units:
             message = f"n_units={self.n_units} is more than the {units.n_units} distinct rows of X: some units repeat."
             warnings.warn(message, ConvergenceWarning, stacklevel=4)

@@ -25,6 +25,7 @@ from fastperc.runtime.wild_targets import tame_targets
 
 AUTO_UNITS = 300
 UNITS_PER_CLASS = 1.5  # so that no class that lies apart goes without one
+SEEDING_ROWS = 4  # for each unit; bumps need only cover the rows, not find their clusters
 AUTO_ALPHAS = np.logspace(1, -7, 17)
 MAX_UNITS = 4000  # the solver holds several units x units matrices
 
@@ -74,7 +75,7 @@ class RBFNetwork(BaseEstimator):
         # Rows with wild cells draw no centres. They then lie outside all bumps, and only join the intercept.
         rows, moments = tame(rows, 2)
         self.scale_ = moments.unit_scale(rows.dtype) if self.standardize else np.ones(rows.n_columns)
-        units = seed_units(rows, n_units, self.scale_ if self.standardize else None, seed)
+        units = seed_units(rows, n_units, self.scale_ if self.standardize else None, seed, SEEDING_ROWS)
         if units.n_units < n_units and self.n_units != "auto":
             raise ValueError(
                 f"n_units={n_units} is more than the {units.n_units} distinct rows of X (n_samples={rows.n_rows})."
@@ -88,7 +89,7 @@ class RBFNetwork(BaseEstimator):
             self.width_, ridge = choose_width(rows, self.prototypes_, self.scale_, n_outputs, alphas, seed)
         else:
             self.width_ = float(self.width)
-            ridge = output_fitter(rows, self.prototypes_, self.scale_, n_outputs, alphas)(self.width_)
+            ridge = output_fitter(rows, self.prototypes_, self.scale_, n_outputs, alphas, self.width_)(self.width_)
         self.alpha_ = float(ridge.alpha * weight_unit if isinstance(self.alpha, str) else self.alpha)
         self.coef_, self.intercept_ = ridge.coef, ridge.intercept
 

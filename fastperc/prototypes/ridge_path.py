@@ -18,8 +18,11 @@ class Ridge(NamedTuple):
     intercept: np.ndarray
 
 
-def best_ridge(gram: np.ndarray, n_columns: int, n_rows: int, alphas: np.ndarray) -> Ridge:
+def best_ridge(gram: np.ndarray, n_columns: int, n_rows: int, alphas: np.ndarray, lonely: np.ndarray) -> Ridge:
     """The best of falling `alphas` by generalised cross-validation, from the upper Gram matrix of `[X, 1, targets]`.
+
+    That takes all rows to pull alike on the fit, so it would miss wild swings around rows that have a column to
+    themselves. Those, the `lonely` rows of that matrix times the roots of their weights, are left out one by one.
 
     The scatter matrix is made tridiagonal, which takes a third of the time of its eigenvectors. Each penalty then
     costs a solve in linear time.
@@ -44,6 +47,8 @@ def best_ridge(gram: np.ndarray, n_columns: int, n_rows: int, alphas: np.ndarray
         return np.asfortranarray(np.vstack([matrix[:1], rest]))
 
     right = rotated(np.pad(scatter[:, targets], ((0, 1), (0, 0))), "T")
+    centred = lonely - lonely[:, one, None] * means
+    own, own_targets = rotated(np.pad(centred[:, :one].T, ((0, 1), (0, 0))), "T"), centred[:, targets][:, judges]
     rounding = 1e-14 * gram.diagonal()[:one].sum() + 1e-300  # less of a penalty would not make the matrix definite
 
     def solved(alpha: float, right: np.ndarray) -> np.ndarray:
@@ -60,7 +65,12 @@ def best_ridge(gram: np.ndarray, n_columns: int, n_rows: int, alphas: np.ndarray
         residual = variation - (solution * (right[:, judges] + alpha * solution)).sum()
         # Each degree of freedom counts a little more than one, or a fit through every row would look like a good one.
         spare = n_rows - 1.2 * freedom(alpha)
-        return max(residual, 0) / spare**2 if spare > 0 else np.inf
+        if spare <= 0:
+            return np.inf
+        squares = np.square(own_targets - own.T @ solution).sum(axis=1)
+        pulls = np.einsum("ij,ij->j", own, solved(alpha, own)) + lonely[:, one] ** 2 / gram[one, one]
+        left_out = squares / np.maximum(n_rows * (1 - pulls), 1e-6) ** 2
+        return max(residual, 0) / spare**2 + np.maximum(left_out - squares / spare**2, 0).sum()
 
     alphas, errors = np.maximum(alphas, rounding), []
     for alpha in alphas:

@@ -46,8 +46,8 @@ def random_units(rows: Partition, n_units: int, seed: int) -> Units:
     return Units(rows.take(np.resize(picks, n_units)), rows.dtype)
 
 
-def _weighed(squares: np.ndarray, weight: np.ndarray, offset: float = 0) -> np.ndarray:
-    return (squares + offset) * weight if weight.size else squares + offset
+def _weighed(squares: np.ndarray, weight: np.ndarray) -> float:
+    return (squares * weight if weight.size else squares).sum()
 
 
 def _sample(rows: Partition, size: int, scale: np.ndarray | None, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
@@ -61,15 +61,20 @@ def _sample(rows: Partition, size: int, scale: np.ndarray | None, rng: np.random
     probes = rows.take(rows.spread_picks(N_PROBES / rows.n_active()))
     middle = Units(probes.mean(axis=0)[None], rows.dtype, Units(probes, rows.dtype, scale).scale)
     squares, total = middle.nearest_to(rows)["square"], rows.total_weight()
-    usual = sum_pieces(lambda *piece: _weighed(*piece).sum(), (squares, rows.weight), rows.n_jobs) / total or 1.0
+    usual, typical = sum_pieces(_weighed, (squares, rows.weight), rows.n_jobs) / total or 1.0, rows.mean_weight()
     marks = (np.arange(2 * size) + rng.random(2 * size)) * (2 * usual * total / size)
 
+    def chances(squares: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """A few heavy rows would take all picks, so part of each row's chance is the same for all."""
+        return (squares + usual / 2) * weight + (weight > 0) * (usual * typical / 2) if weight.size else squares + usual
+
     def draw(squares: np.ndarray, weight: np.ndarray, numbers: range) -> np.ndarray:
-        ends = _weighed(squares, weight, usual).cumsum()
+        ends = chances(squares, weight).cumsum()
         return numbers.start + ends.searchsorted(marks[marks < ends[-1]], "right")
 
     picks = np.concatenate(each_piece(draw, (squares, rows.weight, range(rows.n_rows)), rows.n_jobs))
-    return picks, usual / (squares[picks] + usual)
+    weight = rows.weight[picks] if rows.weight.size else np.ones(picks.size)
+    return picks, usual * weight / chances(squares[picks], weight)
 
 
 def _far_apart(sample: Units, mass: np.ndarray, n_units: int, rng: np.random.Generator) -> np.ndarray:
@@ -81,10 +86,10 @@ def _far_apart(sample: Units, mass: np.ndarray, n_units: int, rng: np.random.Gen
     return chosen
 
 
-def seed_units(rows: Partition, n_units: int, scale: np.ndarray | None, seed: int) -> Units:
-    """Units on rows that lie far apart. Too few distinct rows give fewer units."""
+def seed_units(rows: Partition, n_units: int, scale: np.ndarray | None, seed: int, rows_per_unit: int) -> Units:
+    """Units on rows that lie far apart, within a sample of `rows_per_unit`. Too few distinct rows give fewer units."""
     rng = np.random.default_rng(seed)
-    picks, shares = _sample(rows, max(SAMPLE_ROWS, 4 * n_units), scale, rng)
+    picks, shares = _sample(rows, max(SAMPLE_ROWS, rows_per_unit * n_units), scale, rng)
     points = rows.take(picks)
     first_of: dict[bytes, int] = {}
     firsts = [first_of.setdefault(key, place) for place, key in enumerate(_keys(points).tolist())]
