@@ -52,6 +52,20 @@ def test_score_is_scikit_learns(model):
         model.score(X[:200], both * np.nan)
 
 
+def test_a_stream_may_start_with_many_placeholders_or_with_no_count():
+    spoiled, stream = np.where(np.arange(3000) % 4 == 0, -9999, y), MLPRegressor(random_state=0)
+    counts, counting = (
+        np.random.default_rng(0).poisson(0.3, 3000) * (np.arange(3000) > 200),
+        MLPRegressor("poisson", random_state=0),
+    )
+    for batch in np.split(np.arange(3000), 100):
+        stream.partial_fit(X[batch], spoiled[batch])
+        counting.partial_fit(X[batch], counts[batch])
+    assert stream.score(X, y) > 0.5
+    assert counting.predict(X).mean() == pytest.approx(0.3, abs=0.07)
+    assert stream.fit(X, spoiled).score(X, y) > 0.95
+
+
 def test_a_placeholder_in_a_stream_or_among_validation_rows_costs_nothing():
     spoiled, stream = np.where(np.arange(3000) % 1000 == 700, -9999, y), MLPRegressor(random_state=0)
     for batch in np.split(np.arange(3000), 100):

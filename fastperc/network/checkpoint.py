@@ -115,6 +115,9 @@ class Checkpoint:
         new, woken = replace(old, centre=centre, scale=scale, mean=mean, spread=spread), inputs & (old.scale == 0)
         # Where the old units were no guide, the weights keep their rescaled values.
         kept = new if guessing else replace(old, spread=np.where(old.spread > NO_SPREAD, old.spread, spread))
+        if model.loss.name == "poisson":
+            were_zeros = old.mean <= np.log(NO_SPREAD)
+            kept = replace(kept, mean=np.where(were_zeros, mean, kept.mean))
         if streaming:  # the weights of a column that keeps growing, like a clock, would come to drown the others
             kept = replace(kept, scale=np.where(inputs & (scale < old.scale), scale, kept.scale))
         weights, biases = kept.convert(model.arrays, new)

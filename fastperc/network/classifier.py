@@ -59,9 +59,9 @@ class ClassNetwork(ClassifierMixin, NetworkEstimator):
                 raise ValueError("class_weight needs one class a row: with several labels, use sample_weight.")
             self._set_classes(np.arange(n_columns), earlier)
             labelled = rows.derive(_indicators, n_columns)
-            return Targets(
-                labelled, lambda others: others.derive(_indicators, n_columns), Loss("bernoulli"), np.zeros(n_columns)
-            )
+            shares = np.sum(labelled.each(lambda part: part.weights() @ part.y), axis=0) / labelled.total_weight()
+            biases = np.zeros(n_columns) if streaming else logit(shares.clip(1e-6, 1 - 1e-6))
+            return Targets(labelled, lambda others: others.derive(_indicators, n_columns), Loss("bernoulli"), biases)
         if streaming:
             rows, classes, factors = stream_labels(rows, self.classes_, self.class_weight), self.classes_, None
         else:

@@ -6,14 +6,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import entr
+from scipy.special import entr, expit
 
 from fastperc.kernels.simd.memory import aligned_copy
 from fastperc.network.checkpoint import starting_model
 from fastperc.network.folds import draw_sample
 from fastperc.network.layers import slope_at_zero
 from fastperc.network.model import Model
-from fastperc.network.task import Outcome, Solver, Task, mean_loss, summed_loss
+from fastperc.network.task import Outcome, Solver, Task, summed_loss
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Partition, Rows
 from fastperc.runtime.targets import class_totals
@@ -31,6 +31,7 @@ LEVEL, SOLVED = 0.99, 0.02  # held-out loss, as a share of the best so far, and 
 TOLERANCE = 0.02  # of the whole fall in the logarithm of that loss: what a stronger decay may cost
 EASING = 0.7  # the final fit has more rows than a fold and runs longer, so it bears a weaker decay
 MOST_ATTEMPTS, RETREAT = 3, 4  # at the final fit, and by which the decay falls from one to the next
+RAREST = 0.003  # a share of the rows; a label that is rarer gets no more of a say
 FEW_ERRORS = 0.02  # a share of the held-out rows, below which their count says little
 DECISIVE = 0.1  # a difference in the logarithm of the held-out loss
 THREAD_WORK = 1 << 21  # in a fold's stage; less is mostly Python, which threads cannot share
@@ -60,53 +61,61 @@ def _depth(model: Model) -> int:
     return max(1, len(model.layout.weighted) - 1)
 
 
-def _blind(model: Model, biases: np.ndarray) -> Model:
-    """A network that has nothing but these output biases."""
+def _blind(model: Model, biases: np.ndarray) -> np.ndarray:
+    """The parameters of a network that has nothing but these output biases."""
     blind = model.with_parameters(model.layout.zeros())
     blind.arrays[1][-1][:] = biases
-    return blind
+    return blind.parameters
 
 
-def _badness(errors: float, loss: float) -> float:
+def _badness(loss: float, errors: float) -> float:
     """A few confident mistakes can rule the loss, and would buy calm probabilities at the price of accuracy."""
     badness = max(loss, 1e-300) * np.sqrt(errors + FEW_ERRORS)
     return badness if badness < np.inf else 1e300
 
 
-def _says(rows: Partition, model: Model) -> np.ndarray:
-    """What each output's loss counts for. Noisy labels would silence a rare one if it counted for less."""
-    if rows.y.ndim == 1 or model.loss.name != "bernoulli":
-        return np.ones(model.layout.n_outputs)
-    shares = np.average(rows.y, axis=0, weights=rows.weight)
-    least = min(0.5, FEWEST_OF_CLASS / rows.n_rows)
-    shares = shares.clip(least, 1 - least)
-    return 1 / (entr(shares) + entr(1 - shares))
+class _Judge:
+    """Measures losses with an equal say for each target, whatever its unit, and for each label, however rare."""
+
+    def __init__(self, model: Model, biases: np.ndarray) -> None:
+        self.model, self.says = model, np.ones(biases.size)
+        if model.loss.name == "bernoulli" and biases.size > 1:
+            shares = expit(biases).clip(RAREST, 1 - RAREST)
+            self.says = 1 / (entr(shares) + entr(1 - shares))
+
+    def loss(self, rows: Rows, parameters: np.ndarray) -> float:
+        return float(summed_loss(rows, self.model.with_parameters(parameters))[0] @ self.says / rows.total_weight())
+
+    def own_loss(self, rows: Rows, outcome: Outcome) -> float:
+        """On the rows that were fitted. Where there is one loss, that takes no pass."""
+        if self.says.size > 1 and self.model.loss.name != "softmax":
+            return self.loss(rows, outcome.best)
+        return outcome.loss / self.model.rescaling.loss_units(self.model.loss)[0]
+
+    def verdict(self, rows: Partition, outcome: Outcome) -> tuple[float, float]:
+        """The loss and the share of errors on held-out rows."""
+        errors = 0.0
+        if rows.y.ndim == 1:
+            winners = rows.stack(self.model.with_parameters(outcome.best).winners, True)
+            errors = rows.weight @ (winners != rows.y) / rows.total_weight()
+        return self.loss(rows, outcome.best), errors
 
 
 class _Fold:
     """A network that goes on from stage to stage."""
 
-    def __init__(self, start: Model, seed: int, solver: Solver, sides: list[Partition], n_jobs: int | None) -> None:
-        (self.fitted, self.held_out), self.start = sides, start
-        self.task, self.solver = Task(start, [self.fitted], 0.0, seed, n_jobs), solver.for_trials(self.fitted.n_rows)
+    def __init__(self, task: Task, solver: Solver, sides: list[Partition], judge: _Judge) -> None:
+        (self.fitted, self.held_out), self.start, self.judge = sides, task.model, judge
+        self.task, self.solver = replace(task, sides=[self.fitted]), solver.for_trials(self.fitted.n_rows)
         self.trust = IN_BATCHES if self.solver.batch_share(self.fitted) < 1 else ON_ALL_ROWS
-        self.fresh = FRESH ** (1 / _depth(start))  # a signal passes through all layers
-        self.says = _says(self.fitted, start)
+        self.fresh = FRESH ** (1 / _depth(self.start))  # a signal passes through all layers
         self.least_badness, self.gains = np.inf, dict[float, float]()
 
     def _train(self, solver: Solver, task: Task, alpha: float) -> Outcome:
         return solver.train(replace(task, alpha=alpha * solver.batch_share(self.fitted)), Progress(False, 0, ""))
 
-    def _judge(self, outcome: Outcome) -> tuple[float, float, float]:
-        """On the held-out rows: the loss, the share of errors, and the loss with an equal say for each target."""
-        rows, model, errors = self.held_out, self.start.with_parameters(outcome.best), 0.0
-        losses = summed_loss(rows, model)[0] / rows.total_weight()
-        if rows.y.ndim == 1:
-            errors = rows.weight @ (rows.stack(model.winners, True) != rows.y) / rows.total_weight()
-        return losses @ model.rescaling.loss_units(model.loss), errors, losses @ self.says
-
     def advance(self, alpha: float) -> tuple[float, ...]:
-        """Train a stage. Returns the loss on its rows, and what `_judge` does."""
+        """Train a stage. Returns the loss on its rows, and the verdict on the held-out ones."""
         outcome, n_weights = self._train(self.solver, self.task, alpha), self.start.layout.n_weights
         parameters = aligned_copy(outcome.best)
         parameters[:n_weights] += self.fresh * self.start.parameters[:n_weights]
@@ -114,16 +123,16 @@ class _Fold:
             self.task, model=self.start.with_parameters(parameters), n_rows_seen=self.task.n_rows_seen + 1
         )
         self.fresh *= self.trust.fading
-        verdict = self._judge(outcome)
-        self.least_badness = min(self.least_badness, _badness(*verdict[1:]))
-        return outcome.loss, *verdict
+        verdict = self.judge.verdict(self.held_out, outcome)
+        self.least_badness = min(self.least_badness, _badness(*verdict))
+        return self.judge.own_loss(self.fitted, outcome), *verdict
 
     def gain_of_patience(self, solver: Solver, decay: float) -> float:
         """The logarithm of how much better than any stage a long fit does, at this decay on the mean loss."""
         if decay not in self.gains:
             task, alpha = replace(self.task, model=self.start), decay * self.fitted.total_weight()
             outcome = self._train(solver.for_long_trial(self.fitted.n_rows), task, alpha)
-            self.gains[decay] = np.log(self.least_badness / _badness(*self._judge(outcome)[1:]))
+            self.gains[decay] = np.log(self.least_badness / _badness(*self.judge.verdict(self.held_out, outcome)))
         return self.gains[decay]
 
 
@@ -167,7 +176,7 @@ def _path(folds: list[_Fold], strongest: float, n_jobs: int | None) -> tuple[np.
 
     for stage in range(CLEAN):
         stages.append(advance(strongest / RATIO**stage))
-        own_loss, badness, best = stages[-1][0], _badness(*stages[-1][2:]), min(curve, default=np.inf)
+        own_loss, badness, best = stages[-1][0], _badness(*stages[-1][1:]), min(curve, default=np.inf)
         curve.append(badness)
         has_learned = own_loss < 0.9 * stages[0][0]  # before that, a level loss may only mean too strong a decay
         n_level = n_level + 1 if has_learned and badness > LEVEL * best else 0
@@ -196,7 +205,7 @@ class Choice(NamedTuple):
     expected_loss: float = np.inf  # a whole fit that ends above this has missed what the trials saw
 
 
-def _choose(task: Task, solver: Solver, biases: np.ndarray, n_classes: int) -> Choice:
+def _choose(task: Task, solver: Solver, biases: np.ndarray, n_classes: int, judge: _Judge) -> Choice:
     rows, model, layout = task.sides[0], task.model, task.model.layout
     softness = min(map(slope_at_zero, layout.layers), default=1)  # logistic units need larger weights for one effect
     size = max(SAMPLE_ROWS, min(SAMPLE_SHARE * rows.n_active(), SAMPLE_ENTRIES / layout.row_entries))
@@ -210,7 +219,8 @@ def _choose(task: Task, solver: Solver, biases: np.ndarray, n_classes: int) -> C
 
     start, n_rows = starting_model(layout, model.rescaling, model.loss, biases, task.seed), sample.n_telling
     sides = sample.folds(*((5, 5) if n_rows < 400 else (3, 3) if n_rows < 1500 else (4, 1)))
-    folds = [_Fold(start, task.seed, solver, fold, task.n_jobs if len(sides) == 1 else 1) for fold in sides]
+    trial = Task(start, [], 0.0, task.seed, task.n_jobs if len(sides) == 1 else 1)
+    folds = [_Fold(trial, solver, fold, judge) for fold in sides]
     noise = _noise(sides[0][0])
     strongest, trust = STRONGEST * noise * softness * sample.spread(model), folds[0].trust
     work = sides[0][0].n_entries * layout.effort * folds[0].solver.max_iter
@@ -220,7 +230,7 @@ def _choose(task: Task, solver: Solver, biases: np.ndarray, n_classes: int) -> C
 
     # On noisy data the decay must grow with the noise of all rows, and on clean data more rows need less of it.
     blind = _blind(model, biases)
-    blind_loss = max(float(np.mean([mean_loss(fold.held_out, blind) for fold in folds])), 1e-300)
+    blind_loss = max(float(np.mean([judge.loss(fold.held_out, blind) for fold in folds])), 1e-300)
     unexplained = least_loss / blind_loss
     noisiness = float(np.clip(np.nan_to_num(2 * unexplained - 0.5), 0, 1))
     overfits = losses[-1, 0] / losses[0, 0] < 0.93 * losses[-1, 1] / losses[0, 1]
@@ -234,12 +244,13 @@ def _choose(task: Task, solver: Solver, biases: np.ndarray, n_classes: int) -> C
     # Deep networks too are slow to overfit, and so is any network on the few rows of a rare class.
     caution = (trust.caution * (1.6 if _depth(model) > 1 else 1) * sample.rarity**0.5) ** noisiness
     alpha = strongest / RATIO**stage * EASING * growth * caution
-    if n_classes > 2:  # a rare class is too small a part of the loss to show in the trials, yet must outweigh the decay
-        totals = class_totals(rows, n_classes)
+    # A rare class or label is too small a part of the loss to show in the trials, yet must outweigh the decay.
+    if biases.size > 1 and model.loss.name in ("softmax", "bernoulli"):
+        totals = class_totals(rows, n_classes) if n_classes else expit(-abs(biases)) * rows.total_weight()
         alpha = float(min([alpha, *totals[totals >= FEWEST_OF_CLASS * rows.mean_weight()]]))
     expected_loss = (blind_loss + least_loss) / 2 if unexplained < 0.9 else np.inf
     if 0.9 <= unexplained < 1:  # so faint a signal promises no more than a network that is not constant
-        expected_loss = mean_loss(rows, blind) * (1 - 1 / rows.n_active())
+        expected_loss = judge.loss(rows, blind) * (1 - 1 / rows.n_active())
     elif curve.argmin() >= CLEAN - 2 and unexplained < 0.9:  # no noise ever showed
         expected_loss = SOLVED * blind_loss
     cleanness = stage + 1.3 * (1 - noisiness)
@@ -259,7 +270,8 @@ def train_with_chosen_decay(
     task: Task, solver: Solver, biases: np.ndarray, n_classes: int, train: Callable[[Task, Solver], Outcome]
 ) -> tuple[float, Outcome]:
     """The `alpha` that was chosen, and what `train` made of it. `biases` are those of a model that has not seen X."""
-    alpha, cleanness, expected_loss = _choose(task, solver, biases, n_classes)
+    judge = _Judge(task.model, biases)
+    alpha, cleanness, expected_loss = _choose(task, solver, biases, n_classes, judge)
     rows, model, attempts = task.sides[0], task.model, []
     # Just past its best strength the decay silences a deep network altogether, and few units can settle too soon.
     for attempt in range(MOST_ATTEMPTS):
@@ -267,8 +279,8 @@ def train_with_chosen_decay(
             model = starting_model(model.layout, model.rescaling, model.loss, biases, task.seed + attempt)
         tried = replace(task, model=model, alpha=alpha / RETREAT**attempt)
         outcome = train(tried, solver.for_data(cleanness + attempt, max(rows.each(Rows.n_active))))
-        attempts.append((tried.alpha, outcome))
+        attempts.append((loss := judge.own_loss(rows, outcome), tried.alpha, outcome))
         is_cut_short = outcome.stop_reason == "max_iter" and len(outcome.history) < 100
-        if is_cut_short or outcome.loss <= expected_loss:
+        if is_cut_short or loss <= expected_loss:
             break
-    return min(attempts, key=lambda each: each[1].loss)
+    return min(attempts, key=lambda each: each[0])[1:]

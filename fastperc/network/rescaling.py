@@ -118,7 +118,7 @@ def prepared(partition: Partition, rescaling: Rescaling, loss: Loss) -> Partitio
     if y.ndim == 2 and y.shape[1] != rescaling.mean.size:
         raise ValueError(f"y has {y.shape[1]} columns, but the network has {rescaling.mean.size} outputs.")
     if loss.name == "poisson":
-        y = y * np.exp(-rescaling.mean)
+        y = (y + NO_SPREAD) * np.exp(-rescaling.mean)  # mere zeros so far are met, and pull no weight away
     elif loss.name in ("squared", "quantile"):
         y = (y - rescaling.mean) / rescaling.spread
     if rescaling.columns is None:
@@ -148,6 +148,6 @@ def target_units(moments: Moments, loss: Loss, dtype: np.dtype) -> tuple[np.ndar
     """`mean` and `spread` for numeric targets."""
     mean, variance = moments.mean_and_variance()
     if loss.name == "poisson":  # the outputs are logarithms; their loss divides by the square of their spread
-        mean = np.maximum(mean, NO_SPREAD)
+        mean = mean + NO_SPREAD
         return np.log(mean), np.clip(np.sqrt(variance) / mean, 3 * np.sqrt(np.finfo(dtype).eps), 1)
     return mean, np.where(variance > 0, np.sqrt(variance), NO_SPREAD)

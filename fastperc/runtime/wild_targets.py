@@ -9,7 +9,8 @@ import warnings
 
 import numpy as np
 
-from fastperc.runtime.moments import Moments, measure, survey
+from fastperc.kernels.moments import WILD
+from fastperc.runtime.moments import Moments, Survey, measure, survey
 from fastperc.runtime.rows import Partition, Rows, SomeRows, for_kernels
 from fastperc.runtime.scaling import Fences, fences_for
 
@@ -66,6 +67,26 @@ def _damped(partition: Partition, fences: Fences, are_few: bool, are_prices: boo
     return partition.with_targets(partition.y, partition.weights() * np.maximum(factors**2, 1e-308))
 
 
+def _without_negative_nines(partition: Partition) -> Partition:
+    is_kept = ~(_are_nines(partition.y) & (partition.y < 0)).any(axis=1)
+    return _as_features(partition.with_targets(partition.y, partition.weights() * is_kept))
+
+
+def _fences_without_nines(rows: Rows, found: Survey, earlier: Moments | None) -> Fences | None:
+    """Negative nines may be too many to stand out, as in a stream's first batch. So the others set the fences."""
+    lowest = found.origin - found.reaches[0]
+    if lowest.min() > -98 or not _are_nines(lowest).any():
+        return None
+    others = rows.derive(_without_negative_nines)
+    if not (moments := measure(others, earlier) if others.n_active() else earlier):
+        return None
+    mean, variance = moments.mean_and_variance()
+    spread = np.where(variance > 0, np.sqrt(variance), abs(mean) / 10)  # one row has only its size to go by
+    fences = Fences(np.arange(mean.size), mean, spread, WILD * spread, np.ones(mean.size, bool))
+    is_far = (spread > 0) & (mean - lowest > fences.reach)
+    return fences.only(is_far) if is_far.any() else None
+
+
 def tame_targets(rows: SomeRows, earlier: Moments | None = None) -> tuple[SomeRows, Moments]:
     """The rows, with those of errors weighted down, and the moments of their matrix of targets.
 
@@ -73,7 +94,7 @@ def tame_targets(rows: SomeRows, earlier: Moments | None = None) -> tuple[SomeRo
     """
     targets = rows.derive(_as_features)
     found = survey(targets, earlier)
-    if not (fences := fences_for(targets, found, earlier)):
+    if not (fences := fences_for(targets, found, earlier) or _fences_without_nines(rows, found, earlier)):
         return rows, found.moments
     are_few = not earlier and sum(rows.each(_n_wild, fences)) <= min(FEW_ROWS, FEW_SHARE * rows.n_active())
     rows = rows.derive(_damped, fences, are_few, not (earlier or are_few) and _are_prices(rows, fences))

@@ -286,3 +286,12 @@ def test_a_rare_flag_of_large_effect_is_learned_without_the_noise():
     X[:, 5] = rng.random(len(X)) < 0.002
     y = X[:, 0] + rng.normal(size=len(X)) + 20 * X[:, 5]
     assert MLPRegressor(random_state=0).fit(X[:3000], y[:3000]).score(X[3000:], y[3000:]) > 0.6
+
+
+@each_regressor
+def test_the_unit_of_one_target_changes_nothing(kind):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 8))
+    Y = np.column_stack([X[:, 0] + X[:, 1] ** 2, X[:, 2] * X[:, 3]]) + rng.normal(size=(2000, 2)) * [2, 0.1]
+    one, other = (kind(random_state=0).fit(X, Y * units).predict(X) / units for units in ([1, 1], [1, 2**17]))
+    assert_array_equal(one, other)
