@@ -79,6 +79,7 @@ def _perceptron():
         *cross(fixed, "fit", [SMALL_10, LETTER], [scikit], SCORE, slow=[WIDE_10, MANY], topic=topics.JOINT),
         *cross([fixed, each_class], "fit", [TEXT_20], [scikit], SCORE),
         *cross(default, "fit", [RAW_SPAM, table("banknote"), table("mushroom"), SMS, TALL], streams[:1], SCORE),
+        *cross(default, "fit", [table("car", n_seeds=5), SOIL], streams[:1], SCORE),
         *cross(default, "fit", [table("sonar", n_seeds=5)], [peer(patient, "Perceptron, 3,000 epochs")], ROUGH_SCORE),
         *cross(
             default, "partial_fit", [SMALL.by(1), SMALL_10.by(1), TALL.by(1000), TEXT_20.by(100)], streams, ROUGH_SCORE
@@ -88,7 +89,7 @@ def _perceptron():
             fixed, "predict", [SMALL.by(1), TALL.by(1), TALL.by(100), TALL, TALL_64, TALL.frame(), TALL.frame().by(1)]
         ),
         *predictions(fixed, "predict", [SMALL_10, WIDE_10.by(1), WIDE_10, MANY, TEXT, TEXT_20, TEXT_20.by(1)]),
-        *predictions(fixed, "decision_function", [SMALL, WIDE_10, TEXT_20]),
+        *predictions(fixed, "decision_function", [SMALL, planes(5_000, 20, 10), WIDE_10, TEXT_20]),
         *predictions(fixed, "score", [SMALL]),
     ]
 
@@ -116,6 +117,7 @@ def _hyperplanes():
             checks.RIDGE,
             slow=[WIDE_10, TEXT_20],
         ),
+        *cross(margin, "fit", [planes(100, 4, 3, "float64")], hinge, checks.HINGE, **to_margin),
         *cross(margin, "fit", [SMALL], [*hinge, peer(svm.SVC(kernel="linear"))], checks.HINGE, **to_margin),
         *cross(
             margin,
@@ -143,6 +145,7 @@ def _hyperplanes():
             slow=[LETTER, RAW_DIGITS],
             **to_descent,
         ),
+        *cross(descent, "fit", [planes(300, 2_000, dtype="float64")], [lbfgs, newton], checks.LOGISTIC, **to_descent),
         *cross(descent, "fit", [SMS, TEXT], [lbfgs, newton, liblinear], checks.LOGISTIC, **to_descent),
         *cross(descent, "fit", [], [lbfgs, newton], checks.LOGISTIC, slow=[MANY, TEXT_20, RAW_PIXELS], **to_descent),
         *cross(

@@ -60,23 +60,28 @@ def best_ridge(gram: np.ndarray, n_columns: int, n_rows: int, alphas: np.ndarray
         down, up = lapack.dpttrf(damped, beside)[0], lapack.dpttrf(damped[::-1], beside[::-1])[0][::-1]
         return damped.size - (alpha / (down + up - damped)).sum()
 
-    def error_at(alpha: float) -> float:
+    def estimate(alpha: float) -> tuple[float, float, float]:
+        """The error of generalised cross-validation, the penalty, and the rows that its fit has to spare."""
         solution = solved(alpha, right[:, judges])
         residual = variation - (solution * (right[:, judges] + alpha * solution)).sum()
         # Each degree of freedom counts a little more than one, or a fit through every row would look like a good one.
         spare = n_rows - 1.2 * freedom(alpha)
-        if spare <= 0:
-            return np.inf
-        squares = np.square(own_targets - own.T @ solution).sum(axis=1)
-        pulls = np.einsum("ij,ij->j", own, solved(alpha, own)) + lonely[:, one] ** 2 / gram[one, one]
-        left_out = squares / np.maximum(n_rows * (1 - pulls), 1e-6) ** 2
-        return max(residual, 0) / spare**2 + np.maximum(left_out - squares / spare**2, 0).sum()
+        return max(residual, 0) / spare**2 if spare > 0 else np.inf, alpha, spare
 
-    alphas, errors = np.maximum(alphas, rounding), []
-    for alpha in alphas:
-        errors.append(error_at(alpha))
-        if errors[-1] > OVERFITTED * min(errors):
+    def missed(alpha: float, spare: float) -> float:
+        """What that error lacks of those of the lonely rows."""
+        squares = np.square(own_targets - own.T @ solved(alpha, right[:, judges])).sum(axis=1)
+        pulls = np.einsum("ij,ij->j", own, solved(alpha, own)) + lonely[:, one] ** 2 / gram[one, one]
+        return np.maximum(squares / np.maximum(n_rows * (1 - pulls), 1e-6) ** 2 - squares / spare**2, 0).sum()
+
+    estimates = []
+    for alpha in np.maximum(alphas, rounding).tolist():
+        estimates.append(estimate(alpha))
+        if estimates[-1][0] > OVERFITTED * min(estimates)[0]:
             break
-    error, alpha = min(errors), float(alphas[np.argmin(errors)])
+    error, alpha = np.inf, estimates[0][1]
+    for least, other, spare in sorted(estimates):
+        if least < error:
+            error, alpha = min((error, alpha), (least + missed(other, spare), other))
     coef = np.ascontiguousarray(rotated(solved(alpha, right), "N")[:one].T)
     return Ridge(error, alpha, coef, means[targets] - coef @ means[:one])
