@@ -137,9 +137,8 @@ class _Fold:
 
 
 def _luck(errors: float, folds: list[_Fold]) -> float:
-    """How far chance moves the logarithm of a stage's badness: by a standard error, or less among several folds."""
-    n_held_out = sum(fold.held_out.n_rows for fold in folds)
-    return np.sqrt(errors / n_held_out) / (errors + FEW_ERRORS) / (2 * len(folds))
+    """How far chance moves the logarithm of a stage's badness: by a standard error, which several folds even out."""
+    return np.sqrt(errors / folds[0].held_out.n_rows) / (errors + FEW_ERRORS) / 2 if len(folds) == 1 else 0.0
 
 
 def _patience_pays(folds: list[_Fold], solver: Solver, needed: float) -> bool:
