@@ -30,7 +30,7 @@ class _Memory:
     """The latest moves, and how each changed the slope."""
 
     def __init__(self, size: int) -> None:
-        n_pairs = 10 if size < 5000 else 5
+        n_pairs = 10 if size < 5000 else 5 if size < 500_000 else 2  # beyond the caches, pairs cost more than they tell
         self.moves, self.changes = np.empty((2, n_pairs, size))
         self.bends, self.order = np.empty(n_pairs), np.empty(0, np.intp)
 
