@@ -117,6 +117,7 @@ class Run:
         state, (block, picks) = self.state, self.rows.select(order)
         n_steps = -(-picks.size // self.learner.batch_size)
         plan = self.rates(state.n_steps + np.arange(n_steps)), state.n_steps, state.seed
-        arguments = block.X, picks, state.machine, self.learner, plan, self.scratch, new_counters(n_steps)
-        run_tasks(lambda _: run_steps(*arguments), self.n_members, self.rows.n_jobs)
+        arguments = block.X, picks, state.machine, self.learner, plan, self.scratch
+        counters, n_members = new_counters(n_steps, len(self.scratch.hidden)), self.n_members
+        run_tasks(lambda member: run_steps(*arguments, (counters, member / n_members)), n_members, self.rows.n_jobs)
         state.n_steps += n_steps

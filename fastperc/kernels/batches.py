@@ -68,17 +68,18 @@ _step_sparse_layer = by_storage(lambda X, batch, stride, learner, count, factor,
 
 @kernel
 def run_batches(
-    block: Block, picks: np.ndarray, network: Network, learner: Learner, plan: Any, scratch: Any, counters: Any
+    block: Block, picks: np.ndarray, network: Network, learner: Learner, plan: Any, scratch: Any, team: Any
 ) -> None:
-    """Learn from the rows `picks`, together with any other threads that were given these `counters`.
+    """Learn from the rows `picks`, together with any other threads that were given the counters in `team`.
 
     `plan` is each step's rate, the number of steps before these, and a seed for dropout.
     """
     (rates, n_before, seed), stride, size = plan, network.layers[0].own.stride, learner.parameters.size
     n_sparse, n_chunks = learner.last_steps.size * stride, len(learner.gradients)
+    counters, place = team
     phases = n_chunks, learner.squares.size, -(-(size - n_sparse) // SLICE)
     while True:
-        step, phase, number = claim(counters, phases)
+        step, phase, number = claim(counters, phases, place)
         if step < 0:
             return
         first, count = step * learner.batch_size, n_before + step + 1

@@ -99,16 +99,17 @@ def run_passes(
     network: Network,
     descent: Descent,
     scratch: Any,
-    counters: Any,
+    team: Any,
     records: Any,
 ) -> None:
-    """Share passes with any other threads that were given these `counters`, whose N_STEPS ends as their number.
+    """Share passes with any other threads that were given the counters in `team`; N_STEPS ends as their number.
 
     `blocks` holds the rows of each side, and `records` (passes, 2) gets their mean losses.
     """
+    counters, place = team
     phases, rule = (len(chunks.spans), 1, -(-descent.parameters.size // SLICE)), descent.stopping[0]
     while True:
-        step, phase, number = claim(counters, phases)
+        step, phase, number = claim(counters, phases, place)
         if step < 0:
             return
         if phase == 0:

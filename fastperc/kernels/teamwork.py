@@ -12,20 +12,35 @@ from fastperc.kernels.simd.atomics import atomic_add, atomic_get, atomic_swap_if
 from fastperc.kernels.simd.memory import load_padded, store_padded
 from fastperc.kernels.simd.tile import fma, vector_like, width
 
-CLAIMED, FINISHED, N_STEPS = 0, 8, 16  # in the counters, a cache line each; a task may lower the number of steps
+CLAIMED, FINISHED, N_STEPS, TAKEN = 0, 8, 16, 24  # in the counters, a cache line each; a task may lower N_STEPS
 SPINS = 200  # looks at the counters before a waiting thread offers its core to others
 SLICE = 4096  # parameters that one task steps: their sums and state stay in the first-level cache
 
 
-def new_counters(n_steps: int) -> np.ndarray:
-    counters = np.zeros(N_STEPS + 1, np.int64)
+def new_counters(n_steps: int, n_chunks: int, n_parameters: int = 0) -> np.ndarray:
+    """With room to mark each chunk, and each slice of the parameters, with the latest phase that took it."""
+    counters = np.zeros(TAKEN + 8 * max(n_chunks, -(-n_parameters // SLICE)), np.int64)
     counters[N_STEPS] = n_steps
     return counters
 
 
 @inlined
-def claim(counters: np.ndarray, phases: tuple[int, int, int]) -> tuple[int, int, int]:
-    """Wait for a task, and return its step, phase and number in that phase; or a step of -1 when all are claimed."""
+def _take(counters: np.ndarray, mark: int, n_tasks: int, place: float) -> int:
+    """The first free task from this `place` on. A thread that comes back to its own finds their data in its cache."""
+    number = int(place * n_tasks)
+    while True:
+        earlier = atomic_get(counters, TAKEN + 8 * number)
+        if earlier != mark and atomic_swap_if(counters, TAKEN + 8 * number, earlier, mark):
+            return number
+        number = number + 1 if number + 1 < n_tasks else 0
+
+
+@inlined
+def claim(counters: np.ndarray, phases: tuple[int, int, int], place: float) -> tuple[int, int, int]:
+    """Wait for a task, and return its step, phase and number in that phase; or a step of -1 when all are claimed.
+
+    `place` is the thread's own in the team, from 0 to below 1.
+    """
     n_looks = 0
     while True:
         n_finished, task = atomic_get(counters, FINISHED), atomic_get(counters, CLAIMED)
@@ -37,7 +52,7 @@ def claim(counters: np.ndarray, phases: tuple[int, int, int]) -> tuple[int, int,
             number -= phases[phase]
             phase += 1
         if n_finished >= task - number and atomic_swap_if(counters, CLAIMED, task, task + 1):
-            return step, phase, number
+            return step, phase, _take(counters, task - number + 1, phases[phase], place)
         n_looks += 1
         if n_looks > SPINS:
             give_way()

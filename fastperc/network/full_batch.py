@@ -56,10 +56,11 @@ def _shared_passes(task: Task, model: Model, descent: Descent, chunks: Chunks) -
 
     def call() -> np.ndarray:
         records = np.empty((min(MOST_PASSES, 1 + int(CALL_WORK * n_members / work)), 2))
-        counters = new_counters(len(records))
+        counters = new_counters(len(records), len(chunks.spans), layout.n_parameters)
 
-        def join(_: int) -> None:
-            run_passes(blocks, chunks, model.network, descent, layout.thread_scratch(), counters, records)
+        def join(member: int) -> None:
+            team = counters, member / n_members
+            run_passes(blocks, chunks, model.network, descent, layout.thread_scratch(), team, records)
 
         run_tasks(join, n_members, task.n_jobs)
         return records[: counters[N_STEPS]]

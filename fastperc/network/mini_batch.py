@@ -103,10 +103,14 @@ class Run:
 
         def call(first: int, last: int) -> None:
             block, picks = partition.select(order[first * size : last * size])
-            plan, counters = (rates[first:last], self.state.n_steps, self.seed), new_counters(last - first)
+            plan, counters = (
+                (rates[first:last], self.state.n_steps, self.seed),
+                new_counters(last - first, *learner.gradients.shape),
+            )
 
-            def join(_: int) -> None:
-                run_batches(block, picks, self.model.network, learner, plan, layout.thread_scratch(), counters)
+            def join(member: int) -> None:
+                team = counters, member / n_members
+                run_batches(block, picks, self.model.network, learner, plan, layout.thread_scratch(), team)
 
             run_tasks(join, n_members, self.n_jobs)
             self.state.n_steps += last - first

@@ -47,7 +47,7 @@ def test_steps(n_visible, n_hidden, n_chains, skips_zeros, dtype, is_sparse):
     scratch = guarded(new_scratch(machine, n_rows, n_rows, n_chains, edges.size - 1), guards)
     scratch.visible[0, :n_visible], scratch.turned_hidden[:, :n_chains] = centres[0], chains.T
     picks, rates = rng.permutation(23), np.array([0.05, 0.03, 0.02])
-    run_steps(X, picks, machine, learner, (rates, 4, 9), scratch, new_counters(3))
+    run_steps(X, picks, machine, learner, (rates, 4, 9), scratch, (new_counters(3, len(scratch.hidden)), 0.5))
     for step, rate in enumerate(rates):
         reference.step(twin, visible[picks[10 * step :][:10]], chains, centres, 10, (rate, 4 + step, 9))
     assert_array_equal(learner.chains, with_padding(chains, dtype))

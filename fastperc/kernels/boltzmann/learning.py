@@ -137,16 +137,16 @@ def _step_visible(machine: Machine, learner: Learner, scratch: Scratch, n_rows: 
 
 @kernel
 def run_steps(
-    X: Any, picks: np.ndarray, machine: Machine, learner: Learner, plan: Any, scratch: Scratch, counters: np.ndarray
+    X: Any, picks: np.ndarray, machine: Machine, learner: Learner, plan: Any, scratch: Scratch, team: Any
 ) -> None:
-    """Learn from the rows `picks`, together with any other threads that were given these `counters`.
+    """Learn from the rows `picks`, together with any other threads that were given the counters in `team`.
 
     `plan` is each step's rate, the number of steps before these, and a seed. The scratch comes with the visible
     centre in its first row, and with the chains in `turned_hidden`.
     """
-    (rates, n_before, seed), n_slices = plan, len(scratch.hidden)
+    (rates, n_before, seed), (counters, place), n_slices = plan, team, len(scratch.hidden)
     while True:
-        step, phase, number = claim(counters, (n_slices, 1, n_slices))
+        step, phase, number = claim(counters, (n_slices, 1, n_slices), place)
         if step < 0:
             return
         batch, count = picks[step * learner.batch_size : (step + 1) * learner.batch_size], n_before + step
