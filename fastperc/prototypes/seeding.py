@@ -7,7 +7,7 @@ from fastperc.kernels.prototypes import spread_out
 from fastperc.prototypes.units import Units
 from fastperc.runtime.picks import CALL_WORK
 from fastperc.runtime.pieces import each_piece, sum_pieces
-from fastperc.runtime.rows import Partition
+from fastperc.runtime.rows import GOLDEN_STEP, Partition
 
 SAMPLE_ROWS = 1024  # the fewest among which units start
 N_PROBES = 128  # rows that show where the middle is
@@ -62,7 +62,7 @@ def _sample(rows: Partition, size: int, scale: np.ndarray | None, rng: np.random
     middle = Units(probes.mean(axis=0)[None], rows.dtype, Units(probes, rows.dtype, scale).scale)
     squares, total = middle.nearest_to(rows)["square"], rows.total_weight()
     usual, typical = sum_pieces(_weighed, (squares, rows.weight), rows.n_jobs) / total or 1.0, rows.mean_weight()
-    marks = (np.arange(2 * size) + rng.random(2 * size)) * (2 * usual * total / size)
+    jitter, stride = rng.random(2 * size), 2 * usual * total / size
 
     def chances(squares: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """A few heavy rows would take all picks, so part of each row's chance is the same for all."""
@@ -70,6 +70,8 @@ def _sample(rows: Partition, size: int, scale: np.ndarray | None, rng: np.random
 
     def draw(squares: np.ndarray, weight: np.ndarray, numbers: range) -> np.ndarray:
         ends = chances(squares, weight).cumsum()
+        # Each piece has a jitter of its own, or pieces that are shorter than a stride might all go without a pick.
+        marks = (np.arange(jitter.size) + (jitter + numbers.start * GOLDEN_STEP) % 1) * stride
         return numbers.start + ends.searchsorted(marks[marks < ends[-1]], "right")
 
     picks = np.concatenate(each_piece(draw, (squares, rows.weight, range(rows.n_rows)), rows.n_jobs))
