@@ -10,6 +10,7 @@ from fastperc.kernels.losses import LOSSES
 from fastperc.linear.design import Design
 from fastperc.linear.gram import gram_of
 from fastperc.linear.margin.coordinates import geometry_of
+from fastperc.linear.margin.hinges import Hinges
 from fastperc.linear.stream import Stream
 from fastperc.reference import linear as plain
 from fastperc.reference import margin as plain_margin
@@ -139,3 +140,9 @@ def test_rounded_hinge(n_rows, cap):
     rounded_hinge.follow_line(signs, stiffness, raw, scores, 0.3)
     assert_allclose(raw, plain_hinge.follow_line(hinges, start, direction, 0.3))
     assert guards.intact()
+
+    searched = Hinges(*hinges, n_jobs=1)
+    searched.raw[:] = start
+    length = searched.search_line(direction, 2.0, 0.1)
+    assert abs(0.1 * length - 2.0 + plain_hinge.probe_line(hinges, start, direction, length)[0]) <= 0.02
+    assert_allclose(searched.raw, plain_hinge.follow_line(hinges, start, direction, length))

@@ -47,10 +47,10 @@ def test_scores_probabilities_and_winners_match_the_reference(storage, dtype, sh
 @pytest.mark.parametrize("factor", [1e-60, 1e-25, 1e25, 1e60])
 @pytest.mark.parametrize("n_columns", [5, 50])
 def test_weights_beyond_the_range_of_float32(factor, n_columns):
-    X, coef, intercept = problem(1000, n_columns, 4, np.float32)
-    assert_allclose(
-        block_scores(block_of(X), coef * factor, intercept * factor) / factor, X @ coef.T + intercept, 0, 1e-4
-    )
+    for n_rows, tolerance in (40, {"rtol": 1e-4}), (1000, {"rtol": 0, "atol": 1e-4}):  # of many, some score about 0
+        X, coef, intercept = problem(n_rows, n_columns, 4, np.float32)
+        scores = block_scores(block_of(X), coef * factor, intercept * factor) / factor
+        assert_allclose(scores, X @ coef.T + intercept, **tolerance)
 
 
 def test_float32_rows_keep_their_winner_under_an_intercept_that_all_classes_share():
