@@ -14,7 +14,7 @@ from fastperc.kernels.simd.memory import aligned_copy, padded
 from fastperc.kernels.teamwork import new_counters
 from fastperc.network.order import epoch_order
 from fastperc.runtime.rows import Partition, power_of_two
-from fastperc.runtime.threads import n_threads, run_tasks, stop_if_abandoned
+from fastperc.runtime.threads import n_threads, run_team, stop_if_abandoned
 
 MOST_CHAINS = 256
 MOST_NUMBERS = 1 << 30  # in the weights, or in the states of a batch
@@ -118,6 +118,6 @@ class Run:
         n_steps = -(-picks.size // self.learner.batch_size)
         plan = self.rates(state.n_steps + np.arange(n_steps)), state.n_steps, state.seed
         arguments = block.X, picks, state.machine, self.learner, plan, self.scratch
-        counters, n_members = new_counters(n_steps, len(self.scratch.hidden)), self.n_members
-        run_tasks(lambda member: run_steps(*arguments, (counters, member / n_members)), n_members, self.rows.n_jobs)
+        counters = new_counters(n_steps, len(self.scratch.hidden))
+        run_team(lambda team: run_steps(*arguments, team), counters, self.n_members, self.rows.n_jobs)
         state.n_steps += n_steps

@@ -42,7 +42,7 @@ class RecordEncoder:
     It can be pickled and shared among threads, and a later fit of the encoder leaves it as it is.
     """
 
-    __slots__ = "__dict__", "_encoders"  # closures over the plans, which are no part of its state
+    __slots__ = "__dict__", "_encoders", "unread"  # the last two follow from the plans, and are no part of its state
 
     owner: str  # the encoder's class, for messages
     names: tuple[str, ...]
@@ -54,12 +54,10 @@ class RecordEncoder:
     def __post_init__(self) -> None:
         self._encoders: list[CellEncoder]
         object.__setattr__(self, "_encoders", list(map(_cell_encoder, self.names, self.plans)))
-
-    @property
-    def unread(self) -> set[str]:
-        """The columns that give no input."""
+        self.unread: frozenset[str]  # the columns that give no input
         pairs = zip(self.names, self.plans, strict=True)
-        return {name for name, plan in pairs if not (isinstance(plan, LogPlan) or plan.n_inputs)}
+        unread = frozenset(name for name, plan in pairs if not (isinstance(plan, LogPlan) or plan.n_inputs))
+        object.__setattr__(self, "unread", unread)
 
     def __reduce__(self) -> Any:
         return type(self), (self.owner, self.names, self.by_name, self.plans, self.feature_range, self.dtype)

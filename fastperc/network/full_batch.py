@@ -16,7 +16,7 @@ from fastperc.network.stopping import Stopping, stop_reason
 from fastperc.network.task import Outcome, Task, gradient_cost, summed_loss
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import BLOCK_WORK, Partition, Rows
-from fastperc.runtime.threads import n_threads, run_tasks
+from fastperc.runtime.threads import n_threads, run_team
 
 CALL_WORK = 2 * BLOCK_WORK  # in one compiled call: some tens of milliseconds
 MOST_PASSES = 1 << 14
@@ -58,11 +58,10 @@ def _shared_passes(task: Task, model: Model, descent: Descent, chunks: Chunks) -
         records = np.empty((min(MOST_PASSES, 1 + int(CALL_WORK * n_members / work)), 2))
         counters = new_counters(len(records), len(chunks.spans), layout.n_parameters)
 
-        def join(member: int) -> None:
-            team = counters, member / n_members
+        def join(team: tuple[np.ndarray, float]) -> None:
             run_passes(blocks, chunks, model.network, descent, layout.thread_scratch(), team, records)
 
-        run_tasks(join, n_members, task.n_jobs)
+        run_team(join, counters, n_members, task.n_jobs)
         return records[: counters[N_STEPS]]
 
     while not descent.stopping["over"]:

@@ -21,7 +21,7 @@ from fastperc.network.stopping import Stopping, stop_reason
 from fastperc.network.task import Outcome, Solver, Task, mean_loss
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import BLOCK_WORK, MAX_CHUNKS, Partition, Rows, power_of_two
-from fastperc.runtime.threads import n_threads, run_tasks
+from fastperc.runtime.threads import n_threads, run_team
 
 TRIAL_ROWS, TRIAL_BATCH, TRIAL_STEPS = 1100, 64, 70  # on fewer rows, Rprop's trials are as quick and surer
 LONG_TRIAL_STEPS, LONG_TRIAL_EPOCHS = 2000, 60
@@ -103,16 +103,12 @@ class Run:
 
         def call(first: int, last: int) -> None:
             block, picks = partition.select(order[first * size : last * size])
-            plan, counters = (
-                (rates[first:last], self.state.n_steps, self.seed),
-                new_counters(last - first, *learner.gradients.shape),
-            )
+            plan = rates[first:last], self.state.n_steps, self.seed
 
-            def join(member: int) -> None:
-                team = counters, member / n_members
+            def join(team: tuple[np.ndarray, float]) -> None:
                 run_batches(block, picks, self.model.network, learner, plan, layout.thread_scratch(), team)
 
-            run_tasks(join, n_members, self.n_jobs)
+            run_team(join, new_counters(last - first, *learner.gradients.shape), n_members, self.n_jobs)
             self.state.n_steps += last - first
 
         learner.losses[:] = 0

@@ -13,7 +13,7 @@ from fastperc.prototypes.seeding import seed_units
 from fastperc.prototypes.units import Units
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
 from fastperc.runtime.parameters import COUNT, ITERATIVE
-from fastperc.runtime.pieces import sum_pieces
+from fastperc.runtime.pieces import sum_pieces, weighted_sum
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.rows import Partition
 from fastperc.runtime.saved import Saved
@@ -25,7 +25,7 @@ IDLE_PICKS = 100  # for each unit: in a stream, a unit that wins none of so many
 def _unpack(nearest: np.ndarray, weight: np.ndarray, labels: np.ndarray) -> float:
     """Fill `labels`, and return the weighted sum of the squares."""
     labels[:] = nearest["unit"]
-    return (nearest["square"] * weight if weight.size else nearest["square"]).sum()
+    return weighted_sum(nearest["square"], weight)
 
 
 class CompetitiveLearning(ClusterMixin, Quantizer):

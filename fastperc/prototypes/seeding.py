@@ -6,7 +6,7 @@ from fastperc.kernels.distances import ROWS
 from fastperc.kernels.prototypes import spread_out
 from fastperc.prototypes.units import Units
 from fastperc.runtime.picks import CALL_WORK
-from fastperc.runtime.pieces import each_piece, sum_pieces
+from fastperc.runtime.pieces import each_piece, sum_pieces, weighted_sum
 from fastperc.runtime.rows import GOLDEN_STEP, Partition
 
 SAMPLE_ROWS = 1024  # the fewest among which units start
@@ -46,10 +46,6 @@ def random_units(rows: Partition, n_units: int, seed: int) -> Units:
     return Units(rows.take(np.resize(picks, n_units)), rows.dtype)
 
 
-def _weighed(squares: np.ndarray, weight: np.ndarray) -> float:
-    return (squares * weight if weight.size else squares).sum()
-
-
 def _sample(rows: Partition, size: int, scale: np.ndarray | None, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     """About `size` picks, and the weight that each stands for.
 
@@ -61,7 +57,8 @@ def _sample(rows: Partition, size: int, scale: np.ndarray | None, rng: np.random
     probes = rows.take(rows.spread_picks(N_PROBES / rows.n_active()))
     middle = Units(probes.mean(axis=0)[None], rows.dtype, Units(probes, rows.dtype, scale).scale)
     squares, total = middle.nearest_to(rows)["square"], rows.total_weight()
-    usual, typical = sum_pieces(_weighed, (squares, rows.weight), rows.n_jobs) / total or 1.0, rows.mean_weight()
+    usual = sum_pieces(weighted_sum, (squares, rows.weight), rows.n_jobs) / total or 1.0
+    typical = rows.mean_weight()
     jitter, stride = rng.random(2 * size), 2 * usual * total / size
 
     def chances(squares: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
+import numpy as np
+
 from fastperc.runtime.threads import Result, add, run_tasks
 
 PIECE_ROWS = 1 << 16
@@ -25,3 +27,8 @@ def each_piece(task: Callable[..., Result], vectors: tuple, n_jobs: int | None, 
 
 def sum_pieces(task: Callable[..., Result], vectors: tuple, n_jobs: int | None, *args: Any) -> Result:
     return reduce(add, each_piece(task, vectors, n_jobs, *args))
+
+
+def weighted_sum(values: np.ndarray, weight: np.ndarray) -> float:
+    """An empty `weight` counts each value once."""
+    return (values * weight if weight.size else values).sum()

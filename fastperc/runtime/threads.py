@@ -109,6 +109,11 @@ def add(left: Any, right: Any) -> Any:
     return left
 
 
+def run_team(work: Callable[[tuple[Any, float]], None], counters: Any, n_members: int, n_jobs: int | None) -> None:
+    """Give each member the shared `counters` and its own place in the team, which `kernels/teamwork.py` explains."""
+    run_tasks(lambda member: work((counters, member / n_members)), n_members, n_jobs)
+
+
 def sum_tasks(task: Callable[[int], Result], n_tasks: int, n_jobs: int | None) -> Result:
     """`task(0) + task(1) + ...`, across threads but in that order, holding few results at a time."""
     finished: dict[int, Result] = {}

@@ -8,7 +8,7 @@ from fastperc.runtime.pieces import each_piece, sum_pieces
 
 
 class Hinges:
-    """Rounded off around `multipliers`, for a plane that gives the rows `scores`."""
+    """The hinges of all rows. They start rounded off around multipliers of 0, for a plane that scores each row 0."""
 
     def __init__(self, signs: np.ndarray, caps: np.ndarray, stiffness: np.ndarray, n_jobs: int | None) -> None:
         self.signs, self.caps, self.stiffness, self.n_jobs = signs, caps, stiffness, n_jobs
@@ -54,9 +54,13 @@ class Hinges:
         multipliers = np.empty(scores.size)
 
         def renew(
-            signs: np.ndarray, caps: np.ndarray, stiffness: np.ndarray, raw: np.ndarray, *others: np.ndarray
+            signs: np.ndarray,
+            caps: np.ndarray,
+            stiffness: np.ndarray,
+            raw: np.ndarray,
+            scores: np.ndarray,
+            dual: np.ndarray,
         ) -> tuple[float, float]:
-            scores, dual = others
             np.minimum(np.maximum(raw, 0, out=dual), caps, out=dual)
             stiffness *= stiffening
             np.add(dual, stiffness * (1 - signs * scores), out=raw)

@@ -34,8 +34,9 @@ def _by_columns(design: Design[Partition], bends: np.ndarray, n_curved: float, s
         hessian = Z.T * bends[curved] @ Z
     else:
         rows = design.rows.with_targets(design.rows.y, bends)
-        hessian = design.products(gram_of(rows, design.centre, share=0.03 + n_curved / bends.size))
-    diagonal = hessian.ravel("K")[:: slope.size + 1]
+        share = 0.03 + n_curved / bends.size  # of the work on all rows: passing over the others takes time too
+        hessian = design.products(gram_of(rows, design.centre, share=share))
+    diagonal = np.einsum("ii->i", hessian)
     diagonal[:-1] += 1
     diagonal *= 1 + 1e-14  # which keeps it regular
     scale = diagonal**-0.5
@@ -108,7 +109,8 @@ def by_newton(
     """`signs` is +1 or -1 for each row. A row's cap is `C` times its `weight`, which is about 1."""
     # An easy start: all rows lie on the rounded part, which is mild beside the penalty however large X is.
     stiffness = weight * min(C / 2, 5 / (design.mean_length or 1.0))
-    hinges = Hinges(signs, C * weight if np.inf > C else np.where(weight > 0, C, 0), stiffness, design.rows.n_jobs)
+    caps = C * weight if np.isfinite(C) else np.where(weight > 0, C, 0)  # infinity times 0 would be NaN
+    hinges = Hinges(signs, caps, stiffness, design.rows.n_jobs)
     plane, pulled = np.zeros((2, design.squares.size))  # the latter by the forces
     best, n_steps, n_idle = Solution(plane, np.zeros(signs.size), 0, 1.0), 0, 0
     for _ in range(MAX_ROUNDS):

@@ -50,8 +50,8 @@ class Perceptron(LinearClassifier):
     max_iter : int
         The most epochs. An epoch is as many picks as there are rows.
     n_iter_no_change : int, "auto" or None
-        Progress has stalled after this many epochs without fewer updates. "auto" is 5, or more for few rows.
-        None never stops for lack of progress.
+        Progress has stalled after this many epochs without fewer updates. "auto" is 5, or more for few rows
+        or many classes. None never stops for lack of progress.
     selection : {"random", "shuffle", "cyclic"}
         Picks with replacement, each row once in random order, or the rows in order.
     init : {"random", "zeros"}
