@@ -9,7 +9,7 @@ import fastperc
 from benchmarks.workloads import linear_problem
 from fastperc import kernels, reference
 from fastperc.layers import Dense, Layout
-from fastperc.reference.serving import dense
+from fastperc.reference.serving.row import dense
 
 MODULES = {"fastperc": kernels, "numpy": reference}
 DTYPES = ["float32", "float64"]

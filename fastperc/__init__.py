@@ -13,17 +13,17 @@ _HOMES = {
     "KohonenMap": "prototypes.kohonen",
     "LeastSquaresClassifier": "linear.least_squares",
     "LogScaler": "encoding.log_scaler",
-    "MLPClassifier": "network.mlp",
-    "MLPRegressor": "network.mlp",
+    "MLPClassifier": "network.estimators.mlp",
+    "MLPRegressor": "network.estimators.mlp",
     "MaxMarginClassifier": "linear.margin.estimator",
-    "NetworkClassifier": "network.any_layers",
-    "NetworkRegressor": "network.any_layers",
+    "NetworkClassifier": "network.estimators.any_layers",
+    "NetworkRegressor": "network.estimators.any_layers",
     "Perceptron": "linear.perceptron.estimator",
     "RBFClassifier": "prototypes.rbf",
     "RBFRegressor": "prototypes.rbf",
-    "Rprop": "network.rprop",
-    "RpropClassifier": "network.rprop_networks",
-    "RpropRegressor": "network.rprop_networks",
+    "Rprop": "network.training.rprop",
+    "RpropClassifier": "network.estimators.rprop_networks",
+    "RpropRegressor": "network.estimators.rprop_networks",
     "TableEncoder": "encoding.table",
     "ThermometerEncoder": "encoding.thermometer",
     "TopologySearch": "topology",
@@ -82,10 +82,10 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from fastperc.linear.margin.estimator import MaxMarginClassifier
     from fastperc.linear.perceptron.estimator import Perceptron
     from fastperc.linear.separability.solver import check_separability
-    from fastperc.network.any_layers import NetworkClassifier, NetworkRegressor
-    from fastperc.network.mlp import MLPClassifier, MLPRegressor
-    from fastperc.network.rprop import Rprop
-    from fastperc.network.rprop_networks import RpropClassifier, RpropRegressor
+    from fastperc.network.estimators.any_layers import NetworkClassifier, NetworkRegressor
+    from fastperc.network.estimators.mlp import MLPClassifier, MLPRegressor
+    from fastperc.network.estimators.rprop_networks import RpropClassifier, RpropRegressor
+    from fastperc.network.training.rprop import Rprop
     from fastperc.persistence import load, save
     from fastperc.prototypes.competitive import CompetitiveLearning
     from fastperc.prototypes.kohonen import KohonenMap

@@ -11,8 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 import fastperc
 from fastperc import layers
-from fastperc.kernels.sampling import keep_wanted
-from fastperc.runtime.rows import NO_ROWS
+from fastperc.data.rows import NO_ROWS
+from fastperc.kernels.data.sampling import keep_wanted
 
 N_ROWS = 120
 TWO, THREE = np.arange(N_ROWS) % 2, np.arange(N_ROWS) % 3

@@ -19,13 +19,13 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
-from fastperc.runtime.checks import check_weight
+from fastperc.data.checks import check_weight
+from fastperc.data.targets import check_classes
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
 from fastperc.runtime.parameters import COUNT, N_JOBS, NATURAL
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.saved import Saved
 from fastperc.runtime.scikit import HasMethods, check_method_params, num_samples
-from fastperc.runtime.targets import check_classes
 from fastperc.runtime.threads import run_tasks
 
 SIZES = "hidden_layer_sizes"

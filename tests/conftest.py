@@ -4,7 +4,8 @@ import pytest
 from hypothesis import settings
 from sklearn.base import clone
 
-from fastperc.runtime import picks, pieces, rows
+from fastperc.data import picks, rows
+from fastperc.runtime import pieces
 
 os.environ["MPLBACKEND"] = "Agg"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -22,7 +23,7 @@ def small_blocks(monkeypatch):
     """Make small data take the paths of large data: many chunks, several blocks in each, picks in pieces."""
     monkeypatch.setattr(rows, "CHUNK_WORK", 256)
     monkeypatch.setattr(rows, "BLOCK_ENTRIES", 128)
-    monkeypatch.setattr("fastperc.runtime.checks.BLOCK_ENTRIES", 128)
+    monkeypatch.setattr("fastperc.data.checks.BLOCK_ENTRIES", 128)
     monkeypatch.setattr(pieces, "PIECE_ROWS", 70)
     monkeypatch.setattr("fastperc.linear.margin.estimator.TINY", 0)
     monkeypatch.setattr(picks, "CALL_ROWS", 50)

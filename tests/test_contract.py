@@ -20,8 +20,8 @@ from sklearn.utils.estimator_checks import check_dataframe_column_names_consiste
 from sklearn.utils.validation import has_fit_parameter
 
 import fastperc
-from fastperc.runtime.checks import check_features
-from fastperc.runtime.rows import Partition
+from fastperc.data.checks import check_features
+from fastperc.data.rows import Partition
 from tests.estimators import ALL, LINEAR, NETWORKS, SUPERVISED, blobs, csr_forms, each_of, needs_two_cores, outputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

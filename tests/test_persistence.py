@@ -20,8 +20,8 @@ import fastperc
 from fastperc import load, save
 from fastperc.encoding.records import RecordEncoder
 from fastperc.layers import Layout
-from fastperc.network.checkpoint import Checkpoint
 from fastperc.network.model import Model
+from fastperc.network.training.checkpoint import Checkpoint
 from fastperc.persistence.codec import SPLITTERS
 from fastperc.persistence.estimators import ESTIMATORS
 from fastperc.persistence.version1 import MIGRATIONS

@@ -6,8 +6,8 @@ from sklearn.metrics import r2_score
 
 from benchmarks.workloads import wavy_problem
 from fastperc import MLPRegressor, RBFRegressor, RpropRegressor
-from fastperc.runtime.rows import Partition
-from fastperc.runtime.wild_targets import tame_targets
+from fastperc.data.rows import Partition
+from fastperc.data.wild_targets import tame_targets
 from tests.estimators import each_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

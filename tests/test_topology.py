@@ -11,7 +11,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from benchmarks.workloads import linear_problem
 from fastperc import MLPClassifier, Perceptron, RpropClassifier, RpropRegressor, TableEncoder, TopologySearch
-from fastperc.network import decay
+from fastperc.network.training import decay
 from tests.estimators import needs_two_cores
 
 

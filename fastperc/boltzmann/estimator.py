@@ -10,15 +10,15 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from fastperc.boltzmann.machine import ask, with_padding
 from fastperc.boltzmann.ranges import Ranges, measure_ranges
 from fastperc.boltzmann.training import Run, State
+from fastperc.data.checks import check_features
+from fastperc.data.inputs import require_fit, training_partition
+from fastperc.data.moments import Moments
+from fastperc.data.rows import Partition
 from fastperc.kernels.boltzmann.answers import GIBBS, SCORE, TRANSFORM
 from fastperc.kernels.boltzmann.units import Machine
-from fastperc.runtime.checks import check_features
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
-from fastperc.runtime.inputs import require_fit, training_partition
-from fastperc.runtime.moments import Moments
 from fastperc.runtime.parameters import COUNT, ITERATIVE, POSITIVE, one_of
 from fastperc.runtime.progress import Progress
-from fastperc.runtime.rows import Partition
 from fastperc.runtime.saved import FLOATS, Saved
 
 AUTO_STEPS, AUTO_EPOCHS = 2000, (10, 100)

@@ -5,13 +5,13 @@ from itertools import accumulate
 
 import numpy as np
 
+from fastperc.data.checks import refuse_values
+from fastperc.data.rows import NO_ROWS, Partition, new_results
 from fastperc.kernels.boltzmann.answers import GIBBS, SCORE, TRANSFORM, answer
 from fastperc.kernels.boltzmann.units import Machine, Scratch
 from fastperc.kernels.product import DEPTH
 from fastperc.kernels.rows import Block, Csr
 from fastperc.kernels.simd.memory import aligned_zeros, row_stride
-from fastperc.runtime.checks import refuse_values
-from fastperc.runtime.rows import NO_ROWS, Partition, new_results
 
 TILE_ROWS = 64
 TILE_ENTRIES = 1 << 20  # very wide rows come fewer at a time

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from fastperc.kernels.moments import FEWEST_CELLS
+from fastperc.data.checks import refuse_values
+from fastperc.data.moments import Moments
+from fastperc.data.rows import Partition
+from fastperc.data.scaling import tame
+from fastperc.kernels.data.moments import FEWEST_CELLS
 from fastperc.kernels.rows import Block, Csr
-from fastperc.runtime.checks import refuse_values
-from fastperc.runtime.moments import Moments
-from fastperc.runtime.rows import Partition
-from fastperc.runtime.scaling import tame
 
 WHITE = 255
 SAMPLE_SIZE = 1 << 14  # values that are searched for signs of other units

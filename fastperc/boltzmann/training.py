@@ -8,12 +8,12 @@ from scipy.special import logit
 
 from fastperc.boltzmann.machine import new_scratch, with_padding
 from fastperc.boltzmann.ranges import Ranges
+from fastperc.data.rows import Partition, power_of_two
 from fastperc.kernels.boltzmann.learning import Learner, run_steps
 from fastperc.kernels.boltzmann.units import Machine
+from fastperc.kernels.runtime.teamwork import new_counters
 from fastperc.kernels.simd.memory import aligned_copy, padded
-from fastperc.kernels.teamwork import new_counters
-from fastperc.network.order import epoch_order
-from fastperc.runtime.rows import Partition, power_of_two
+from fastperc.network.training.order import epoch_order
 from fastperc.runtime.threads import n_threads, run_team, stop_if_abandoned
 
 MOST_CHAINS = 256

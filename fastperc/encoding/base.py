@@ -8,12 +8,12 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from fastperc.data.inputs import require_fit
 from fastperc.encoding.inputs import check_range, stack_inputs
 from fastperc.encoding.names import name_inputs
 from fastperc.encoding.plans import Plan
 from fastperc.encoding.reading import Table, read_table, single_record
 from fastperc.encoding.records import RecordEncoder
-from fastperc.runtime.inputs import require_fit
 from fastperc.runtime.saved import Saved
 from fastperc.runtime.scikit import check_feature_names_in
 

@@ -6,6 +6,9 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array
 
+from fastperc.data.frames import Columns, piece_rows, pieces
+from fastperc.data.inputs import require_fit
+from fastperc.data.rows import for_kernels
 from fastperc.encoding.base import Encoder
 from fastperc.encoding.columns import Numbers
 from fastperc.encoding.files import reading_from_file, reading_to_file, scale_from_file, scale_to_file
@@ -13,12 +16,9 @@ from fastperc.encoding.inputs import to_range
 from fastperc.encoding.min_max import MinMax
 from fastperc.encoding.plans import LogPlan
 from fastperc.encoding.reading import Table
-from fastperc.kernels.log_scale import log_shares, log_values
+from fastperc.kernels.encoding.log_scale import log_shares, log_values
 from fastperc.kernels.simd.memory import padded
 from fastperc.runtime.fitting import all_or_nothing
-from fastperc.runtime.frames import Columns, piece_rows, pieces
-from fastperc.runtime.inputs import require_fit
-from fastperc.runtime.rows import for_kernels
 from fastperc.runtime.saved import Saved
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array, validate_data
 
+from fastperc.data.checks import check_columns
+from fastperc.data.frames import column_names
 from fastperc.encoding.columns import Column
 from fastperc.encoding.names import find_columns, takes_no_records
 from fastperc.encoding.records import RecordEncoder
 from fastperc.encoding.sources import read_column
-from fastperc.runtime.checks import check_columns
-from fastperc.runtime.frames import column_names
 from fastperc.runtime.scikit import check_feature_names_in
 
 

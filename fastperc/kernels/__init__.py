@@ -4,14 +4,14 @@ They take float32 or float64, release the GIL, never allocate, and check their a
 each of them in plain NumPy. The other kernels in this package trust the estimators that call them.
 """
 
-from fastperc.kernels.hyperplane import classify, dot, learn_picks, update
-from fastperc.kernels.network import network_gradient
-from fastperc.kernels.optimisers import Adam, Momentum, adam_step, sgd_step
-from fastperc.kernels.prototypes import nearest_unit, pull_neighbours
+from fastperc.kernels.data.sampling import CYCLIC, RANDOM, SHUFFLE, SWEEP, pick_rows, random_row
+from fastperc.kernels.linear.hyperplane import classify, dot, learn_picks, update
+from fastperc.kernels.network.gradient import network_gradient
+from fastperc.kernels.network.optimisers import Adam, Momentum, adam_step, sgd_step
+from fastperc.kernels.network.rprop import ADVANCE, RETREAT, STAY, StepRule, rprop_step
+from fastperc.kernels.prototypes.learning import nearest_unit, pull_neighbours
 from fastperc.kernels.rows import Csr
-from fastperc.kernels.rprop import ADVANCE, RETREAT, STAY, StepRule, rprop_step
-from fastperc.kernels.sampling import CYCLIC, RANDOM, SHUFFLE, SWEEP, pick_rows, random_row
-from fastperc.kernels.serving import predict_row
+from fastperc.kernels.serving.row import predict_row
 
 __all__ = [
     "ADVANCE",

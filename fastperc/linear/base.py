@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from fastperc.kernels.columns import ByColumn
+from fastperc.data.checks import refuse_values
+from fastperc.data.inputs import predict_rows, require_fit
+from fastperc.data.rows import NO_RESULTS, NO_ROWS, new_results
+from fastperc.data.scoring import ClassifierMixin
+from fastperc.data.targets import as_predicted, n_outputs_for
 from fastperc.kernels.conclusions import PROBABILITIES, SCORES, WINNERS, new_tile
+from fastperc.kernels.data.columns import ByColumn
+from fastperc.kernels.linear.scores import score_rows, score_short_rows
 from fastperc.kernels.panel import panel_size
 from fastperc.kernels.rows import Block
-from fastperc.kernels.scores import score_rows, score_short_rows
-from fastperc.runtime.checks import refuse_values
-from fastperc.runtime.inputs import predict_rows, require_fit
-from fastperc.runtime.mixins import ClassifierMixin
-from fastperc.runtime.rows import NO_RESULTS, NO_ROWS, new_results
 from fastperc.runtime.saved import Saved
-from fastperc.runtime.targets import as_predicted, n_outputs_for
 
 UNCENTRED = np.empty(0)
 FEW_ROWS, FEW_PRODUCTS = 16, 1 << 16  # up to either, setting up a matrix product does not pay

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from fastperc.kernels.importance import pick_by_mass
+from fastperc.data.rows import NO_ROWS, Partition
+from fastperc.kernels.linear.importance import pick_by_mass
 from fastperc.kernels.losses import SOFTMAX, SQUARED, SQUARED_HINGE
 from fastperc.kernels.rows import Block
 from fastperc.linear.base import block_probabilities, block_scores
 from fastperc.linear.design import Design, inverse_root, rows_of_design
 from fastperc.linear.gram import gram_of
-from fastperc.runtime.rows import NO_ROWS, Partition
 from fastperc.runtime.threads import add
 
 Metric = Callable[[np.ndarray], np.ndarray]  # from slopes (count, columns + 1, outputs) to steps of that shape

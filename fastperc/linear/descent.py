@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastperc.data.moments import measure
+from fastperc.data.rows import Partition, joined
+from fastperc.kernels.linear.quasi_newton import inner, remove_known, restore_known
 from fastperc.kernels.losses import BERNOULLI, SOFTMAX, SQUARED
-from fastperc.kernels.quasi_newton import inner, remove_known, restore_known
 from fastperc.linear.curvature import NARROW, Metric, diagonal_metric, metric_at, passes_per_metric, sampled_metric
 from fastperc.linear.design import Design
-from fastperc.runtime.moments import measure
 from fastperc.runtime.progress import Progress
-from fastperc.runtime.rows import Partition, joined
 
 NEGLIGIBLE = 1e-9  # of the first loss: without a penalty, that of separable classes falls for ever
 ROWS_PER_WEIGHT, SAMPLE_ENTRIES = 100, 1 << 22  # of a sample that gives a head start

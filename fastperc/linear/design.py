@@ -8,16 +8,16 @@ from typing import Any, Generic
 
 import numpy as np
 
+from fastperc.data.moments import Moments
+from fastperc.data.rows import Partition, SomeRows
 from fastperc.kernels.conclusions import new_tile
-from fastperc.kernels.linear import add_loss, add_rows
-from fastperc.kernels.margin import row_lengths
+from fastperc.kernels.linear.margin import row_lengths
+from fastperc.kernels.linear.quasi_newton import inner
+from fastperc.kernels.linear.sums import add_loss, add_rows
 from fastperc.kernels.panel import TILE_ROWS, panel_size
-from fastperc.kernels.quasi_newton import inner
 from fastperc.kernels.rows import Block, Csr
 from fastperc.kernels.simd.memory import aligned_zeros, padded, row_stride
 from fastperc.linear.base import UNCENTRED, block_scores, kernel_weights
-from fastperc.runtime.moments import Moments
-from fastperc.runtime.rows import Partition, SomeRows
 
 NO_LABELS = np.empty(0, np.int32)
 

@@ -7,6 +7,9 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 
+from fastperc.data.inputs import training_partition, training_rows
+from fastperc.data.rows import Partition
+from fastperc.data.targets import encode_labels, n_outputs_for, stream_classes, stream_labels
 from fastperc.kernels.losses import BERNOULLI, SOFTMAX, SQUARED
 from fastperc.linear.base import block_probabilities
 from fastperc.linear.descent import minimise
@@ -14,13 +17,10 @@ from fastperc.linear.penalty import PENALTY, PenalisedClassifier, Problem
 from fastperc.linear.stream import OneRow, Stream
 from fastperc.linear.wild_cells import past_wild_cells
 from fastperc.runtime.fitting import all_or_nothing
-from fastperc.runtime.inputs import training_partition, training_rows
 from fastperc.runtime.parameters import CLASS_WEIGHT, COUNT, N_JOBS, NON_NEGATIVE, one_of
 from fastperc.runtime.progress import Progress
-from fastperc.runtime.rows import Partition
 from fastperc.runtime.saved import Saved
 from fastperc.runtime.scikit import check_parameters
-from fastperc.runtime.targets import encode_labels, n_outputs_for, stream_classes, stream_labels
 
 LOSSES = "logistic", "squared"
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from fastperc.kernels.linear import add_gram
+from fastperc.data.checks import refuse_values
+from fastperc.data.rows import Rows
+from fastperc.kernels.linear.sums import add_gram
 from fastperc.kernels.rows import Block
 from fastperc.kernels.simd.memory import aligned_zeros, row_stride
-from fastperc.runtime.checks import refuse_values
-from fastperc.runtime.rows import Rows
 
 
 def targets_of(y: np.ndarray, n_outputs: int) -> np.ndarray:

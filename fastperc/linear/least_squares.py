@@ -6,16 +6,16 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from fastperc.data.inputs import training_rows
+from fastperc.data.targets import encode_labels, n_outputs_for
 from fastperc.kernels.losses import SQUARED
 from fastperc.linear.descent import minimise
 from fastperc.linear.design import Design
 from fastperc.linear.normal_equations import solve_directly
 from fastperc.linear.penalty import PENALTY, PenalisedClassifier, Problem
 from fastperc.runtime.fitting import all_or_nothing
-from fastperc.runtime.inputs import training_rows
 from fastperc.runtime.parameters import CLASS_WEIGHT, N_JOBS, NON_NEGATIVE
 from fastperc.runtime.progress import Progress
-from fastperc.runtime.targets import encode_labels, n_outputs_for
 
 MAX_STEPS = 20_000
 

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.linalg import lapack
 
+from fastperc.data.rows import Partition
 from fastperc.kernels.losses import SQUARED
 from fastperc.linear.design import Design, inverse_root, rows_of_design
 from fastperc.linear.gram import centred_gram, gram_of, targets_of
-from fastperc.runtime.rows import Partition
 from fastperc.runtime.threads import interruptibly
 
 MOST_DENSE = 1500  # the largest matrix of products that is formed

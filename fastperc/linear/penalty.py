@@ -5,13 +5,13 @@ from typing import Any, Generic
 
 import numpy as np
 
+from fastperc.data.moments import Moments, survey
+from fastperc.data.rows import Partition, Rows, SomeRows
+from fastperc.data.scaling import tame
 from fastperc.linear.base import LinearClassifier
 from fastperc.linear.design import Design
-from fastperc.runtime.moments import Moments, survey
 from fastperc.runtime.parameters import NON_NEGATIVE, one_of
-from fastperc.runtime.rows import Partition, Rows, SomeRows
 from fastperc.runtime.saved import Saved
-from fastperc.runtime.scaling import tame
 
 PENALTY = [*NON_NEGATIVE, *one_of("auto")]
 # "auto", as a share of a rescaled row's mean squared length. Squared error also punishes scores that are too right.

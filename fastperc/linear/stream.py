@@ -6,7 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastperc.kernels.stream import (
+from fastperc.data.checks import refuse_values
+from fastperc.data.moments import ROUNDING, measure
+from fastperc.data.rows import NO_WEIGHT, Partition, for_kernels
+from fastperc.data.scaling import tame
+from fastperc.data.targets import only_label
+from fastperc.kernels.linear.stream import (
     CHANGES,
     COUNT,
     GRADIENTS,
@@ -21,12 +26,7 @@ from fastperc.kernels.stream import (
     learn_sparse_row,
 )
 from fastperc.linear.penalty import Problem
-from fastperc.runtime.checks import refuse_values
-from fastperc.runtime.moments import ROUNDING, measure
-from fastperc.runtime.rows import NO_WEIGHT, Partition, for_kernels
 from fastperc.runtime.saved import Saved
-from fastperc.runtime.scaling import tame
-from fastperc.runtime.targets import only_label
 
 AUTO_ALPHA = 0.1  # lighter than in `fit`, since short steps hold the weights back too
 LONGEST_ROW = 4096  # entries, up to which `OneRow` keeps scratch
@@ -77,7 +77,7 @@ def _without_wild_start(rows: Partition) -> Partition:
 
 @dataclass
 class Stream:
-    """`table` is that of `kernels.stream`. Before a stream starts, it may hold only the columns `kept`."""
+    """`table` is that of `kernels.linear.stream`. Before a stream starts, it may hold only the columns `kept`."""
 
     table: np.ndarray
     kept: Any = None

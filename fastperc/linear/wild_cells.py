@@ -7,12 +7,12 @@ is merely far out is nearly the same wall, and one from which a precise descent 
 
 import numpy as np
 
+from fastperc.data.moments import measure
+from fastperc.data.rows import Partition, for_kernels
+from fastperc.data.scaling import tame
 from fastperc.linear.descent import Point, minimise
 from fastperc.linear.design import Design
-from fastperc.runtime.moments import measure
 from fastperc.runtime.progress import Progress
-from fastperc.runtime.rows import Partition, for_kernels
-from fastperc.runtime.scaling import tame
 
 FAR, PRECISE = 1e5, 1e-13  # in standard deviations, and the `tol` that sees past such a cell
 MOST_COPIED = 1 << 26  # entries of dense X; beyond, wild rows are weighted down, which frees all columns or none

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastperc.network.layout import Arrays, layout_for
+from fastperc.network.layers.layout import Arrays, layout_for
 from fastperc.network.model import Model
 
 

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from fastperc.data.moments import ROUNDING, Moments
 from fastperc.kernels.losses import LOSSES
-from fastperc.network.checkpoint import Checkpoint, Statistics
-from fastperc.network.layers import Dense, Dropout, Layer
-from fastperc.network.layout import Layout, layout_for
+from fastperc.network.layers.base import Dense, Dropout, Layer
+from fastperc.network.layers.layout import Layout, layout_for
+from fastperc.network.layers.recurrent import GRU, LSTM, RNN
+from fastperc.network.layers.spatial import Conv1D, Conv2D, GlobalAveragePool, MaxPool
 from fastperc.network.model import Model
-from fastperc.network.optimisers import OPTIMISERS, OptimiserState
-from fastperc.network.recurrent import GRU, LSTM, RNN
 from fastperc.network.rescaling import Loss, Rescaling
-from fastperc.network.spatial import Conv1D, Conv2D, GlobalAveragePool, MaxPool
-from fastperc.runtime.moments import ROUNDING, Moments
+from fastperc.network.training.checkpoint import Checkpoint, Statistics
+from fastperc.network.training.optimisers import OPTIMISERS, OptimiserState
 from fastperc.runtime.saved import FLOATS, Saved
 
 KINDS: dict[str, Any] = {

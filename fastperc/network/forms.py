@@ -9,14 +9,14 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
-from fastperc.network.layers import Layer, Shape
-from fastperc.network.recurrent import Recurrent
-from fastperc.network.spatial import Convolution
-from fastperc.runtime.checks import is_dask
-from fastperc.runtime.inputs import training_rows
-from fastperc.runtime.moments import Moments, measure
-from fastperc.runtime.rows import BLOCK_ENTRIES, NO_ROWS, MadeRows, Partition, Rows, for_kernels, working_dtype
-from fastperc.runtime.scaling import tame
+from fastperc.data.checks import is_dask
+from fastperc.data.inputs import training_rows
+from fastperc.data.moments import Moments, measure
+from fastperc.data.rows import BLOCK_ENTRIES, NO_ROWS, MadeRows, Partition, Rows, for_kernels, working_dtype
+from fastperc.data.scaling import tame
+from fastperc.network.layers.base import Layer, Shape
+from fastperc.network.layers.recurrent import Recurrent
+from fastperc.network.layers.spatial import Convolution
 
 
 @dataclass(frozen=True)

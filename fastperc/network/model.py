@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from fastperc.kernels.answers import HIDDEN, network_answers
+from fastperc.data.checks import refuse_values
+from fastperc.data.rows import NO_RESULTS, NO_ROWS, Partition, new_results
 from fastperc.kernels.conclusions import PROBABILITIES, SCORES, WINNERS
-from fastperc.kernels.layers.table import Network
+from fastperc.kernels.network.answers import HIDDEN, network_answers
+from fastperc.kernels.network.layers.table import Network
 from fastperc.kernels.rows import Block, Csr
 from fastperc.kernels.simd.bfloat16 import HAS_BFLOAT16
 from fastperc.kernels.simd.memory import aligned_copy
-from fastperc.network.layers import Dense, PairedDense, Shape
-from fastperc.network.layout import Arrays, Layout, layout_for
+from fastperc.network.layers.base import Dense, PairedDense, Shape
+from fastperc.network.layers.layout import Arrays, Layout, layout_for
 from fastperc.network.rescaling import Loss, Rescaling
-from fastperc.runtime.checks import refuse_values
-from fastperc.runtime.rows import NO_RESULTS, NO_ROWS, Partition, new_results
 
 PAIRED_UNITS = 32  # inputs and units of a layer; with fewer, pairing the numbers costs what their products save
 

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from fastperc.data.checks import refuse_values
+from fastperc.data.moments import Moments
+from fastperc.data.rows import Partition, as_csr
 from fastperc.kernels.rows import Csr
-from fastperc.network.layout import Arrays
-from fastperc.runtime.checks import refuse_values
-from fastperc.runtime.moments import Moments
-from fastperc.runtime.rows import Partition, as_csr
+from fastperc.network.layers.layout import Arrays
 
 # Data counts as sparse by what it holds, not by how it is stored, so dense and CSR give the same model.
 SPARSE_COLUMNS, SPARSE_DENSITY = 256, 0.05

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
-from fastperc.network.any_layers import LayeredNetwork
-from fastperc.network.spatial import Convolution
+from fastperc.network.estimators.any_layers import LayeredNetwork
+from fastperc.network.layers.spatial import Convolution
 from fastperc.plots.canvas import axes, final_step
 
 MOST_CHANNELS = 8

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+from fastperc.data.checks import check_weight
+from fastperc.data.inputs import predict_rows, training_partition
+from fastperc.data.moments import measure
+from fastperc.data.rows import NO_ROWS, Partition
 from fastperc.kernels.rows import Block
 from fastperc.prototypes.packing import Packed, packed
 from fastperc.prototypes.units import Units
-from fastperc.runtime.checks import check_weight
-from fastperc.runtime.inputs import predict_rows, training_partition
-from fastperc.runtime.moments import measure
-from fastperc.runtime.rows import NO_ROWS, Partition
 from fastperc.runtime.saved import Saved
 
 

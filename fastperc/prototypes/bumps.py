@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from fastperc.kernels.distances import scratch_size, weigh_bumps
+from fastperc.data.checks import refuse_values
+from fastperc.data.copies import n_originals
+from fastperc.data.rows import NO_ROWS, NO_WEIGHT, Partition, for_kernels
+from fastperc.data.targets import winning_labels
+from fastperc.kernels.prototypes.distances import scratch_size, weigh_bumps
 from fastperc.kernels.rows import Block
 from fastperc.kernels.simd.memory import aligned_zeros, padded
 from fastperc.linear.base import UNCENTRED
 from fastperc.linear.gram import block_gram, targets_of
 from fastperc.prototypes.ridge_path import Ridge, best_ridge
 from fastperc.prototypes.units import Units
-from fastperc.runtime.checks import refuse_values
-from fastperc.runtime.copies import n_originals
-from fastperc.runtime.rows import NO_ROWS, NO_WEIGHT, Partition, for_kernels
-from fastperc.runtime.targets import winning_labels
 from fastperc.runtime.threads import add, interruptibly
 
 LONELY_ROWS = 24  # that the choice of a ridge leaves out one by one

@@ -5,14 +5,14 @@ Weights count in rows here: a typical one is 1.
 
 import numpy as np
 
-from fastperc.kernels.prototypes import compete
-from fastperc.kernels.sampling import SHUFFLE
+from fastperc.data.picks import picked_blocks
+from fastperc.data.rows import Partition
+from fastperc.data.targets import class_totals
+from fastperc.kernels.data.sampling import SHUFFLE
+from fastperc.kernels.prototypes.learning import compete
 from fastperc.prototypes.seeding import distinct
 from fastperc.prototypes.units import Units
-from fastperc.runtime.picks import picked_blocks
 from fastperc.runtime.progress import Progress
-from fastperc.runtime.rows import Partition
-from fastperc.runtime.targets import class_totals
 
 FEWEST_PICKS, PICKS_PER_UNIT = 2000, 20  # what an epoch of competition needs; more rows are left to the batch rule
 PICKED_ENTRIES = 1 << 17  # long rows get fewer picks, since a pick sweeps the units column by column

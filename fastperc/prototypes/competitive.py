@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from fastperc.data.rows import Partition
 from fastperc.prototypes.base import Quantizer, in_weight_unit
 from fastperc.prototypes.competition import revive, run_epoch, train_units
 from fastperc.prototypes.seeding import seed_units
@@ -15,7 +16,6 @@ from fastperc.runtime.fitting import all_or_nothing, draw_seed
 from fastperc.runtime.parameters import COUNT, ITERATIVE
 from fastperc.runtime.pieces import sum_pieces, weighted_sum
 from fastperc.runtime.progress import Progress
-from fastperc.runtime.rows import Partition
 from fastperc.runtime.saved import Saved
 
 SEEDING_ROWS = 24  # for each unit: with fewer, the sample misses whole clusters

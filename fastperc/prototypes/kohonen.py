@@ -9,18 +9,18 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from fastperc.kernels.prototypes import organize
+from fastperc.data.inputs import require_fit
+from fastperc.data.picks import picked_blocks
+from fastperc.data.rows import Partition
+from fastperc.kernels.data.sampling import SHUFFLE
+from fastperc.kernels.prototypes.learning import organize
 from fastperc.kernels.rows import Block
-from fastperc.kernels.sampling import SHUFFLE
 from fastperc.prototypes.base import Quantizer, in_weight_unit
 from fastperc.prototypes.seeding import random_units
 from fastperc.prototypes.units import PIECE_ENTRIES, Units
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
-from fastperc.runtime.inputs import require_fit
 from fastperc.runtime.parameters import ITERATIVE, POSITIVE, one_of
-from fastperc.runtime.picks import picked_blocks
 from fastperc.runtime.progress import Progress
-from fastperc.runtime.rows import Partition
 from fastperc.runtime.saved import Saved
 from fastperc.runtime.scikit import Interval
 

@@ -6,8 +6,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from fastperc.data.inputs import require_fit
 from fastperc.prototypes.units import effort_of
-from fastperc.runtime.inputs import require_fit
 
 
 class Packed(dict):

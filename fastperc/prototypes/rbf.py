@@ -6,6 +6,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from fastperc.data.inputs import predict_rows, require_fit, training_partition
+from fastperc.data.rows import Partition
+from fastperc.data.scaling import tame
+from fastperc.data.scoring import ClassifierMixin, RegressorMixin
+from fastperc.data.targets import as_matrix, as_predicted, encode_labels, n_outputs_for, winning_labels
+from fastperc.data.wild_targets import tame_targets
 from fastperc.kernels.rows import Block
 from fastperc.prototypes.base import in_weight_unit
 from fastperc.prototypes.bumps import choose_width, output_fitter, pack_layers
@@ -13,15 +19,9 @@ from fastperc.prototypes.competition import train_units
 from fastperc.prototypes.packing import Packed, packed
 from fastperc.prototypes.seeding import seed_units
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
-from fastperc.runtime.inputs import predict_rows, require_fit, training_partition
-from fastperc.runtime.mixins import ClassifierMixin, RegressorMixin
 from fastperc.runtime.parameters import COUNT, ITERATIVE, NON_NEGATIVE, POSITIVE, one_of
 from fastperc.runtime.progress import Progress
-from fastperc.runtime.rows import Partition
 from fastperc.runtime.saved import Saved
-from fastperc.runtime.scaling import tame
-from fastperc.runtime.targets import as_matrix, as_predicted, encode_labels, n_outputs_for, winning_labels
-from fastperc.runtime.wild_targets import tame_targets
 
 AUTO_UNITS = 300
 UNITS_PER_CLASS = 1.5  # so that no class that lies apart goes without one

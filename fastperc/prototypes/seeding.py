@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from fastperc.kernels.distances import ROWS
-from fastperc.kernels.prototypes import spread_out
+from fastperc.data.picks import CALL_WORK
+from fastperc.data.rows import GOLDEN_STEP, Partition
+from fastperc.kernels.prototypes.distances import ROWS
+from fastperc.kernels.prototypes.learning import spread_out
 from fastperc.prototypes.units import Units
-from fastperc.runtime.picks import CALL_WORK
 from fastperc.runtime.pieces import each_piece, sum_pieces, weighted_sum
-from fastperc.runtime.rows import GOLDEN_STEP, Partition
 
 SAMPLE_ROWS = 1024  # the fewest among which units start
 N_PROBES = 128  # rows that show where the middle is

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from fastperc.kernels.distances import Codebook, assign, respond, scratch_size
-from fastperc.kernels.prototypes import add_by_unit
+from fastperc.data.checks import refuse_values
+from fastperc.data.rows import Partition, new_results
+from fastperc.kernels.prototypes.distances import Codebook, assign, respond, scratch_size
+from fastperc.kernels.prototypes.learning import add_by_unit
+from fastperc.kernels.prototypes.screening import assign_screened, screen_size
 from fastperc.kernels.rows import Block
-from fastperc.kernels.screening import assign_screened, screen_size
 from fastperc.kernels.simd.memory import aligned_zeros, padded, row_stride
-from fastperc.runtime.checks import refuse_values
-from fastperc.runtime.rows import Partition, new_results
 
 NEAREST = np.dtype([("unit", np.intp), ("square", np.float64)])
 PIECE_ENTRIES = 1 << 19  # the most distances that are held at once

@@ -1,12 +1,12 @@
 """The kernels in plain NumPy: what they are tested against, timed against, and easiest understood from."""
 
-from fastperc.reference.network import forward, loss_and_gradient, network_gradient, train_network
-from fastperc.reference.optimisers import adam_step, sgd_step
-from fastperc.reference.perceptron import classify, dot, learn_picks, rescaled, train_perceptron, update
-from fastperc.reference.prototypes import compete, nearest_unit, pull_neighbours
-from fastperc.reference.rprop import rprop_step
-from fastperc.reference.sampling import pick_rows, random_row
-from fastperc.reference.serving import predict_row
+from fastperc.reference.data.sampling import pick_rows, random_row
+from fastperc.reference.linear.perceptron import classify, dot, learn_picks, rescaled, train_perceptron, update
+from fastperc.reference.network.gradient import forward, loss_and_gradient, network_gradient, train_network
+from fastperc.reference.network.optimisers import adam_step, sgd_step
+from fastperc.reference.network.rprop import rprop_step
+from fastperc.reference.prototypes.learning import compete, nearest_unit, pull_neighbours
+from fastperc.reference.serving.row import predict_row
 
 __all__ = [
     "adam_step",

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastperc.reference.layers.dropout import uniform
-from fastperc.reference.sampling import random_bits
+from fastperc.reference.data.sampling import random_bits
+from fastperc.reference.network.layers.dropout import uniform
 
 N_FLIPS, CENTRE_SHARE = 16, 0.05
 

@@ -1,1 +1,1 @@
-"""What every estimator shares: input checks, the thread pool, blocks of rows and progress."""
+"""What every call runs on: the thread pool, progress, parameter checks and the guard around a fit."""

@@ -110,7 +110,7 @@ def add(left: Any, right: Any) -> Any:
 
 
 def run_team(work: Callable[[tuple[Any, float]], None], counters: Any, n_members: int, n_jobs: int | None) -> None:
-    """Give each member the shared `counters` and its own place in the team, which `kernels/teamwork.py` explains."""
+    """Give each member the shared `counters` and its own place in the team: see `kernels/runtime/teamwork.py`."""
     run_tasks(lambda member: work((counters, member / n_members)), n_members, n_jobs)
 
 

@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 from fastperc.encoding.base import Encoder
 from fastperc.encoding.records import RecordEncoder
 from fastperc.linear.base import LinearClassifier
-from fastperc.network.any_layers import LayeredNetwork
-from fastperc.network.base import NetworkEstimator
-from fastperc.network.layers import Dense, Layer, Output, Shape
-from fastperc.network.layout import CLIPPED
+from fastperc.network.estimators.any_layers import LayeredNetwork
+from fastperc.network.estimators.base import NetworkEstimator
+from fastperc.network.layers.base import Dense, Layer, Output, Shape
+from fastperc.network.layers.layout import CLIPPED
 from fastperc.network.model import Model
 from fastperc.network.rescaling import Rescaling
 from fastperc.prototypes.base import Quantizer
@@ -48,7 +48,7 @@ class Description:
 
     rescaling: Rescaling
     steps: tuple[Step, ...]
-    link: str  # one of `kernels.serving.LINKS`
+    link: str  # one of `kernels.serving.row.LINKS`
     network: Model | None = None
     classes: np.ndarray | None = None
     encoders: tuple[RecordEncoder, ...] = ()

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fastperc.data.checks import refuse_values
+from fastperc.data.rows import working_dtype
 from fastperc.encoding.cells import to_label
 from fastperc.encoding.names import cells_named, takes_no_records
-from fastperc.kernels.serving import NOT_FINITE, predict_row
-from fastperc.network.layers import Shape
-from fastperc.network.layout import check_series_length
-from fastperc.runtime.checks import refuse_values
-from fastperc.runtime.rows import working_dtype
+from fastperc.kernels.serving.row import NOT_FINITE, predict_row
+from fastperc.network.layers.base import Shape
+from fastperc.network.layers.layout import check_series_length
 from fastperc.serving.description import Description, describe
 from fastperc.serving.packing import pack
 

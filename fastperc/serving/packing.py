@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastperc.kernels.layers import one_row
-from fastperc.kernels.layers.activations import ACTIVATIONS
-from fastperc.kernels.layers.table import LAYER, forward_address
-from fastperc.kernels.serving import HEADER, LINKS, SCRATCH_MARGIN
+from fastperc.kernels.network.layers import one_row
+from fastperc.kernels.network.layers.activations import ACTIVATIONS
+from fastperc.kernels.network.layers.table import LAYER, forward_address
+from fastperc.kernels.serving.row import HEADER, LINKS, SCRATCH_MARGIN
 from fastperc.kernels.simd.buffers import PROCESS
 from fastperc.kernels.simd.memory import aligned_zeros, padded, row_stride
-from fastperc.network.layers import Dense, NarrowDense, Output, SparseDense
-from fastperc.network.layout import check_series_length
+from fastperc.network.layers.base import Dense, NarrowDense, Output, SparseDense
+from fastperc.network.layers.layout import check_series_length
 from fastperc.serving.description import Bumps, Description, Distances, Step
 
 ROW_KERNELS = {

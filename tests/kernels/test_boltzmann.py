@@ -4,12 +4,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from fastperc.boltzmann.machine import new_scratch, with_padding
+from fastperc.data.rows import as_csr, for_kernels
 from fastperc.kernels.boltzmann.answers import GIBBS, SCORE, TRANSFORM, answer
 from fastperc.kernels.boltzmann.learning import Learner, run_steps
 from fastperc.kernels.boltzmann.units import Machine, Scratch
-from fastperc.kernels.teamwork import new_counters
+from fastperc.kernels.runtime.teamwork import new_counters
 from fastperc.reference import boltzmann as reference
-from fastperc.runtime.rows import as_csr, for_kernels
 from tests.kernels.guards import Guards
 
 SIZES = [(1, 1, 1), (7, 3, 2), (37, 21, 5), (301, 70, 19), (20, 530, 33)]  # visible, hidden, chains or a tile's rows

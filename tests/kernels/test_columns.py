@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from fastperc.kernels.columns import copy_rows
+from fastperc.kernels.data.columns import copy_rows
 from fastperc.kernels.simd.memory import padded
-from fastperc.reference import columns as plain
+from fastperc.reference.data import columns as plain
 from tests.kernels.guards import Guards
 
 

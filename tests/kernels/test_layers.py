@@ -10,18 +10,18 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from fastperc import reference
-from fastperc.kernels.network import add_loss
+from fastperc.data.rows import NO_ROWS, NO_WEIGHT, for_kernels
+from fastperc.kernels.network.gradient import add_loss
 from fastperc.kernels.rows import Block
 from fastperc.kernels.simd.bfloat16 import HAS_BFLOAT16
 from fastperc.layers import GRU, LSTM, RNN, Conv1D, Conv2D, Dense, Dropout, GlobalAveragePool, Layout, MaxPool
 from fastperc.network.forms import GridForm
-from fastperc.network.layers import PairedDense
+from fastperc.network.layers.base import PairedDense
 from fastperc.network.model import Model
 from fastperc.network.rescaling import Loss, Rescaling
-from fastperc.reference.layers.convolution import average_pool, convolution, max_pool
-from fastperc.reference.layers.dense import bfloat16_product, dense
-from fastperc.reference.layers.recurrent import recurrent
-from fastperc.runtime.rows import NO_ROWS, NO_WEIGHT, for_kernels
+from fastperc.reference.network.layers.convolution import average_pool, convolution, max_pool
+from fastperc.reference.network.layers.dense import bfloat16_product, dense
+from fastperc.reference.network.layers.recurrent import recurrent
 from tests.kernels.guards import Guards
 
 PYTORCH = Path(__file__).parents[1] / "data/layer_outputs.npz"

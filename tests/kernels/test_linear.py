@@ -5,21 +5,21 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from fastperc.kernels import margin, quasi_newton, rounded_hinge
+from fastperc.data.checks import check_features
+from fastperc.data.moments import ROUNDING, measure
+from fastperc.data.rows import Partition
+from fastperc.kernels.linear import margin, quasi_newton, rounded_hinge
 from fastperc.kernels.losses import LOSSES
 from fastperc.linear.design import Design
 from fastperc.linear.gram import gram_of
 from fastperc.linear.margin.coordinates import geometry_of
 from fastperc.linear.margin.hinges import Hinges
 from fastperc.linear.stream import Stream
-from fastperc.reference import linear as plain
-from fastperc.reference import margin as plain_margin
-from fastperc.reference import rounded_hinge as plain_hinge
-from fastperc.reference import stream as plain_stream
-from fastperc.reference.quasi_newton import inverse_hessian
-from fastperc.runtime.checks import check_features
-from fastperc.runtime.moments import ROUNDING, measure
-from fastperc.runtime.rows import Partition
+from fastperc.reference.linear import margin as plain_margin
+from fastperc.reference.linear import rounded_hinge as plain_hinge
+from fastperc.reference.linear import stream as plain_stream
+from fastperc.reference.linear import sums as plain
+from fastperc.reference.linear.quasi_newton import inverse_hessian
 from tests.kernels.guards import Guards
 
 N_ROWS = 139

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from fastperc.kernels.log_scale import log_shares, log_values
-from fastperc.reference import log_scale as plain
-from fastperc.runtime.rows import for_kernels
+from fastperc.data.rows import for_kernels
+from fastperc.kernels.encoding.log_scale import log_shares, log_values
+from fastperc.reference.encoding import log_scale as plain
 from tests.kernels.guards import Guards
 
 

@@ -9,16 +9,16 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from fastperc import kernels, reference
-from fastperc.kernels.answers import network_answers
+from fastperc.data.rows import NO_ROWS, as_csr, for_kernels
 from fastperc.kernels.conclusions import N_SPARE, SCORES
-from fastperc.kernels.layers.activations import ACTIVATIONS
-from fastperc.kernels.network import accumulate, add_loss
+from fastperc.kernels.network.answers import network_answers
+from fastperc.kernels.network.gradient import accumulate, add_loss
+from fastperc.kernels.network.layers.activations import ACTIVATIONS
 from fastperc.kernels.rows import Block
 from fastperc.layers import Dense, Dropout, Layout
-from fastperc.network.layers import NarrowDense
-from fastperc.reference.layers.dropout import dropout, uniform
-from fastperc.reference.network import stack
-from fastperc.runtime.rows import NO_ROWS, as_csr, for_kernels
+from fastperc.network.layers.base import NarrowDense
+from fastperc.reference.network.gradient import stack
+from fastperc.reference.network.layers.dropout import dropout, uniform
 from tests.kernels.guards import Guards
 
 LOSSES = ["softmax", "bernoulli", "squared", "poisson", "quantile"]

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from fastperc import kernels, reference
-from fastperc.kernels.stopping import judge
-from fastperc.network.stopping import Stopping
-from fastperc.reference.stopping import last_epoch
+from fastperc.kernels.network.stopping import judge
+from fastperc.network.training.stopping import Stopping
+from fastperc.reference.network.stopping import last_epoch
 from tests.kernels.guards import Guards
 
 PYTORCH = json.loads((Path(__file__).parents[1] / "data/optimiser_trajectories.json").read_text())

@@ -5,9 +5,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from fastperc import Perceptron, kernels, reference
-from fastperc.kernels.hyperplane import learn_picks
-from fastperc.kernels.sampling import SELECTIONS
-from fastperc.reference import perceptron as twin
+from fastperc.kernels.data.sampling import SELECTIONS
+from fastperc.kernels.linear.hyperplane import learn_picks
+from fastperc.reference.linear import perceptron as twin
 from tests.kernels.guards import Guards
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -4,11 +4,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from fastperc import Perceptron
-from fastperc.kernels import moments, perceptron_units
-from fastperc.reference import moments as twin_moments
-from fastperc.reference import perceptron_stream as twin_stream
-from fastperc.reference import perceptron_units as twin_units
-from fastperc.runtime.rows import as_csr, for_kernels
+from fastperc.data.rows import as_csr, for_kernels
+from fastperc.kernels.data import moments
+from fastperc.kernels.linear import perceptron_units
+from fastperc.reference.data import moments as twin_moments
+from fastperc.reference.linear import perceptron_stream as twin_stream
+from fastperc.reference.linear import perceptron_units as twin_units
 from tests.kernels.guards import Guards
 
 each_storage = pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array], ids=["dense", "csr"])

@@ -5,14 +5,14 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastperc import kernels, reference
-from fastperc.kernels.distances import ROWS, assign, respond, weigh_bumps
-from fastperc.kernels.prototypes import add_by_unit, compete, organize, spread_out
-from fastperc.kernels.screening import assign_screened, screen_size
+from fastperc.data.rows import for_kernels
+from fastperc.kernels.prototypes.distances import ROWS, assign, respond, weigh_bumps
+from fastperc.kernels.prototypes.learning import add_by_unit, compete, organize, spread_out
+from fastperc.kernels.prototypes.screening import assign_screened, screen_size
 from fastperc.prototypes.bumps import Layers
 from fastperc.prototypes.units import Units
-from fastperc.reference import distances as plain_distances
-from fastperc.reference import prototypes as plain
-from fastperc.runtime.rows import for_kernels
+from fastperc.reference.prototypes import distances as plain_distances
+from fastperc.reference.prototypes import learning as plain
 from tests.kernels.guards import Guards
 
 

@@ -6,9 +6,9 @@ from numpy.testing import assert_array_equal
 from scipy.stats import chisquare
 
 from fastperc import kernels, reference
-from fastperc.kernels.importance import pick_by_mass
-from fastperc.kernels.sampling import SWEEP, keep_wanted
-from fastperc.reference import importance
+from fastperc.kernels.data.sampling import SWEEP, keep_wanted
+from fastperc.kernels.linear.importance import pick_by_mass
+from fastperc.reference.linear import importance
 
 SELECTIONS = [kernels.RANDOM, kernels.SHUFFLE, kernels.CYCLIC, SWEEP]
 

@@ -4,11 +4,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+from fastperc.data.checks import check_features
+from fastperc.data.rows import Partition
 from fastperc.kernels.product import multiply
 from fastperc.linear.base import block_probabilities, block_scores, block_winners
-from fastperc.reference import product, scores
-from fastperc.runtime.checks import check_features
-from fastperc.runtime.rows import Partition
+from fastperc.reference import product
+from fastperc.reference.linear import scores
 from tests.kernels.guards import Guards
 
 SHAPES = [(1, 5, 3), (7, 1, 1), (16, 21, 37), (17, 3, 3), (75, 70, 1), (131, 141, 7), (67, 150, 21), (20, 9, 101)]

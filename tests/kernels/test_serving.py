@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from fastperc.kernels import predict_row
-from fastperc.kernels.serving import LINKS
-from fastperc.network.layers import Dense, Output, SparseDense
+from fastperc.kernels.serving.row import LINKS
+from fastperc.network.layers.base import Dense, Output, SparseDense
 from fastperc.network.rescaling import Rescaling
-from fastperc.reference import serving as reference
+from fastperc.reference.serving import row as reference
 from fastperc.serving.description import Bumps, Description, Distances, Step
 from fastperc.serving.frozen import Frozen
 from tests.kernels.guards import Guards

@@ -9,9 +9,9 @@ from sklearn.base import clone
 import fastperc
 from benchmarks.workloads import linear_problem
 from fastperc import Perceptron, reference
+from fastperc.data import picks
 from fastperc.linear.perceptron import shards
-from fastperc.reference.sampling import CYCLIC
-from fastperc.runtime import picks
+from fastperc.reference.data.sampling import CYCLIC
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss, recall_score
 from benchmarks.datasets import PROBEN1, read_fann, read_proben1
 from benchmarks.workloads import network_problem
 from fastperc import Rprop, RpropClassifier, RpropRegressor, reference
-from fastperc.network.rprop import VARIANTS
+from fastperc.network.training.rprop import VARIANTS
 from tests.datasets import needs_data
 
 X, y = network_problem((600, 6, 3), "float64")

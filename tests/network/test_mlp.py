@@ -17,10 +17,10 @@ from sklearn.preprocessing import scale
 
 from benchmarks.workloads import network_problem
 from fastperc import MLPClassifier, MLPRegressor, RpropClassifier, load, reference, save
+from fastperc.data.rows import Partition
 from fastperc.kernels.simd.bfloat16 import HAS_BFLOAT16
-from fastperc.network import order
-from fastperc.reference.network import train_batches
-from fastperc.runtime.rows import Partition
+from fastperc.network.training import order
+from fastperc.reference.network.gradient import train_batches
 from tests.estimators import needs_two_cores
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -78,7 +78,7 @@ def test_from_the_same_weights_it_takes_scikit_learns_steps(settings):
 
 
 def test_batches_that_threads_share_replay_the_reference(monkeypatch):
-    monkeypatch.setattr("fastperc.network.mini_batch._n_chunks", lambda *_: 4)
+    monkeypatch.setattr("fastperc.network.training.mini_batch._n_chunks", lambda *_: 4)
     settings = {"solver": "adam", "alpha": 0.5, "batch_size": 250, "standardize": False, "random_state": 3}
     model = MLPClassifier((70, 66), "tanh", learning_rate_init=0.01, max_iter=2, **settings).fit(X, y)
     start = clone(model).set_params(learning_rate_init=1e-300).fit(X, y)

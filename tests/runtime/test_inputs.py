@@ -12,9 +12,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from fastperc import LeastSquaresClassifier, Perceptron, check_separability
-from fastperc.kernels import csr
-from fastperc.reference import csr as plain
-from fastperc.runtime import checks
+from fastperc.data import checks
+from fastperc.kernels.data import csr
+from fastperc.reference.data import csr as plain
 from tests.estimators import blobs
 
 NAMES = list("abcde")

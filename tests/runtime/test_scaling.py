@@ -5,9 +5,9 @@ from scipy import sparse
 from sklearn.preprocessing import scale
 
 from benchmarks.datasets import read_numbers
-from fastperc.runtime.checks import check_features
-from fastperc.runtime.rows import NO_ROWS, NO_WEIGHT, Partition
-from fastperc.runtime.scaling import tame
+from fastperc.data.checks import check_features
+from fastperc.data.rows import NO_ROWS, NO_WEIGHT, Partition
+from fastperc.data.scaling import tame
 from tests.datasets import needs_data
 
 each_storage = pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array], ids=["dense", "csr"])

@@ -1,9 +1,9 @@
 import numpy as np
 from numpy.testing import assert_array_equal
 
-from fastperc.runtime import scaling
-from fastperc.runtime.moments import survey
-from fastperc.runtime.rows import Partition
+from fastperc.data import scaling
+from fastperc.data.moments import survey
+from fastperc.data.rows import Partition
 
 
 def test_the_quick_look_at_sizes_clears_no_column_that_has_a_gap(monkeypatch):

@@ -14,10 +14,10 @@ from fastperc.kernels.boltzmann.units import (
     sample_visible,
     scaled_entry,
 )
+from fastperc.kernels.data.sampling import random_bits
 from fastperc.kernels.jit import inlined, kernel, subroutine
 from fastperc.kernels.product import DEPTH, multiply
 from fastperc.kernels.rows import Csr, by_storage, entries, row_add
-from fastperc.kernels.sampling import random_bits
 from fastperc.kernels.simd.functions import exp, log, logistic
 from fastperc.kernels.simd.memory import load, load_padded, store, store_padded
 from fastperc.kernels.simd.tile import fma, maximum, row_sums, square_like, total, vector_like, width

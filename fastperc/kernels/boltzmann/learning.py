@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastperc.kernels.boltzmann.units import Machine, Scratch, first_lanes, read_units, sample, sample_visible
+from fastperc.kernels.data.sampling import random_bits
 from fastperc.kernels.jit import inlined, kernel, subroutine
 from fastperc.kernels.product import DEPTH, multiply
 from fastperc.kernels.rows import row_add, row_dot
-from fastperc.kernels.sampling import random_bits
+from fastperc.kernels.runtime.teamwork import claim, finish
 from fastperc.kernels.simd.functions import logistic
 from fastperc.kernels.simd.memory import load, load_padded, store, store_padded
 from fastperc.kernels.simd.runs import clear
 from fastperc.kernels.simd.tile import fma, total, vector_like, width
 from fastperc.kernels.simd.transpose import transpose_padded
-from fastperc.kernels.teamwork import claim, finish
 
 CENTRE_SHARE = 0.05  # how far a step moves the hidden units' centre toward their mean in the batch
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from fastperc.kernels.margin import BALANCE, INTERCEPT, Dual, Geometry, ascend, review
-from fastperc.kernels.quasi_newton import inner
+from fastperc.data.rows import BLOCK_WORK, Partition
+from fastperc.kernels.linear.margin import BALANCE, INTERCEPT, Dual, Geometry, ascend, review
+from fastperc.kernels.linear.quasi_newton import inner
 from fastperc.linear.design import Design
 from fastperc.linear.margin.solution import Solution
 from fastperc.runtime.progress import Progress
-from fastperc.runtime.rows import BLOCK_WORK, Partition
 
 MOST_SWEEPS = 500  # over all rows, or as many visits to fewer; data that needs more is better served by Newton's method
 SWEEPS_PER_ROUND = 8

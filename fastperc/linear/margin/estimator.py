@@ -7,6 +7,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from fastperc.data.inputs import training_partition
+from fastperc.data.rows import Partition
+from fastperc.data.targets import encode_labels
 from fastperc.linear.design import Design
 from fastperc.linear.margin.coordinates import by_coordinates, geometry_of
 from fastperc.linear.margin.newton import by_newton
@@ -14,13 +17,10 @@ from fastperc.linear.margin.solution import Solution
 from fastperc.linear.penalty import PenalisedClassifier, Problem
 from fastperc.linear.separability.solver import decide
 from fastperc.runtime.fitting import all_or_nothing
-from fastperc.runtime.inputs import training_partition
 from fastperc.runtime.parameters import CLASS_WEIGHT, COUNT, N_JOBS, POSITIVE, one_of
 from fastperc.runtime.progress import Progress
-from fastperc.runtime.rows import Partition
 from fastperc.runtime.saved import Saved
 from fastperc.runtime.scikit import Interval
-from fastperc.runtime.targets import encode_labels
 from fastperc.runtime.threads import run_tasks
 
 WIDE, TINY = 200, 2000  # beyond this many columns, or up to this many entries, coordinate ascent gets the first try

@@ -1,9 +1,9 @@
-"""What the method of multipliers holds for each row. `kernels/rounded_hinge.py` explains the terms."""
+"""What the method of multipliers holds for each row. `kernels/linear/rounded_hinge.py` explains the terms."""
 
 import numpy as np
 
-from fastperc.kernels.quasi_newton import inner
-from fastperc.kernels.rounded_hinge import follow_line, probe_line, update_forces
+from fastperc.kernels.linear.quasi_newton import inner
+from fastperc.kernels.linear.rounded_hinge import follow_line, probe_line, update_forces
 from fastperc.runtime.pieces import each_piece, sum_pieces
 
 

@@ -10,15 +10,15 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.sparse.linalg import LinearOperator, cg
 
+from fastperc.data.rows import Partition
+from fastperc.kernels.linear.quasi_newton import inner
 from fastperc.kernels.losses import SQUARED
-from fastperc.kernels.quasi_newton import inner
 from fastperc.linear.design import Design, inverse_root, rows_of_design
 from fastperc.linear.gram import gram_of
 from fastperc.linear.margin.hinges import Hinges
 from fastperc.linear.margin.solution import Solution
 from fastperc.linear.normal_equations import MOST_ENTRIES
 from fastperc.runtime.progress import Progress
-from fastperc.runtime.rows import Partition
 
 FACTORED = 1000  # beyond this many rows and columns, conjugate gradients find each step sooner
 MAX_ROUNDS = 150

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastperc.kernels.perceptron import Learner, learn_epochs
-from fastperc.kernels.perceptron_stream import CLOCK, CYCLING, EPOCHS, MISTAKES
+from fastperc.data.picks import CALL_ROWS, CALL_WORK, Order, Picker
+from fastperc.data.rows import Partition
+from fastperc.kernels.linear.perceptron import Learner, learn_epochs
+from fastperc.kernels.linear.perceptron_stream import CLOCK, CYCLING, EPOCHS, MISTAKES
 from fastperc.kernels.rows import Block
 from fastperc.linear.base import block_scores
 from fastperc.linear.perceptron.shards import (
@@ -21,8 +23,6 @@ from fastperc.linear.perceptron.shards import (
     planned_shards,
 )
 from fastperc.linear.perceptron.state import PerceptronState, Planes, Prepared, rescaled_length
-from fastperc.runtime.picks import CALL_ROWS, CALL_WORK, Order, Picker
-from fastperc.runtime.rows import Partition
 
 # On separable rows the rate of mistakes falls at least like the cube root of the picks, which keeps it under two thirds
 # of its mean so far. It is level at this share of that mean, over enough mistakes to tell.

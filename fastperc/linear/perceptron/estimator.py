@@ -8,20 +8,20 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from fastperc.kernels.perceptron_stream import DECLINED
-from fastperc.kernels.sampling import SELECTIONS
+from fastperc.data.inputs import training_rows
+from fastperc.data.rows import Rows
+from fastperc.data.targets import check_same_classes, encode_labels, n_outputs_for, stream_classes, stream_labels
+from fastperc.kernels.data.sampling import SELECTIONS
+from fastperc.kernels.linear.perceptron_stream import DECLINED
 from fastperc.linear.base import LinearClassifier
 from fastperc.linear.perceptron.run import Outcome, Run, Settings
 from fastperc.linear.perceptron.state import PerceptronState, Prepared, checksum_of, prepare, with_uneven_steps
 from fastperc.linear.perceptron.stream import OpenStream, learn_large_batch
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
-from fastperc.runtime.inputs import training_rows
 from fastperc.runtime.parameters import CLASS_WEIGHT, COUNT, ITERATIVE, one_of
 from fastperc.runtime.progress import Progress
-from fastperc.runtime.rows import Rows
 from fastperc.runtime.saved import Saved
 from fastperc.runtime.scikit import check_parameters
-from fastperc.runtime.targets import check_same_classes, encode_labels, n_outputs_for, stream_classes, stream_labels
 from fastperc.runtime.threads import run_tasks
 
 HISTORY = np.dtype([("updates", np.int64), ("error_rate", np.float64)])

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastperc.data.rows import Partition, Rows
 from fastperc.kernels.rows import Block
 from fastperc.linear.base import block_winners
 from fastperc.linear.perceptron.epochs import Epochs
 from fastperc.linear.perceptron.state import PerceptronState, Planes, Prepared
 from fastperc.linear.separability.solver import decide_if_cheap
 from fastperc.runtime.progress import Progress
-from fastperc.runtime.rows import Partition, Rows
 
 PROGRESS = 0.99  # an epoch makes progress if it has under this share of the fewest updates so far
 HOPEFUL = 0.2  # a rate of mistakes under which a joint model that stalls may yet converge

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastperc.kernels.perceptron import Learner, learn
+from fastperc.data.picks import Order, Picker
+from fastperc.data.rows import CHUNK_WORK, MAX_CHUNKS, Partition, power_of_two
+from fastperc.kernels.linear.perceptron import Learner, learn
 from fastperc.kernels.simd.memory import aligned_copy, aligned_zeros
 from fastperc.linear.perceptron.state import Prepared
-from fastperc.runtime.picks import Order, Picker
-from fastperc.runtime.rows import CHUNK_WORK, MAX_CHUNKS, Partition, power_of_two
 from fastperc.runtime.threads import run_tasks
 
 FEWEST_ROWS = 1 << 15  # that are worth sharing

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastperc.kernels.perceptron import Learner
-from fastperc.kernels.perceptron_stream import CLOCK, CYCLING, EPOCHS, LEAD, MISTAKES, SPENT_LABEL, UPDATES
-from fastperc.kernels.perceptron_units import Units, export, rescale
+from fastperc.data.copies import rows_repeat
+from fastperc.data.moments import Moments, measure
+from fastperc.data.rows import GOLDEN_STEP, NO_ROWS, Partition, Rows
+from fastperc.data.scaling import tame
+from fastperc.kernels.linear.perceptron import Learner
+from fastperc.kernels.linear.perceptron_stream import CLOCK, CYCLING, EPOCHS, LEAD, MISTAKES, SPENT_LABEL, UPDATES
+from fastperc.kernels.linear.perceptron_units import Units, export, rescale
 from fastperc.kernels.simd.memory import aligned_zeros, padded
 from fastperc.kernels.simd.tile import GROUP
-from fastperc.runtime.copies import rows_repeat
-from fastperc.runtime.moments import Moments, measure
-from fastperc.runtime.rows import GOLDEN_STEP, NO_ROWS, Partition, Rows
 from fastperc.runtime.saved import FLOATS, Saved
-from fastperc.runtime.scaling import tame
 
 Planes = tuple[np.ndarray, np.ndarray]  # coef, intercept
 SAVED_COUNTS = {

@@ -7,9 +7,14 @@ from typing import Any, TypeGuard
 import numpy as np
 from scipy import sparse
 
-from fastperc.kernels.moments import FEWEST_CELLS
-from fastperc.kernels.perceptron import Learner
-from fastperc.kernels.perceptron_stream import (
+from fastperc.data.checks import refuse_values
+from fastperc.data.picks import CALL_WORK, picked_blocks
+from fastperc.data.rows import Partition, Rows
+from fastperc.data.targets import only_label
+from fastperc.kernels.data.moments import FEWEST_CELLS
+from fastperc.kernels.data.sampling import RANDOM
+from fastperc.kernels.linear.perceptron import Learner
+from fastperc.kernels.linear.perceptron_stream import (
     CLOCK,
     DECLINED,
     DOUBT,
@@ -20,13 +25,8 @@ from fastperc.kernels.perceptron_stream import (
     learn_dense_row,
     learn_sparse_row,
 )
-from fastperc.kernels.sampling import RANDOM
 from fastperc.linear.perceptron.epochs import Epochs
 from fastperc.linear.perceptron.state import PerceptronState, Planes, Prepared, exported
-from fastperc.runtime.checks import refuse_values
-from fastperc.runtime.picks import CALL_WORK, picked_blocks
-from fastperc.runtime.rows import Partition, Rows
-from fastperc.runtime.targets import only_label
 
 _CSR_TYPES = sparse.csr_array, sparse.csr_matrix
 

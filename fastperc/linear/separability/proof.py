@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastperc.runtime.rows import Partition
+from fastperc.data.rows import Partition
 
 EPSILON = np.finfo(np.float64).eps
 TOLERANCE = 1e-12

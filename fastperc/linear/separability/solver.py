@@ -12,15 +12,15 @@ import numpy as np
 from scipy.linalg import lstsq, qr
 from scipy.optimize import nnls
 
+from fastperc.data.checks import check_features, local_rows
+from fastperc.data.moments import Moments, measure
+from fastperc.data.rows import Partition
+from fastperc.data.targets import encode_labels
 from fastperc.kernels.losses import SQUARED_HINGE
 from fastperc.linear.base import block_scores
 from fastperc.linear.descent import descend
 from fastperc.linear.design import Design, inverse_root
 from fastperc.linear.separability.proof import Separability, hyperplane_proof, overlap_proof, used_columns
-from fastperc.runtime.checks import check_features, local_rows
-from fastperc.runtime.moments import Moments, measure
-from fastperc.runtime.rows import Partition
-from fastperc.runtime.targets import encode_labels
 from fastperc.runtime.threads import interruptibly
 
 MAX_ROUNDS = 200

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastperc.network.recurrent import Recurrent
+from fastperc.network.layers.recurrent import Recurrent
 from fastperc.serving.description import Description, describe
 from fastperc.serving.onnx.functions import clip
 from fastperc.serving.onnx.graph import Graph, Value, element_type, side_by_side

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fastperc.network.layers import Dense, Dropout, ToLanes, ToRows
-from fastperc.network.recurrent import GRU, LSTM, RNN, Recurrent
-from fastperc.network.spatial import Convolution, GlobalAveragePool, MaxPool, Padding, Trim
+from fastperc.network.layers.base import Dense, Dropout, ToLanes, ToRows
+from fastperc.network.layers.recurrent import GRU, LSTM, RNN, Recurrent
+from fastperc.network.layers.spatial import Convolution, GlobalAveragePool, MaxPool, Padding, Trim
 from fastperc.serving.description import Bumps, Distances, Step
 from fastperc.serving.onnx.graph import Value
 

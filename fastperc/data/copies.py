@@ -1,0 +1,41 @@
+"""Finding rows that repeat. Copies, as resampling makes them, flatter a model that has learned them by heart."""
+
+import numpy as np
+from scipy import sparse
+
+from fastperc.data.rows import Partition
+
+PROBE = 128  # rows that are compared, and the most columns with which they are likely to repeat
+
+
+def fingerprint_direction(n_columns: int) -> np.ndarray:
+    """Rows that differ hardly ever have the same product with it."""
+    return np.sin(np.arange(n_columns) ** 2 + 1.0)
+
+
+def is_coarse(distinct: Partition) -> bool:
+    """Whether these rows are combinations of few values. Equal rows are then no copies: new ones have twins too."""
+    cells = sparse.coo_array(distinct.matrix())
+    if np.unique(cells.data).size > distinct.n_rows:  # which is much sooner found
+        return False
+    return np.unique(cells.col + 1j * cells.data).size <= distinct.n_rows
+
+
+def rows_repeat(rows: Partition) -> bool:
+    """Whether many rows are equal, as in a table of few flags and categories."""
+    if rows.n_columns > PROBE or not (n_rows := rows.n_active()):
+        return False
+    some = rows.matrix()[rows.spread_picks(PROBE / n_rows)]
+    direction = fingerprint_direction(rows.n_columns)
+    prints = np.sort(some @ direction if rows.is_sparse else np.einsum("ij,j", some, direction))
+    return 8 * int(np.count_nonzero(prints[1:] == prints[:-1])) > prints.size
+
+
+def n_originals(rows: Partition, most: int) -> int:
+    """The count of the active dense rows, less the copies if that leaves under `most`."""
+    active, direction = np.flatnonzero(rows.weights()), fingerprint_direction(rows.n_columns)
+    some = rows.only(active[: 4 * most])
+    prints = (some.X * direction).sum(axis=1) + 1j * some.y.reshape(some.n_rows, -1)[:, 0]
+    firsts = np.unique(prints, return_index=True)[1]
+    has_copies = firsts.size < min(some.n_rows, most) and not is_coarse(some.only(firsts))
+    return firsts.size * active.size // some.n_rows if has_copies else active.size

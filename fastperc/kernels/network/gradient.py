@@ -1,0 +1,167 @@
+"""A network's forward and backward pass over rows, a tile at a time."""
+
+from typing import Any
+
+import numpy as np
+from numba import uintp
+
+from fastperc.kernels.arguments import FLOATS, PICKS, VECTOR, array_of, changed, expecting
+from fastperc.kernels.data.sampling import random_row
+from fastperc.kernels.jit import by_type, inlined, kernel, subroutine
+from fastperc.kernels.losses import loss_and_delta
+from fastperc.kernels.network.layers import sparse
+from fastperc.kernels.network.layers.table import Network, by_lanes, call_backward, call_forward
+from fastperc.kernels.rows import Block, Csr, by_storage, prefetch_end, weight_of
+from fastperc.kernels.simd.memory import load, load_padded, matrix, prefetch, store_padded
+from fastperc.kernels.simd.tile import fma, maximum, minimum, total, vector_like, width
+
+AHEAD_ENTRIES = 4096
+
+
+@inlined
+def _input_tile(network: Network, scratch: np.ndarray) -> tuple[np.ndarray, int]:
+    """The tile, and by how many rows fetching runs ahead: a whole tile of short ones, whose products then hide it."""
+    tile, n_slots = network.layers[0].below, network.layers[-1].own.stride
+    return matrix(scratch, tile.values, n_slots, tile.stride), min(n_slots, 8 + AHEAD_ENTRIES // (tile.stride + 1))
+
+
+def _read_dense(X: np.ndarray, rows: Any, network: Network, parameters: Any, scratch: Any, place: Any) -> Any:
+    (row, coming), (inputs, slot) = rows, place
+    check = like = vector_like(scratch)
+    for column in range(0, X.shape[1], width(like)):
+        prefetch(X, (coming, column))
+        x = load(X, (row, column), like) - load_padded(network.centre, column, like)
+        x = x * load_padded(network.scale, column, like)
+        store_padded(inputs, (slot, column), minimum(maximum(x, -network.limit), network.limit))
+        check = fma(x, 0, check)
+    prefetch_end(X, coming, like)
+    return check
+
+
+def _read_sparse(X: Csr, rows: Any, network: Network, parameters: Any, scratch: Any, place: Any) -> Any:
+    sparse.gather(X, rows[0], network.layers[0], parameters, scratch, place[1])
+    return vector_like(scratch)
+
+
+# Put a row in a slot of the first tile. Returns zeros, or NaN if a dense row is not finite. CSR rows come rescaled.
+read_row = by_storage(_read_dense, _read_sparse)
+
+
+def _read_label(y: np.ndarray, row: int, coming: int, targets: np.ndarray, slot: int) -> None:
+    prefetch(y, coming)
+    targets[0, uintp(slot)] = y[uintp(row)]
+
+
+def _read_numbers(y: np.ndarray, row: int, coming: int, targets: np.ndarray, slot: int) -> None:
+    prefetch(y, (coming, 0))
+    for output in range(targets.shape[0]):
+        targets[output, uintp(slot)] = y[uintp(row), output]
+
+
+_read_target = by_type(lambda y, *_: _read_label if y.ndim == 1 else _read_numbers)
+
+
+@inlined
+def row_at(picks: np.ndarray, position: int) -> int:
+    """Empty `picks` are all rows in order."""
+    return picks[uintp(min(position, picks.size - 1))] if picks.size else position
+
+
+def _scatter(X: Csr, weight: Any, picks: Any, span: Any, network: Network, scratch: Any, gradient: Any) -> None:
+    slot = 0
+    for position in range(*span):
+        if weight_of(weight, row_at(picks, position)) > 0:
+            sparse.scatter(X, row_at(picks, position), network.layers[0], gradient, scratch, slot)
+            slot += 1
+
+
+_finish_backward = by_storage(lambda X, weight, picks, span, network, scratch, gradient: None, _scatter)
+
+
+@inlined
+def forward(layers: np.ndarray, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
+    for number in range(layers.size):
+        call_forward(layers[number].forward, (layers[number], parameters, scratch, n_rows, key))
+
+
+@subroutine
+def accumulate(
+    block: Block, picks: np.ndarray, span: Any, network: Network, parameters: Any, scratch: Any, sums: Any, seed: int
+) -> None:
+    """For the rows at the positions `span` of `picks`, add to `sums`: (each output's weighted loss, its gradient).
+
+    An empty gradient is not computed. Rows of weight zero are skipped, which is how a validation split needs no copy.
+    A `seed` of 0 turns dropout off. `scratch` starts as zeros.
+    """
+    (losses, gradient), layers, last = sums, network.layers, network.layers[-1].own
+    # The loss leaves its derivative in place of the outputs. Targets and the rows' weights come last in the scratch.
+    outputs, _ = by_lanes(scratch, last)
+    n_slots = last.stride
+    targets = matrix(scratch, network.n_scratch - (last.units + 1) * n_slots, last.units, n_slots)
+    weight = scratch[network.n_scratch - n_slots :]
+    (position, stop), (inputs, ahead) = span, _input_tile(network, scratch)
+    while position < stop:
+        start, n_rows = position, 0
+        while position < stop and n_rows < n_slots:
+            row, coming = row_at(picks, position), row_at(picks, position + ahead)
+            weight[uintp(n_rows)] = share = weight_of(block.weight, row)
+            if share > 0:
+                read_row(block.X, (row, coming), network, parameters, scratch, (inputs, n_rows))
+                _read_target(block.y, row, coming, targets, n_rows)
+                n_rows += 1
+            position += 1
+        for slot in range(n_rows, n_slots):
+            weight[slot] = 0
+        forward(layers, parameters, scratch, n_rows, random_row(seed, start, 1 << 53) if seed else 0)
+        loss_and_delta((network.loss, network.settings), outputs, targets, weight, n_rows, losses)
+        if gradient.size and n_rows:
+            for number in range(layers.size - 1, -1, -1):
+                call_backward(
+                    layers[number].backward, (layers[number], parameters, scratch, n_rows, gradient, start == span[0])
+                )
+            _finish_backward(block.X, block.weight, picks, (start, position), network, scratch, gradient)
+
+
+@kernel
+def add_loss(block: Block, picks: np.ndarray, network: Network, parameters: Any, scratch: Any, sums: Any) -> None:
+    """`accumulate` for all of `picks`, without dropout."""
+    accumulate(block, picks, (0, picks.size or block.X.shape[0]), network, parameters, scratch, sums, np.int64(0))
+
+
+_expect_gradient = expecting(X=array_of(2, *FLOATS), picks=PICKS, parameters=VECTOR, scratch=changed(VECTOR))
+
+
+@kernel
+def network_gradient(
+    X: np.ndarray, y: np.ndarray, picks: np.ndarray, network: Network, parameters: Any, scratch: Any, sums: Any
+) -> None:
+    """For the rows `picks` of X, add to `sums`: each output's loss (float64), and the gradient (like `parameters`).
+
+    y is a vector of labels from 0, or (rows, outputs). `network` and the flat arrays come from a `layers.Layout`.
+    """
+    _expect_gradient(X, picks, parameters, scratch)
+    (losses, gradient), first, last = sums, network.layers[0].below, network.layers[-1].own
+    if X.shape[1] != first.units or first.values < 0 or (X.shape[1] > 1 and X.strides[1] != X.itemsize):
+        raise ValueError("X must be in C order, with a column for each of the network's inputs")
+    if len(y) != len(X) or y.size != len(y) * (1 if y.ndim == 1 else last.units) or losses.size != last.units:
+        raise ValueError("y must have a label or each output's target for each row, and losses an entry an output")
+    if not (parameters.size == gradient.size == network.n_parameters and scratch.size == network.n_scratch):
+        raise ValueError("parameters, gradient and scratch must be those of the network's layout")
+    if parameters.itemsize != network.centre.itemsize:
+        raise ValueError("parameters must have the dtype of the network's layout")
+    for row in picks:
+        if not 0 <= row < len(X):
+            raise ValueError("a pick is out of range")
+    block = Block(X, y, losses[:0])
+    accumulate(block, picks, (0, picks.size), network, parameters, scratch, sums, np.int64(0))
+
+
+@inlined
+def forward_rows(X: Any, start: int, network: Network, parameters: np.ndarray, scratch: np.ndarray) -> tuple[int, bool]:
+    """Run a tile of rows from `start`. Returns their number, and whether they are finite once rescaled."""
+    n_rows, check = min(network.layers[-1].own.stride, X.shape[0] - start), vector_like(scratch)
+    inputs, ahead = _input_tile(network, scratch)
+    for slot in range(n_rows):
+        check += read_row(X, (start + slot, start + slot + ahead), network, parameters, scratch, (inputs, slot))
+    forward(network.layers, parameters, scratch, n_rows, 0)
+    return n_rows, total(check) == 0

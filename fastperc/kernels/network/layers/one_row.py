@@ -1,0 +1,88 @@
+"""Forward passes for a single row, which would leave most of a tile idle. They are called as `table.py` describes.
+
+Values are vectors in the scratch, padded to `GROUP` cache lines.
+"""
+
+import numpy as np
+from numba import uintp
+
+from fastperc.kernels.jit import inlined, kernel
+from fastperc.kernels.network.layers.activations import activate
+from fastperc.kernels.network.layers.table import Layer, by_rows
+from fastperc.kernels.prototypes.distances import sweep
+from fastperc.kernels.simd.functions import exp, sqrt
+from fastperc.kernels.simd.memory import load, load_padded, matrix, store_padded
+from fastperc.kernels.simd.tile import fma, tile_like, total, vector_like, width
+
+GROUP = 4  # vectors of units whose sums are in flight together
+
+
+@kernel
+def dense(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
+    """Weights are (inputs, stride)."""
+    below, own, group = layer.below, layer.own, tile_like(scratch, 1, GROUP)
+    inputs, weights = scratch[below.values :], matrix(parameters, layer.weights, below.units, own.stride)
+    last = below.units - 1
+    for unit in range(0, own.units, width(group)):
+        even, odd = load_padded(parameters, layer.biases + unit, group), group  # neither waits for the other
+        for index in range(0, last, 2):
+            even = fma(load_padded(weights, (index, unit), group), inputs[uintp(index)], even)
+            odd = fma(load_padded(weights, (index + 1, unit), group), inputs[uintp(index + 1)], odd)
+        if below.units % 2:
+            even = fma(load_padded(weights, (last, unit), group), inputs[last], even)
+        store_padded(scratch, own.values + unit, even + odd)
+    activate(layer.activation, by_rows(scratch, own, 1)[0], own.units)
+
+
+@kernel
+def sparse(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
+    """`dense` for inputs that are mostly zero, whose weights are then never fetched."""
+    below, own, like = layer.below, layer.own, vector_like(scratch)
+    inputs, values = scratch[below.values :], scratch[own.values :]
+    weights = matrix(parameters, layer.weights, below.units, own.stride)
+    for unit in range(0, own.units, width(like)):
+        store_padded(values, unit, load_padded(parameters, layer.biases + unit, like))
+    for index in range(below.units):
+        if inputs[index]:
+            for unit in range(0, own.units, width(like)):
+                sums = fma(load_padded(weights, (index, unit), like), inputs[index], load_padded(values, unit, like))
+                store_padded(values, unit, sums)
+    activate(layer.activation, by_rows(scratch, own, 1)[0], own.units)
+
+
+@kernel
+def output(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
+    """For few units and no activation. Weights are (units, the stride below)."""
+    below, own, like = layer.below, layer.own, vector_like(scratch)
+    inputs = scratch[below.values : below.values + below.units]
+    weights = matrix(parameters, layer.weights, own.units, below.stride)
+    for unit in range(own.units):
+        sums = like
+        for index in range(0, below.units, width(like)):
+            sums = fma(load(inputs, index, like), load_padded(weights, (unit, index), like), sums)
+        scratch[uintp(own.values + unit)] = total(sums) + parameters[uintp(layer.biases + unit)]
+
+
+@inlined
+def _fill_squares(layer: Layer, parameters: np.ndarray, scratch: np.ndarray) -> None:
+    below, own = layer.below, layer.own
+    point, squares = scratch[below.values : below.values + below.units], scratch[own.values : own.values + own.stride]
+    sweep(point, matrix(parameters, layer.weights, below.units, own.stride), squares[: own.units], 0)
+
+
+@kernel
+def distances(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
+    """To the prototypes, which are the weights (inputs, stride)."""
+    _fill_squares(layer, parameters, scratch)
+    values, like = scratch[layer.own.values :], vector_like(scratch)
+    for unit in range(0, layer.own.units, width(like)):
+        store_padded(values, unit, sqrt(load_padded(values, unit, like)))
+
+
+@kernel
+def bumps(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
+    """`exp(-distances**2 / 2)`."""
+    _fill_squares(layer, parameters, scratch)
+    values, like = scratch[layer.own.values :], vector_like(scratch)
+    for unit in range(0, layer.own.units, width(like)):
+        store_padded(values, unit, exp(load_padded(values, unit, like) * -0.5))

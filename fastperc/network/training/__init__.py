@@ -1,0 +1,1 @@
+"""Solvers, optimisers, and the held-out rows that stop them."""

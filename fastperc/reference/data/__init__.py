@@ -1,0 +1,1 @@
+"""`kernels/data` in NumPy."""

@@ -1,0 +1,1 @@
+"""`kernels/encoding` in NumPy."""

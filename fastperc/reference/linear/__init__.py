@@ -1,0 +1,1 @@
+"""`kernels/linear` in NumPy."""

@@ -1,0 +1,1 @@
+"""`kernels/network` in NumPy."""

@@ -1,0 +1,1 @@
+"""`kernels/prototypes` in NumPy."""

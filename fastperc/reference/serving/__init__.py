@@ -1,0 +1,1 @@
+"""`kernels/serving` in NumPy."""
