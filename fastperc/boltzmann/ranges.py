@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from fastperc.data.checks import refuse_values
-from fastperc.data.moments import Moments
+from fastperc.data.moments import Moments, measure
 from fastperc.data.rows import Partition
-from fastperc.data.scaling import tame
 from fastperc.kernels.data.moments import FEWEST_CELLS
 from fastperc.kernels.rows import Block, Csr
 
@@ -82,7 +81,7 @@ def _extremes(block: Block) -> tuple[np.ndarray, np.ndarray]:
 
 def measure_ranges(rows: Partition, dtype: np.dtype, before: Ranges | None = None) -> Ranges:
     """Refuses values that are not finite, or too large to compute with in `dtype`."""
-    tamed, moments = tame(rows, 1, before.moments if before else None)
+    tamed, moments = rows, before.moments + measure(rows) if before else measure(rows)
     if not before and tamed.weights().max() < 1:
         tamed = rows
     least, most = (before.least, before.most) if before else np.full((2, rows.n_columns), [[np.inf], [-np.inf]])

@@ -1,13 +1,13 @@
 """Weighted column statistics, from one pass that does not copy X."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from fastperc.data.checks import refuse_values
-from fastperc.data.rows import NO_ROWS, Partition, Rows
-from fastperc.kernels.data.moments import ABOVE, BELOW, N_SUMS, column_moments, merge_moments
+from fastperc.data.rows import Partition, Rows
+from fastperc.kernels.data.moments import ABOVE, BELOW, N_SUMS, column_moments, finish_moments
 from fastperc.kernels.rows import Block, Csr
 from fastperc.kernels.simd.memory import aligned_zeros
 
@@ -21,6 +21,7 @@ class Moments:
 
     table: np.ndarray  # (3, columns + 1); the last column holds the weight of all rows
     rounding: float = ROUNDING[8]
+    extremes: np.ndarray | None = None  # (2, columns): the least and the greatest cells, where `measure` made these
 
     @property
     def n_columns(self) -> int:
@@ -43,6 +44,25 @@ class Moments:
         table[2] += self.table[0] * share * shift * shift
         return Moments(table, max(self.rounding, other.rounding))
 
+    def by_channel(self, n_channels: int) -> "Moments":
+        """For rows of steps or pixels, with the columns of each channel as one. 0 channels change nothing."""
+        if n_channels in (0, self.n_columns):
+            return self
+        assert self.extremes is not None
+        counts, means, squares = self.table[:, :-1].reshape(3, -1, n_channels)
+        count, (least, greatest) = counts.sum(axis=0), self.extremes.reshape(2, -1, n_channels)
+        mean = (counts * means).sum(axis=0) / np.maximum(count, 1e-300)
+        channels = count, mean, (squares + counts * (means - mean) ** 2).sum(axis=0)
+        table = np.column_stack([channels, [max(self.total_weight * len(counts), count.max()), 0, 0]])
+        return Moments(table, self.rounding, np.array([least.min(axis=0), greatest.max(axis=0)]))
+
+    def with_columns(self, columns: list[int], theirs: "Moments") -> "Moments":
+        """With other moments for these columns of the same rows."""
+        table = self.table.copy()
+        table[:, columns] = theirs.table[:, :-1]
+        table[0, columns] = np.minimum(table[0, columns], self.total_weight)  # the sums were taken in another order
+        return Moments(table, self.rounding)
+
     def mean_and_variance(self) -> tuple[np.ndarray, np.ndarray]:
         """Of whole columns, zeros included. A column that is constant but for rounding has a variance of 0."""
         shares = self.table[:, :-1] / self.table[0, -1]
@@ -62,19 +82,6 @@ class Moments:
 
     def unit_scale(self, dtype: np.dtype) -> np.ndarray:
         return self.mean_and_scale(dtype)[1]
-
-
-class Survey(NamedTuple):
-    """Moments, and the columns that may hold wild cells."""
-
-    moments: Moments
-    suspects: np.ndarray
-    origin: np.ndarray
-    reaches: np.ndarray  # (2, columns): below and above the origin
-
-    def extremes(self, columns: Any) -> np.ndarray:
-        """(2, columns): the least and the greatest cells."""
-        return self.origin[columns] + self.reaches[:, columns] * [[-1], [1]]
 
 
 @dataclass
@@ -110,18 +117,11 @@ def _block_sums(block: Block, origin: np.ndarray) -> _Sums:
     return _Sums(sums)
 
 
-def survey(rows: Rows, earlier: Moments | None = None) -> Survey:
-    """One pass over `rows`. The moments cover `earlier` rows too. Raises where X holds NaN or infinity."""
+def measure(rows: Rows) -> Moments:
+    """In one pass, with their extremes. Raises where X holds NaN or infinity, in a row of weight zero too."""
     # Sums are taken from a point among the rows, so that offsets cost no precision.
     origin = next(row for row in rows.each(_heaviest_row) if row is not None)
     sums = rows.sum(_block_sums, origin, result_size=N_SUMS * origin.size).table
-    table = earlier.table.copy() if earlier else np.zeros((3, origin.size + 1))
-    moments = Moments(table, max(ROUNDING[rows.dtype.itemsize], earlier.rounding if earlier else 0))
-    suspect = np.zeros(origin.size, bool)
-    suspects = suspect.nonzero()[0] if merge_moments(origin, sums, table, suspect) else NO_ROWS
-    return Survey(moments, suspects, origin, sums[BELOW : ABOVE + 1, :-1])
-
-
-def measure(rows: Rows, earlier: Moments | None = None) -> Moments:
-    """The moments of `rows`, together with those of `earlier` rows. Raises where X holds NaN or infinity."""
-    return survey(rows, earlier).moments
+    table = np.zeros((3, origin.size + 1))
+    finish_moments(origin, sums, table)
+    return Moments(table, ROUNDING[rows.dtype.itemsize], sums[BELOW : ABOVE + 1, :-1])

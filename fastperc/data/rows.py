@@ -307,6 +307,6 @@ def joined(parts: Sequence[Partition]) -> Partition:
     if len(parts) == 1:
         return parts[0]
     y, weight = np.concatenate([part.y for part in parts]), np.concatenate([part.weights() for part in parts])
-    if parts[0].is_sparse:
-        return Partition(as_csr(sparse.vstack([part.matrix() for part in parts], format="csr")), y, weight)
+    if any(part.is_sparse for part in parts):
+        return Partition(as_csr(sparse.vstack([sparse.csr_array(part.matrix()) for part in parts])), y, weight)
     return Partition(np.concatenate([part.X for part in parts]), y, weight)

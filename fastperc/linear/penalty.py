@@ -5,9 +5,8 @@ from typing import Any, Generic
 
 import numpy as np
 
-from fastperc.data.moments import Moments, survey
+from fastperc.data.moments import Moments, measure
 from fastperc.data.rows import Partition, Rows, SomeRows
-from fastperc.data.scaling import tame
 from fastperc.linear.base import LinearClassifier
 from fastperc.linear.design import Design
 from fastperc.runtime.parameters import NON_NEGATIVE, one_of
@@ -63,12 +62,7 @@ class Problem(Generic[SomeRows]):
     def of(cls, rows: SomeRows, automatic: bool) -> "Problem[SomeRows]":
         """If `automatic`, columns are rescaled and wild rows weighted down."""
         narrow, kept = without_empty_columns(rows)
-        if automatic:
-            # By the square for every loss: a wild cell that merely pulled like the others would still be a wall.
-            (tamed, moments), may_be_wild = tame(narrow, 2), False
-        else:
-            found = survey(narrow)
-            tamed, moments, may_be_wild = narrow, found.moments, found.suspects.size > 0
+        tamed, moments, may_be_wild = narrow, measure(narrow), False
         design = Design.of(tamed, moments, moments.unit_scale(np.dtype(float)) if automatic else 1.0)
         return cls(design, moments, kept, unit_weight(rows), may_be_wild)
 

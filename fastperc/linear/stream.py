@@ -9,7 +9,6 @@ from scipy import sparse
 from fastperc.data.checks import refuse_values
 from fastperc.data.moments import ROUNDING, measure
 from fastperc.data.rows import NO_WEIGHT, Partition, for_kernels
-from fastperc.data.scaling import tame
 from fastperc.data.targets import only_label
 from fastperc.kernels.linear.stream import (
     CHANGES,
@@ -19,7 +18,6 @@ from fastperc.kernels.linear.stream import (
     MEAN,
     N_PARTS,
     N_STATISTICS,
-    SETTLED,
     SQUARES,
     VARIANCE,
     learn_rows,
@@ -66,15 +64,6 @@ class OneRow:
         return False
 
 
-def _without_wild_start(rows: Partition) -> Partition:
-    """The kernel judges a cell by those before it. The first rows have none, so the rest of their batch judges them."""
-    tamed, _ = tame(rows, 2)
-    if tamed is rows:
-        return rows
-    is_early = np.cumsum(rows.weights() > 0) <= SETTLED
-    return rows.with_targets(rows.y, np.where(is_early & (tamed.weight < rows.weights()), 0, rows.weights()))
-
-
 @dataclass
 class Stream:
     """`table` is that of `kernels.linear.stream`. Before a stream starts, it may hold only the columns `kept`."""
@@ -112,8 +101,6 @@ class Stream:
         """Change `coef`, which is in Fortran order, and `intercept`. Bad rows change nothing."""
         if self.kept is not None or not self.table.flags.writeable:
             self.table, self.kept = self._whole_table(rows.n_columns), None
-        if not self.table[-1, COUNT] and rows.n_active() >= SETTLED:
-            rows = _without_wild_start(rows)
         n_outputs, settings = len(coef), _settings(loss, alpha, rows.dtype)
         scratch = _scratch(n_outputs, min(rows.n_columns, rows.n_entries))
         spans = list(rows.spans(0, rows.n_rows, 20 + 2 * n_outputs))

@@ -9,7 +9,6 @@ import numpy as np
 
 from fastperc.data.moments import measure
 from fastperc.data.rows import Partition, for_kernels
-from fastperc.data.scaling import tame
 from fastperc.linear.descent import Point, minimise
 from fastperc.linear.design import Design
 from fastperc.runtime.progress import Progress
@@ -34,7 +33,7 @@ def past_wild_cells(
     hidden_bend = design.squares[:-1] * tol * point.loss  # the most that rows of negligible loss can lend a column
     if hidden_bend.max() < alpha:
         return point
-    rows, moments = tame(design.rows, 2)
+    rows, moments = design.rows, measure(design.rows)
     mean, variance = moments.mean_and_variance()
     usual = variance * design.total_weight
     if not ((design.squares[:-1] > 2 * usual) & (hidden_bend > 0.01 * usual + alpha)).any():

@@ -13,7 +13,6 @@ from fastperc.data.checks import is_dask
 from fastperc.data.inputs import training_rows
 from fastperc.data.moments import Moments, measure
 from fastperc.data.rows import BLOCK_ENTRIES, NO_ROWS, MadeRows, Partition, Rows, for_kernels, working_dtype
-from fastperc.data.scaling import tame
 from fastperc.network.layers.base import Layer, Shape
 from fastperc.network.layers.recurrent import Recurrent
 from fastperc.network.layers.spatial import Convolution
@@ -30,7 +29,7 @@ class TableForm:
         return training_rows(estimator, X, y, sample_weight, reset=reset)
 
     def tame(self, rows: Rows, power: int, earlier: Moments | None = None) -> tuple[Rows, Moments]:
-        return tame(rows, power, earlier)
+        return rows, earlier + measure(rows) if earlier else measure(rows)
 
 
 class _PaddedSeries(MadeRows):
@@ -94,7 +93,7 @@ class GridForm(TableForm):
         measure(rows)  # refuses NaN and infinity
         share = min(1.0, BLOCK_ENTRIES / 4 / (rows.n_active() * rows.n_columns))
         steps, weight = map(np.concatenate, zip(*rows.each(self._steps, share), strict=True))
-        return rows, tame(Partition(for_kernels(steps), NO_ROWS, weight / share), 2, earlier)[1]
+        return rows, super().tame(Partition(for_kernels(steps), NO_ROWS, weight / share), 2, earlier)[1]
 
 
 def _numbers(X: Any) -> np.ndarray:

@@ -9,10 +9,11 @@ from fastperc import __version__
 from fastperc.persistence.archive import members_named, read_header, write_archive
 from fastperc.persistence.codec import Decoder, Encoder
 from fastperc.persistence.version1 import Version1Decoder
+from fastperc.persistence.version2 import Version2Decoder
 
 FORMAT = "fastperc"
-FORMAT_VERSION = 2
-DECODERS = {1: Version1Decoder, FORMAT_VERSION: Decoder}
+FORMAT_VERSION = 3
+DECODERS = {1: Version1Decoder, 2: Version2Decoder, FORMAT_VERSION: Decoder}
 
 
 def save(model: Any, path: str | os.PathLike) -> None:

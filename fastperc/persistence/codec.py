@@ -104,6 +104,9 @@ class Decoder:
     def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.arrays = arrays
 
+    def build(self, name: str, description: Description) -> Any:
+        return build(name, description)
+
     def named(self, nodes: dict[str, Any]) -> dict[str, Any]:
         return {name: self.decode(node) for name, node in nodes.items()}
 
@@ -144,7 +147,7 @@ class Decoder:
             case {"splitter": [str(name), dict(parameters)]} if name in SPLITTERS:
                 return SPLITTERS[name](**self.named(parameters))
             case {"estimator": [str(name), dict(parts)]} if name in ESTIMATORS:
-                return build(name, Description(**{part: self.named(nodes) for part, nodes in parts.items()}))
+                return self.build(name, Description(**{part: self.named(nodes) for part, nodes in parts.items()}))
         raise ValueError(f"unknown or incomplete entry {str(node)[:80]}")
 
 

@@ -7,11 +7,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from fastperc.data.inputs import predict_rows, require_fit, training_partition
+from fastperc.data.moments import measure
 from fastperc.data.rows import Partition
-from fastperc.data.scaling import tame
 from fastperc.data.scoring import ClassifierMixin, RegressorMixin
 from fastperc.data.targets import as_matrix, as_predicted, encode_labels, n_outputs_for, winning_labels
-from fastperc.data.wild_targets import tame_targets
 from fastperc.kernels.rows import Block
 from fastperc.prototypes.base import in_weight_unit
 from fastperc.prototypes.bumps import choose_width, output_fitter, pack_layers
@@ -73,7 +72,7 @@ class RBFNetwork(BaseEstimator):
         seed, weight_unit = draw_seed(self.random_state), rows.mean_weight()
         rows = in_weight_unit(rows, weight_unit)
         # Rows with wild cells draw no centres. They then lie outside all bumps, and only join the intercept.
-        rows, moments = tame(rows, 2)
+        moments = measure(rows)
         self.scale_ = moments.unit_scale(rows.dtype) if self.standardize else np.ones(rows.n_columns)
         units = seed_units(rows, n_units, self.scale_ if self.standardize else None, seed, SEEDING_ROWS)
         if units.n_units < n_units and self.n_units != "auto":
@@ -178,7 +177,8 @@ class RBFRegressor(RegressorMixin, RBFNetwork):
         targets = rows.y * (rows.weights() > 0)[:, None]
         largest = abs(targets).max(axis=0)
         unit = np.where((largest > 1e100) | ((largest > 0) & (largest < 1e-100)), largest, 1)  # squares must fit
-        rows, moments = tame_targets(rows.with_targets(targets / unit, rows.weight))
+        rows = rows.with_targets(targets / unit, rows.weight)
+        moments = measure(Partition(rows.y, weight=rows.weight))
         # An offset would drown the sums of squares, and the target in the smallest units would make all choices.
         mean, variance = moments.mean_and_variance()
         spread = np.sqrt(variance)

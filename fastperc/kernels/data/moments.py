@@ -21,7 +21,7 @@ from fastperc.kernels.simd.tile import (
 )
 
 ROWS_AT_ONCE = 8
-COUNT, LINEAR, SQUARE, ABSOLUTE, BELOW, ABOVE, ORIGIN = range(7)  # the rows of `sums`
+COUNT, LINEAR, SQUARE, BELOW, ABOVE, ORIGIN = range(6)  # the rows of `sums`
 N_SUMS = 8  # rows, which fill a cache line
 VECTORS_OF_SUMS = 8 * N_SUMS // VECTOR_BYTES
 NEARLY_FULL = 0.9  # with at least this share of non-zero entries, a column's zeros are values like any other
@@ -38,23 +38,21 @@ def _dense_moments(X: np.ndarray, weight: np.ndarray, origin: np.ndarray, sums: 
         for column in range(0, X.shape[1], width(like)):
             start = load(origin, column, like)
             count, linear = load(sums, (COUNT, column), like), load(sums, (LINEAR, column), like)
-            square, absolute = load(sums, (SQUARE, column), like), load(sums, (ABSOLUTE, column), like)
+            square = load(sums, (SQUARE, column), like)
             below, above = load(sums, (BELOW, column), like), load(sums, (ABOVE, column), like)
             for row in range(first, last):
                 prefetch(X, (row + ROWS_AT_ONCE, column))
                 x = load(X, (row, column), like)
                 share = where_equal(x, 0.0, 0.0, weight_of(weight, row))
-                offset, opposite = x - start, start - x
+                offset = x - start
                 count += share
                 linear += share * offset
                 square = fma(share * offset, offset, square)
-                absolute = fma(share, maximum(offset, opposite), absolute)
                 if weight_of(weight, row):
-                    below, above = maximum(below, opposite), maximum(above, offset)
+                    below, above = maximum(below, 0 - x), maximum(above, x)
             store(sums, (COUNT, column), count)
             store(sums, (LINEAR, column), linear)
             store(sums, (SQUARE, column), square)
-            store(sums, (ABSOLUTE, column), absolute)
             store(sums, (BELOW, column), below)
             store(sums, (ABOVE, column), above)
         for row in range(first, last):
@@ -64,9 +62,6 @@ def _dense_moments(X: np.ndarray, weight: np.ndarray, origin: np.ndarray, sums: 
 
 def _sparse_moments(X: Csr, weight: np.ndarray, origin: np.ndarray, sums: np.ndarray) -> float:
     by_column, like = sums.T, tile_like(sums, 1, VECTORS_OF_SUMS)  # all that an entry needs is one cache line
-    for column in range(origin.size):
-        if origin[column]:
-            by_column[column, ORIGIN] = origin[column]
     which, total_weight = lane_numbers(like), 0.0
     ones = where_equal(which, COUNT, 1, 0)
     signs = where_equal(which, BELOW, -1, 1 - ones)
@@ -78,8 +73,8 @@ def _sparse_moments(X: Csr, weight: np.ndarray, origin: np.ndarray, sums: np.nda
             column = uintp(X.indices[entry])
             offset = X.data[entry] - by_column[column, ORIGIN]
             if X.data[entry] != 0 and (share or offset - offset):  # NaN must reach the sums at any weight
-                terms = fma(signs, offset, ones)
-                terms = where_equal(which, SQUARE, terms * terms, where_equal(which, ABSOLUTE, abs(offset), terms))
+                terms = fma(signs, where_less(which, BELOW, offset, np.float64(X.data[entry])), ones)
+                terms = where_equal(which, SQUARE, terms * terms, terms)
                 line = load_padded(by_column, (column, 0), like)
                 extremes = maximum(line, where_less(ABOVE, which, line, terms))
                 store_padded(by_column, (column, 0), where_less(which, BELOW, fma(terms, share, line), extremes))
@@ -91,50 +86,37 @@ _moments = by_storage(_dense_moments, _sparse_moments)
 
 @kernel
 def column_moments(X: Any, weight: np.ndarray, origin: np.ndarray, sums: np.ndarray) -> bool:
-    """Fill `sums`, zeros of shape (N_SUMS, columns + 1), and return whether they are finite.
+    """Fill `sums`, zeros of shape (N_SUMS, columns + 1), and return whether they are finite. `origin` is a row.
 
-    Four rows get the weighted sums of 1, `x - origin`, its square and its size over a column's non-zero entries. The
-    count after the last column is the total weight, added in the same order, so a column without zeros equals it
-    exactly. Two rows get how far the column, zeros included, reaches below and above the origin. The rest is scratch.
-    For CSR, `sums` is in Fortran order.
+    Three rows get the weighted sums of 1, `x - origin` and its square over a column's non-zero entries. The count
+    after the last column is the total weight, added in the same order, so a column without zeros equals it exactly.
+    `BELOW` and `ABOVE` get the greatest `-x` and `x`, zeros included. For CSR, `sums` is in Fortran order.
     """
+    for column in range(origin.size):
+        if origin[column]:
+            sums[ORIGIN, column] = sums[ABOVE, column] = origin[column]
+            sums[BELOW, column] = -origin[column]
     total_weight = sums[COUNT, origin.size] = _moments(X, weight, origin, sums)
     finite = True
     for column in range(origin.size):
         finite &= sums[SQUARE, column] < np.inf
         if origin[column] and sums[COUNT, column] < total_weight:
             side = BELOW if origin[column] > 0 else ABOVE
-            sums[side, column] = max(sums[side, column], abs(origin[column]))
+            sums[side, column] = max(sums[side, column], 0)
     return finite
 
 
 @kernel
-def merge_moments(origin: np.ndarray, sums: np.ndarray, table: np.ndarray, suspect: np.ndarray) -> int:
-    """Take what `column_moments` summed into `table` (3, columns + 1): counts, means, and squares around the means.
+def finish_moments(origin: np.ndarray, sums: np.ndarray, table: np.ndarray) -> None:
+    """From `column_moments` to counts, means and squares around the means in `table`, zeros (3, columns + 1).
 
-    Marks in `suspect` (columns,) where the sums of these rows leave room for wild cells, and counts the marks.
+    `BELOW` becomes the least value.
     """
-    n_suspects, total_weight = 0, sums[COUNT, origin.size]
     for column in range(origin.size):
         count = sums[COUNT, column]
         if count > 0:
-            offset, before = sums[LINEAR, column] / count, table[0, column]
-            mean, squares = origin[column] + offset, max(sums[SQUARE, column] - offset * sums[LINEAR, column], 0.0)
-            shift, share = mean - table[1, column], count / (before + count)
-            table[0, column] += count
-            table[1, column] += shift * share
-            table[2, column] += squares + before * share * shift * shift
-
-            below, above = sums[BELOW, column] + offset, sums[ABOVE, column] - offset
-            far, near = max(below, above), min(below, above)
-            stands_out = (
-                far * far * count > 36 * squares  # a few cells, six standard deviations out
-                or far > 4 * near  # more of them, on one side
-                or sums[ABSOLUTE, column] / count * sums[ABSOLUTE, column] < 0.3 * sums[SQUARE, column]  # or on both
-                or (offset * offset * count > 3 * squares and abs(offset) > 0.9 * far)  # with the origin among them
-            )
-            # Among many zeros, entries are measured from zero, and matter only if they outweigh the usual size.
-            suspect[column] = stands_out and (count >= NEARLY_FULL * total_weight or squares > count * mean * mean)
-            n_suspects += suspect[column]
-    table[0, origin.size] += total_weight
-    return n_suspects
+            offset = sums[LINEAR, column] / count
+            table[0, column], table[1, column] = count, origin[column] + offset
+            table[2, column] = max(sums[SQUARE, column] - offset * sums[LINEAR, column], 0.0)
+            sums[BELOW, column] *= -1
+    table[0, origin.size] = sums[COUNT, origin.size]

@@ -10,7 +10,6 @@ from numpy.typing import DTypeLike
 from fastperc.data.copies import rows_repeat
 from fastperc.data.moments import Moments, measure
 from fastperc.data.rows import GOLDEN_STEP, NO_ROWS, Partition, Rows
-from fastperc.data.scaling import tame
 from fastperc.kernels.linear.perceptron import Learner
 from fastperc.kernels.linear.perceptron_stream import CLOCK, CYCLING, EPOCHS, LEAD, MISTAKES, SPENT_LABEL, UPDATES
 from fastperc.kernels.linear.perceptron_units import Units, export, rescale
@@ -41,7 +40,7 @@ class Prepared(NamedTuple):
 
 
 def prepare(rows: Rows, standardize: bool) -> Prepared:
-    return Prepared(*tame(rows, 1)) if standardize else Prepared(rows, measure(rows))
+    return Prepared(rows, measure(rows))
 
 
 def with_uneven_steps(partition: Partition) -> Partition:

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from fastperc.data.moments import measure
 from fastperc.data.rows import Partition, Rows
 from fastperc.data.scoring import RegressorMixin
 from fastperc.data.targets import as_matrix, as_predicted, n_target_columns
-from fastperc.data.wild_targets import tame_targets
 from fastperc.network.estimators.base import NetworkEstimator, Targets
 from fastperc.network.rescaling import Loss
 from fastperc.network.training.checkpoint import Checkpoint
@@ -32,10 +32,10 @@ class NumberNetwork(RegressorMixin, NetworkEstimator):
         before = earlier.statistics.targets if earlier else None
         if before and before.n_columns != (n_outputs := n_target_columns(rows)):
             raise ValueError(f"y has {n_outputs} columns, but the network has {before.n_columns} outputs.")
-        tamed, moments = tame_targets(rows, before if streaming else None)
+        tamed, moments = rows, measure(rows.derive(lambda part: Partition(part.y, weight=part.weight)))
 
         def encode(others: Rows) -> Rows:
-            return tame_targets(others.derive(_as_targets, loss))[0]
+            return others.derive(_as_targets, loss)
 
         return Targets(tamed, encode, loss, np.zeros(moments.n_columns), moments, as_given=rows)
 

@@ -1,0 +1,146 @@
+"""Empty gaps in a column, such as the one before a placeholder of -9999, and the map that shrinks them.
+
+A gap between two neighbouring values is wide if it is over `WIDEST` times its distance from the column's median, and
+over as many median deviations. The values between wide gaps form runs. The run around the median stays as it is. Each
+gap shrinks to that limit, and so does the run beyond it, though never by more than the gap did. So values keep their
+order and stay distinct, and a column without wide gaps is unchanged.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+WIDEST = 3
+# A column's value becomes the sum over its pieces of `(clip(value, low, high) - anchor) * slope`.
+PIECE = np.dtype([("column", np.int64), *((name, np.float64) for name in ("low", "high", "anchor", "slope"))])
+RUN = np.dtype([("place", np.int64), ("low", np.float64), ("high", np.float64)])  # the place is one in `Gaps.columns`
+NO_PIECES = np.empty(0, PIECE)
+
+
+def mapped(values: Any, pieces: list[tuple[int, float, float, float, float]], xp: Any = np) -> Any:
+    """Values of one column under its pieces. `xp` is NumPy, or whatever else has a `clip` for them."""
+    return sum((xp.clip(values, low, high) - anchor) * slope for _, low, high, anchor, slope in pieces)
+
+
+def by_column(pieces: np.ndarray) -> dict[int, list[Any]]:
+    columns: dict[int, list[Any]] = {}
+    for piece in pieces.tolist():
+        columns.setdefault(piece[0], []).append(piece)
+    return columns
+
+
+def _medians(ordered: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The lower weighted median of each sorted row."""
+    below = weight.cumsum(axis=1)
+    return ordered[np.arange(len(ordered)), (below >= below[:, -1:] / 2).argmax(axis=1)]
+
+
+def _sorted(values: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    order = values.argsort(axis=1) + np.arange(0, values.size, values.shape[1])[:, None]
+    return values.take(order), weight.take(order)
+
+
+def _roots_of_repeats(ordered: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Weights under which equal values together count as the square root of theirs.
+
+    A placeholder can then fill most of a column without becoming its median.
+    """
+    starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
+    roots = np.zeros(ordered.shape)
+    roots.flat[starts] = np.sqrt(np.add.reduceat(weight.ravel(), starts))
+    return roots
+
+
+def as_runs(places: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
+    runs = np.empty(places.size, RUN)
+    runs["place"], runs["low"], runs["high"] = places, lows, highs
+    return runs
+
+
+@dataclass(frozen=True, eq=False)
+class Gaps:
+    """Where some `columns` have values. More values can close a gap or open one, but leave the medians as they are."""
+
+    columns: np.ndarray
+    median: np.ndarray
+    deviation: np.ndarray  # the median distance of the values that differ from the median
+    runs: np.ndarray  # of RUN, in order
+
+    @classmethod
+    @np.errstate(over="ignore")
+    def among(cls, columns: np.ndarray, cells: np.ndarray, weight: np.ndarray) -> "Gaps":
+        """From finite float64 `cells` (columns, rows) and the rows' positive weights. Constant columns are left out."""
+        varies = cells.min(axis=1) < cells.max(axis=1)
+        cells = cells[varies]
+        ordered, weight = _sorted(cells, np.tile(weight, (len(cells), 1)))
+        weight = _roots_of_repeats(ordered, weight)
+        median = _medians(ordered, weight)
+        distances = abs(ordered - median[:, None])
+        gaps = cls(columns[varies], median, _medians(*_sorted(distances, weight * (distances > 0))), np.empty(0, RUN))
+        places = np.arange(len(cells)).repeat(cells.shape[1])
+        return replace(gaps, runs=gaps._joined(places, ordered.ravel(), ordered.ravel()))
+
+    @np.errstate(over="ignore")
+    def _joined(self, places: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
+        """The runs that intervals form. Within a place, both their `lows` and their `highs` are sorted."""
+        median, starts = self.median[places[1:]], np.ones(places.size + 1, bool)
+        reach = np.maximum(np.maximum(highs[:-1] - median, median - lows[1:]), self.deviation[places[1:]])
+        starts[1:-1] = (lows[1:] - highs[:-1] > WIDEST * reach) | (places[1:] != places[:-1])
+        return as_runs(places[starts[:-1]], lows[starts[:-1]], highs[starts[1:]])
+
+    def runs_of(self, place: int, values: np.ndarray) -> np.ndarray:
+        """Those that values of one column form among themselves, outside its central run."""
+        low, high = self.centres[:, place]
+        outside = np.unique(values[(values < low) | (values > high)]).astype(np.float64)
+        return self._joined(np.full(outside.size, place), outside, outside)
+
+    def with_runs(self, more: list[np.ndarray]) -> "Gaps":
+        runs = np.concatenate([self.runs, *more])
+        lows, highs = (runs[end][np.lexsort([runs[end], runs["place"]])] for end in ("low", "high"))
+        return replace(self, runs=self._joined(np.sort(runs["place"]), lows, highs))
+
+    @cached_property
+    def centres(self) -> np.ndarray:
+        """(2, columns): the ends of the run around each median."""
+        median = self.median[self.runs["place"]]
+        central = self.runs[(self.runs["low"] <= median) & (median <= self.runs["high"])]
+        return np.array([central["low"], central["high"]])
+
+    @property
+    def gapped(self) -> list[int]:
+        """The places of the columns that have a wide gap."""
+        return np.flatnonzero(np.bincount(self.runs["place"]) > 1).tolist()
+
+    @cached_property
+    def pieces(self) -> np.ndarray:
+        """Of PIECE, for the columns that have a wide gap."""
+        return np.array([piece for place in self.gapped for piece in self._pieces_of(place)], PIECE)
+
+    def _pieces_of(self, place: int) -> list[tuple]:
+        column, median, deviation = int(self.columns[place]), float(self.median[place]), float(self.deviation[place])
+        runs, (low, high) = self.runs[self.runs["place"] == place].tolist(), self.centres[:, place].tolist()
+        above = _outward(high, max(high - median, deviation), [(near, far) for _, near, far in runs if near > high])
+        below = _outward(
+            -low, max(median - low, deviation), [(-near, -far) for _, far, near in reversed(runs) if near < low]
+        )
+        return [
+            (column, low if below else -np.inf, high if above else np.inf, 0, 1),
+            *((column, start, stop, start, slope) for start, stop, slope in above),
+            *((column, -stop, -start, -start, slope) for start, stop, slope in below),
+        ]
+
+
+def _outward(edge: float, reach: float, runs: list[tuple[float, float]]) -> list[tuple[float, float, float]]:
+    """The start, stop and slope of each gap and run above `edge`, which lies `reach` from the median."""
+    spans = []
+    for near, far in runs:
+        slope = min(1.0, WIDEST / 2 * reach / (near / 2 - edge / 2))  # halves, since a whole gap can overflow
+        reach += WIDEST * reach
+        spans.append((edge, near, slope))
+        if far > near:
+            spans.append((near, far, min(1.0, max(slope, WIDEST * reach / (far - near)))))
+            reach += spans[-1][2] * (far - near)
+        edge = far
+    return [*spans, (edge, np.inf, slope)] if runs else []

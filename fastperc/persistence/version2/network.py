@@ -1,0 +1,5 @@
+"""The networks of format 2."""
+
+from typing import Any
+
+MIGRATIONS: dict[str, Any] = {}
