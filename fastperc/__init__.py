@@ -24,6 +24,7 @@ _HOMES = {
     "Rprop": "network.training.rprop",
     "RpropClassifier": "network.estimators.rprop_networks",
     "RpropRegressor": "network.estimators.rprop_networks",
+    "Scaler": "data.scaler",
     "TableEncoder": "encoding.table",
     "ThermometerEncoder": "encoding.thermometer",
     "TopologySearch": "topology",
@@ -55,6 +56,7 @@ __all__ = [
     "Rprop",
     "RpropClassifier",
     "RpropRegressor",
+    "Scaler",
     "TableEncoder",
     "ThermometerEncoder",
     "TopologySearch",
@@ -74,6 +76,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from fastperc import reference as reference
     from fastperc.boltzmann.estimator import BoltzmannMachine
     from fastperc.compilation import warm_up
+    from fastperc.data.scaler import Scaler
     from fastperc.encoding.log_scaler import LogScaler
     from fastperc.encoding.table import TableEncoder
     from fastperc.encoding.thermometer import ThermometerEncoder

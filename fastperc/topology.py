@@ -17,7 +17,7 @@ from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from fastperc.data.checks import check_weight
 from fastperc.data.targets import check_classes
@@ -83,12 +83,13 @@ def _for_splitters(y: Any) -> Any:
 
 
 def _settle_decay(template: Any, X: Any, y: Any, fit_params: dict[str, Any]) -> None:
-    """Let one fit make the choice of `alpha="auto"` for all candidates. It holds for that fit's solver."""
+    """Where `alpha="auto"` searches for a penalty, let one fit make that choice for all candidates."""
     network = _network_of(template)[0]
-    if network.get_params().get("alpha") == "auto":
+    settings = network.get_params()
+    if settings.get("alpha") == "auto" and settings.get("solver", "rprop") in ("rprop", "lbfgs"):
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             pilot = _network_of(clone(template).fit(X, y, **fit_params))[0]
-        network.set_params(alpha=pilot.alpha_, **{"solver": pilot.solver_} if hasattr(pilot, "solver_") else {})
+        network.set_params(alpha=pilot.alpha_)
 
 
 def _standard_error(scores: np.ndarray, overlap: float = 0) -> np.ndarray:
@@ -111,7 +112,7 @@ class TopologySearch(MetaEstimatorMixin, BaseEstimator):
     Parameters
     ----------
     estimator : an Rprop network or an MLP, or a pipeline that ends in one
-        If its `alpha` is "auto", one fit chooses that for all candidates.
+        If Rprop or L-BFGS is to choose its `alpha`, one fit does that for all candidates.
     max_layers, max_units : int
     cv : int, splitter or iterable of splits
         A number means shuffled folds, stratified for a classifier.
@@ -168,8 +169,8 @@ class TopologySearch(MetaEstimatorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any) -> Self:
         """Search, then refit.
 
-        `sample_weight` counts in training and in the scores, `groups` goes to the splitter, and `params` to the
-        estimator's `fit`. With metadata routing on, each goes where it was requested.
+        `sample_weight` counts in training and in the scores, `groups` goes to the splitter and the network, and
+        `params` to the estimator's `fit`. With metadata routing on, each goes where it was requested.
         """
         network, prefix = _network_of(self.estimator)
         if not hasattr(network, "get_params") or SIZES not in network.get_params():
@@ -219,8 +220,9 @@ class TopologySearch(MetaEstimatorMixin, BaseEstimator):
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self, "fit", **weighting, **grouping, **params)
             return _Metadata(routed.estimator.fit, routed.scorer.score, routed.splitter.split)
-        prefix = _network_of(self.estimator)[1]
-        return _Metadata({prefix + name: value for name, value in weighting.items()} | params, weighting, grouping)
+        network, prefix = _network_of(self.estimator)
+        passed_on = weighting | (grouping if has_fit_parameter(network, "groups") else {})
+        return _Metadata({prefix + name: value for name, value in passed_on.items()} | params, weighting, grouping)
 
     def _race(
         self, models: list[Any], X: Any, y: Any, metadata: _Metadata, splits: list[Any]

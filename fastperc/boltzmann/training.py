@@ -13,7 +13,7 @@ from fastperc.kernels.boltzmann.learning import Learner, run_steps
 from fastperc.kernels.boltzmann.units import Machine
 from fastperc.kernels.runtime.teamwork import new_counters
 from fastperc.kernels.simd.memory import aligned_copy, padded
-from fastperc.network.training.order import epoch_order
+from fastperc.network.training.order import epoch_orders
 from fastperc.runtime.threads import n_threads, run_team, stop_if_abandoned
 
 MOST_CHAINS = 256

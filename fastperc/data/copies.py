@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from fastperc.data.rows import Partition
+from fastperc.kernels.rows import Block, Csr
 
 PROBE = 128  # rows that are compared, and the most columns with which they are likely to repeat
 
@@ -29,6 +30,25 @@ def rows_repeat(rows: Partition) -> bool:
     direction = fingerprint_direction(rows.n_columns)
     prints = np.sort(some @ direction if rows.is_sparse else np.einsum("ij,j", some, direction))
     return 8 * int(np.count_nonzero(prints[1:] == prints[:-1])) > prints.size
+
+
+def _fingerprints(block: Block, direction: np.ndarray) -> np.ndarray:
+    return Partition(block.X).matrix() @ direction if type(block.X) is Csr else np.einsum("ij,j", block.X, direction)
+
+
+def originals(rows: Partition, scale: np.ndarray) -> np.ndarray:
+    """A number for each active row, which it shares with its copies. `scale` evens out dense columns or channels."""
+    active, direction = np.flatnonzero(rows.weights()), fingerprint_direction(rows.n_columns)
+    prints = rows.stack(_fingerprints, direction if rows.is_sparse else direction * np.resize(scale, rows.n_columns))[
+        active
+    ]
+    ordered = np.sort(prints)
+    if (ordered[1:] == ordered[:-1]).any():  # sorting the values alone is much quicker
+        keys = prints + 1j * rows.y.reshape(rows.n_rows, -1)[active, 0]
+        _, firsts, numbers = np.unique(keys, return_index=True, return_inverse=True)
+        if not is_coarse(rows.only(active[firsts[:: 1 + firsts.size // 1024]])):
+            return firsts.argsort().argsort()[numbers]
+    return np.arange(active.size)
 
 
 def n_originals(rows: Partition, most: int) -> int:

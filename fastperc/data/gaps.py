@@ -24,6 +24,11 @@ def mapped(values: Any, pieces: list[tuple[int, float, float, float, float]], xp
     return sum((xp.clip(values, low, high) - anchor) * slope for _, low, high, anchor, slope in pieces)
 
 
+def slope_at(values: np.ndarray, pieces: list[tuple[int, float, float, float, float]]) -> np.ndarray:
+    """The derivative of `mapped`. Where two pieces meet, as at the end of a run, it is that of the steeper."""
+    return np.max([((low <= values) & (values <= high)) * slope for _, low, high, _, slope in pieces], axis=0)
+
+
 def by_column(pieces: np.ndarray) -> dict[int, list[Any]]:
     columns: dict[int, list[Any]] = {}
     for piece in pieces.tolist():

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from scipy import sparse
 
 from fastperc.data.gaps import NO_PIECES, PIECE, RUN, Gaps, as_runs, by_column, mapped
 from fastperc.data.moments import ROUNDING, Moments, measure
-from fastperc.data.rows import NO_ROWS, Partition, Rows, for_kernels, joined, working_dtype
+from fastperc.data.rows import BLOCK_ENTRIES, NO_ROWS, MadeRows, Partition, Rows, for_kernels, joined, working_dtype
 from fastperc.kernels.rows import Block
 from fastperc.runtime.saved import Saved
 
@@ -61,7 +60,45 @@ class Scaler:
         X = self.shrink(X)
         return ((X.toarray() if sparse.issparse(X) else X) - self.centre) * self.scale
 
-    @cached_property
+    @property
+    def seen(self) -> Moments:
+        """The moments of one that was fitted."""
+        assert self.moments is not None
+        return self.moments
+
+    def bare(self) -> "Scaler":
+        """Without what it knows of the rows."""
+        return Scaler(self.centre, self.scale, self.pieces)
+
+    def shrunk(self, rows: Partition) -> Partition:
+        """Dense rows as `shrink` gives them: a copy if that is small, and else made block by block."""
+        if not self.pieces.size:
+            return rows
+        X = _Shrinking(self, rows)
+        return Partition(X[:] if X.size <= 8 * BLOCK_ENTRIES else X, rows.y, rows.weight, rows.n_jobs)
+
+    def after(self, mean: np.ndarray, deviation: np.ndarray) -> "Scaler":
+        """For X, where this one is for `(X - mean) / deviation`. One channel may stand for all its columns."""
+        centre, scale, pieces = np.resize(self.centre, mean.size), np.resize(self.scale, mean.size), self.pieces.copy()
+        if mean.size > self.scale.size:
+            pieces = np.tile(pieces, mean.size)
+            pieces["column"] = np.arange(mean.size).repeat(self.pieces.size)
+        columns = pieces["column"]
+        for end in "low", "high", "anchor":
+            pieces[end] = pieces[end] * deviation[columns] + mean[columns]
+        pieces["slope"] /= deviation[columns]
+        is_plain = ~np.isin(np.arange(mean.size), columns)
+        return Scaler(
+            np.where(is_plain, mean + centre * deviation, centre), np.where(is_plain, scale / deviation, scale), pieces
+        )
+
+    def only(self, columns: np.ndarray) -> "Scaler":
+        """For `X[:, columns]`, which are in rising order."""
+        pieces = self.pieces[np.isin(self.pieces["column"], columns)]
+        pieces["column"] = np.searchsorted(columns, pieces["column"])
+        return Scaler(self.centre[columns], self.scale[columns], pieces)
+
+    @property
     def _by_column(self) -> dict[int, list[Any]]:
         return by_column(self.pieces)
 
@@ -130,6 +167,14 @@ class Scaler:
         if not ((columns >= 0) & (columns < n_columns)).all():
             raise ValueError(f"{prefix} should name columns of X")
         return cls(centre, scale, pieces, moments, gaps)
+
+
+class _Shrinking(MadeRows):
+    def __init__(self, scaler: Scaler, rows: Partition) -> None:
+        self.scaler, self.X, self.shape, self.dtype = scaler, rows.X, rows.X.shape, rows.dtype
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        return self.scaler.shrink(self.X[rows])
 
 
 def _cells(rows: Partition, n_columns: int, columns: Any) -> tuple[np.ndarray, np.ndarray]:

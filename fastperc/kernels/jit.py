@@ -34,6 +34,12 @@ def kernel(function: Callable[..., Any]) -> Any:
     return dispatcher
 
 
+def named_kernel(function: Any, prefix: str) -> Any:
+    """`kernel` for one of several closures of a function. The cache tells them apart by their names."""
+    function.__name__ = function.__qualname__ = f"{prefix}_{function.__name__}"
+    return kernel(function)
+
+
 class _Kernel(CPUDispatcher):
     def __reduce__(self) -> Any:
         """By name, as a function is. A copy of its code would call copies of helpers that Numba does not know."""

@@ -9,10 +9,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
-from fastperc.data.checks import is_dask
+from fastperc.data.checks import check_order, is_dask
+from fastperc.data.frames import column_names
 from fastperc.data.inputs import training_rows
-from fastperc.data.moments import Moments, measure
-from fastperc.data.rows import BLOCK_ENTRIES, NO_ROWS, MadeRows, Partition, Rows, for_kernels, working_dtype
+from fastperc.data.rows import NO_ROWS, NO_WEIGHT, MadeRows, Partition, Rows, working_dtype
+from fastperc.data.scaler import Scaler
+from fastperc.network.layers.arranging import all_parts, check_series_length, is_spatial
 from fastperc.network.layers.base import Layer, Shape
 from fastperc.network.layers.recurrent import Recurrent
 from fastperc.network.layers.spatial import Convolution
@@ -28,8 +30,11 @@ class TableForm:
     def rows(self, estimator: Any, X: Any, y: Any, sample_weight: Any, reset: bool) -> Rows:
         return training_rows(estimator, X, y, sample_weight, reset=reset)
 
-    def tame(self, rows: Rows, power: int, earlier: Moments | None = None) -> tuple[Rows, Moments]:
-        return rows, earlier + measure(rows) if earlier else measure(rows)
+    def scaler(self, rows: Rows, earlier: Scaler | None, standardize: bool, streaming: bool) -> Scaler:
+        """For these rows, and in a stream for the `earlier` ones too."""
+        if earlier:
+            return earlier.following(rows, standardize)
+        return Scaler.fit(rows, self.shape[-1] if self.shape else 0, standardize=standardize, streaming=streaming)
 
 
 class _PaddedSeries(MadeRows):
@@ -79,21 +84,18 @@ class GridForm(TableForm):
             )
         return training_rows(self.reader(estimator), self.long_rows(X), y, sample_weight, reset=False)
 
-    def _steps(self, partition: Partition, share: float) -> tuple[np.ndarray, np.ndarray]:
-        """Every step or pixel of a share of the rows, as a row of channels, and its weight."""
-        active = np.flatnonzero(partition.weights())
-        some = partition.only(active[np.linspace(0, active.size - 1, math.ceil(share * active.size)).astype(np.intp)])
-        n_places = math.prod(self.shape[:-1])
-        present = np.arange(n_places) < (some.X[:, -1:] if self.ragged else np.full((some.n_rows, 1), n_places))
-        steps = some.X[:, : math.prod(self.shape)].reshape(some.n_rows, n_places, self.shape[-1])
-        return steps[present], (some.weights()[:, None] * present)[present]
+    def scaler(self, rows: Rows, earlier: Scaler | None, standardize: bool, streaming: bool) -> Scaler:
+        return super().scaler(
+            rows.derive(_steps_alone, self.shape) if self.ragged else rows, earlier, standardize, streaming
+        )
 
-    def tame(self, rows: Rows, power: int, earlier: Moments | None = None) -> tuple[Rows, Moments]:
-        """The moments of the channels, from a sample. Rows keep their weights, since the network clips wild cells."""
-        measure(rows)  # refuses NaN and infinity
-        share = min(1.0, BLOCK_ENTRIES / 4 / (rows.n_active() * rows.n_columns))
-        steps, weight = map(np.concatenate, zip(*rows.each(self._steps, share), strict=True))
-        return rows, super().tame(Partition(for_kernels(steps), NO_ROWS, weight / share), 2, earlier)[1]
+
+def _steps_alone(padded: Partition, shape: Shape) -> Partition:
+    """A row for each step of the series."""
+    X = padded.X
+    series = X.series if isinstance(X, _PaddedSeries) else [row[:-1].reshape(shape)[: int(row[-1])] for row in X]
+    weight = padded.weight.repeat([len(each) for each in series]) if padded.weight.size else NO_WEIGHT
+    return Partition(np.concatenate(series, dtype=padded.dtype), NO_ROWS, weight, padded.n_jobs)
 
 
 def _numbers(X: Any) -> np.ndarray:
@@ -125,7 +127,7 @@ def as_grids(X: Any, layers: Sequence[Layer]) -> Any:
     X = X if is_dask(X) else _numbers(X)
     if X.ndim < 2:
         raise ValueError(f"Expected images or series in a 2D array or more, but X has the shape {X.shape}.")
-    first = next((layer for layer in layers if isinstance(layer, Convolution | Recurrent)), None)
+    first = next((layer for layer in all_parts(layers) if isinstance(layer, Convolution | Recurrent)), None)
     return X[..., None] if X.ndim == 2 or (X.ndim == 3 and getattr(first, "n_axes", 1) == 2) else X
 
 
@@ -138,3 +140,29 @@ def form_of(*grids: Any) -> GridForm:
         raise ValueError(f"X and X_val have rows of different shapes: {sorted(shapes)[:4]}.")
     longest, n_channels = max(shapes)
     return GridForm((longest + -longest % 8, n_channels), ragged=True)  # few lengths, so that layouts are used again
+
+
+def step_names(X: Any) -> list[str]:
+    """Of a frame's steps, or of the channels in a list of frames, which must all have them in one order."""
+    if not isinstance(X, list | tuple):
+        return list(map(str, column_names(X) or ()))
+    first, *others = (list(map(str, names)) for names in dict.fromkeys(tuple(column_names(each) or ()) for each in X))
+    for names in others:
+        check_order(first, names)
+    return first
+
+
+def read_forms(layers: Sequence[Layer], given: Sequence[Any], names: list[str]) -> tuple[TableForm, list[Any]]:
+    """The form in which `layers` read each X of those `given`, and these as it takes them.
+
+    `names` are the `step_names` of training, or none for those of the first X.
+    """
+    if not is_spatial(layers):
+        return TableForm(), [X.reshape(X.shape[0], -1) if getattr(X, "ndim", 2) > 2 else X for X in given]
+    grids = [as_grids(X, layers) for X in given]
+    form = form_of(*grids)
+    if form.ragged:
+        check_series_length(layers, min(len(each) for X in grids for each in X), form.shape[-1])
+    for own in (found := list(map(step_names, given))):
+        check_order(names or found[0], own)
+    return form, grids

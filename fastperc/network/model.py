@@ -1,5 +1,10 @@
-"""A fitted network: layers, weights and units, packed once for the kernels and never changed."""
+"""A fitted network: layers, weights and units, packed once for the kernels and never changed.
 
+Training, prediction, freezing, files and the exports all read this.
+"""
+
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
@@ -11,31 +16,44 @@ from fastperc.data.rows import NO_RESULTS, NO_ROWS, Partition, new_results
 from fastperc.kernels.conclusions import PROBABILITIES, SCORES, WINNERS
 from fastperc.kernels.network.answers import HIDDEN, network_answers
 from fastperc.kernels.network.layers.table import Network
+from fastperc.kernels.network.losses import loss_address
 from fastperc.kernels.rows import Block, Csr
 from fastperc.kernels.simd.bfloat16 import HAS_BFLOAT16
 from fastperc.kernels.simd.memory import aligned_copy
-from fastperc.network.layers.base import Dense, PairedDense, Shape
-from fastperc.network.layers.layout import Arrays, Layout, layout_for
-from fastperc.network.rescaling import Loss, Rescaling
-
-PAIRED_UNITS = 32  # inputs and units of a layer; with fewer, pairing the numbers costs what their products save
+from fastperc.network.layers.base import Shape
+from fastperc.network.layers.layout import Arrays, Layout
+from fastperc.network.losses import Loss
+from fastperc.network.rescaling import Rescaling
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """The outputs of its members, which share the layers, are averaged before the link."""
+
     layout: Layout
     rescaling: Rescaling
     loss: Loss
-    parameters: np.ndarray = field(repr=False)  # flat, for rescaled inputs and outputs
+    members: np.ndarray = field(repr=False)  # (members, parameters), for rescaled inputs and outputs
+
+    @classmethod
+    def of(cls, layout: Layout, rescaling: Rescaling, loss: Loss, members: Iterable[Arrays]) -> "Model":
+        flats = [layout.pack(arrays) for arrays in members]
+        return cls(layout, rescaling, loss, aligned_copy(np.array(flats)) if len(flats) > 1 else flats[0][None])
 
     def __reduce__(self) -> tuple[Any, tuple]:
         """Without what is cached, which holds addresses in this process."""
         return _unpickled, tuple(getattr(self, each.name) for each in fields(self))
 
     def with_parameters(self, parameters: np.ndarray) -> "Model":
-        other = Model(self.layout, self.rescaling, self.loss, parameters)
-        vars(other)["network"] = self.network
+        """With one member."""
+        other = Model(self.layout, self.rescaling, self.loss, parameters[None])
+        vars(other).update((name, vars(self)[name]) for name in ("network", "trainable") if name in vars(self))
         return other
+
+    @property
+    def parameters(self) -> np.ndarray:
+        """Of the first member. Training works on one at a time."""
+        return self.members[0]
 
     @property
     def arrays(self) -> Arrays:
@@ -43,63 +61,82 @@ class Model:
 
     @cached_property
     def network(self) -> Network:
-        setting = self.rescaling.spread if self.loss.name == "poisson" else self.loss.quantile
-        return self.layout.network(self.loss.name, setting, self.rescaling.centre, self.rescaling.scale)
+        return self.layout.reading(*self.rescaling.for_kernels(math.prod(self.layout.input_shape)))
+
+    @cached_property
+    def trainable(self) -> Network:
+        """`network` with the loss."""
+        settings = self.loss.settings(self.rescaling.mean, self.rescaling.spread)
+        return self.network._replace(loss=loss_address(self.loss.kernel, self.layout.dtype), settings=settings)
 
     @cached_property
     def packed(self) -> tuple:
-        return tuple(self.network), self.parameters, self.rescaling.mean, self.rescaling.spread
+        return tuple(self.network), self.members, self.rescaling.mean, self.rescaling.spread
+
+    @property
+    def loss_factors(self) -> np.ndarray:
+        """What turns the loss of each output into the units of y."""
+        return self.loss.factors(self.rescaling.mean, self.rescaling.spread)
+
+    def relaid(self, **changes: Any) -> "Model":
+        """The same weights under a layout with these changes."""
+        return Model.of(self.layout.but(**changes), self.rescaling, self.loss, map(self.layout.views, self.members))
+
+    def converted(self, new: Rescaling) -> list[Arrays]:
+        """The weights of each member for other units. Only a dense first layer can make up for other inputs."""
+        return [self.rescaling.convert(self.layout.views(flat), new, self.layout.starts_dense) for flat in self.members]
 
     @cached_property
-    def packed_for_one_image(self) -> tuple:
-        return tuple(self.network._replace(layers=self.layout.for_one_image[0])), *self.packed[1:]
+    def for_one_row(self) -> "Model":
+        return self.relaid(purpose="one row")
 
     @cached_property
     def _in_other_precision(self) -> "Model":
-        old, dtype = self.layout, np.dtype(np.float32 if self.layout.dtype == np.float64 else np.float64)
-        layout = layout_for(old.layers, old.input_shape, old.n_outputs, dtype, old.sparse, old.ragged)
+        dtype = np.dtype(np.float32 if self.layout.dtype == np.float64 else np.float64)
         rescaling = self.rescaling.in_precision(dtype)
-        return Model(layout, rescaling, self.loss, layout.pack(self.rescaling.convert(self.arrays, rescaling)))
+        return Model.of(self.layout.but(dtype=dtype), rescaling, self.loss, self.converted(rescaling))
+
+    def in_precision(self, dtype: np.dtype) -> "Model":
+        return self if dtype == self.layout.dtype else self._in_other_precision
 
     def in_bfloat16(self) -> "Model":
         """The same parameters, with bfloat16 products in the dense layers that are large enough to gain."""
-        old = self.layout
-        if not HAS_BFLOAT16 or old.dtype != np.float32:
-            return self
-        large = [layer for layer, below, own in old.placed if min(below.units, own.units) >= PAIRED_UNITS]
-        layers = tuple(
-            PairedDense(layer.units, layer.activation)
-            if type(layer) is Dense and any(layer is each for each in large)
-            else layer
-            for layer in old.layers
-        )
-        layout = layout_for(layers, old.input_shape, old.n_outputs, old.dtype, old.sparse, old.ragged)
-        return replace(self, layout=layout)
+        suits = HAS_BFLOAT16 and self.layout.dtype == np.float32
+        return replace(self, layout=self.layout.but(purpose="bfloat16")) if suits else self
 
     def for_rows(self, shape: Shape, ragged: bool) -> "Model":
         """For images or series of another size, which suit the same weights unless a dense layer flattens them."""
         old = self.layout
         if (shape, ragged) == (old.input_shape, old.ragged):
             return self
-        layout = layout_for(old.layers, shape, old.n_outputs, old.dtype, False, ragged)
-        for mine, other in zip(old.weighted, layout.weighted, strict=True):
+        for mine, other in zip(old.weighted, old.but(input_shape=shape, ragged=ragged).weighted, strict=True):
             if mine.weight_shape != other.weight_shape or shape[-1] != old.input_shape[-1]:
                 fitted = (None, *mine.below.shape[1:]) if old.ragged else mine.below.shape
                 raise ValueError(
                     f"{mine.layer} was fitted on the shape {fitted}, but gets {other.below.shape} from rows of the "
                     f"shape {shape}. A single image or series goes in a list."
                 )
-        return Model(layout, self.rescaling, self.loss, layout.pack(self.arrays))
+        return self.relaid(input_shape=shape, ragged=ragged)
 
-    def as_given(self, n_columns: int) -> Arrays:
+    def as_given(self) -> Arrays:
         """Read-only weights and biases for X and y in their own units."""
-        weights, biases = self.rescaling.convert(self.arrays, self.rescaling.as_given())
+        weights, biases = self.converted(self.rescaling.as_given())[0]
         if self.rescaling.columns is not None:
-            seen, weights[0] = weights[0], np.zeros((n_columns, weights[0].shape[1]))
+            seen, weights[0] = weights[0], np.zeros((self.rescaling.scaler.scale.size, weights[0].shape[1]))
             weights[0][self.rescaling.columns] = seen
         for array in weights + biases:
             array.setflags(write=False)
         return weights, biases
+
+    def prepared(self, partition: Partition) -> Partition:
+        """The rows as the kernels of this model take them for training."""
+        y, rescaling = partition.y, self.rescaling
+        if y.ndim == 2 and y.shape[1] != rescaling.mean.size:
+            raise ValueError(f"y has {y.shape[1]} columns, but the network has {rescaling.mean.size} outputs.")
+        y = self.loss.prepared(y, rescaling.mean, rescaling.spread)
+        if rescaling.columns is None:
+            return partition.densified().with_targets(y, partition.weight)
+        return Partition(rescaling.sparse_inputs(partition.as_csr()), y, partition.weight, partition.n_jobs)
 
     def _answers(self, block: Block, form: int, n_answers: int, prepared: bool = False) -> np.ndarray:
         """The layers compute in the dtype of the rows, which may have been `prepared` for training."""
@@ -108,22 +145,20 @@ class Model:
             X = X if prepared else self.rescaling.sparse_inputs(X)
         elif type(X) is Csr:
             return Partition(X).densified().stack(self._answers, form, n_answers)
-        model = self if (X.data if layout.sparse else X).dtype == layout.dtype else self._in_other_precision
-        n_rows = X.shape[0]
-        is_one_image = layout.is_spatial and n_rows == 1
-        packed = model.packed_for_one_image if is_one_image else model.packed
+        model, n_rows = self.in_precision((X.data if layout.sparse else X).dtype), X.shape[0]
+        if layout.is_spatial and n_rows == 1:
+            model = model.for_one_row
         result, winners = (
             (NO_RESULTS, np.empty(n_rows, np.intp)) if form == WINNERS else (new_results(block, n_answers), NO_ROWS)
         )
-        scratch, tile = model.layout.answer_scratch(is_one_image)
-        if not network_answers(X, packed, scratch, tile, form, result, winners):
+        if not network_answers(X, model.packed, model.layout.thread_room(), form, result, winners):
             refuse_values(X)
         return winners if form == WINNERS else result
 
     def outputs(self, block: Block, prepared: bool = False) -> np.ndarray:
         """(rows, outputs): log-odds for classes, and else predictions in the units of y."""
         outputs = self._answers(block, SCORES, self.layout.n_outputs, prepared)
-        return np.exp(outputs, out=outputs) if self.loss.name == "poisson" else outputs
+        return np.exp(outputs, out=outputs) if self.loss.link == "exp" else outputs
 
     def probabilities(self, block: Block) -> np.ndarray:
         return self._answers(block, PROBABILITIES, 2 if self.layout.n_outputs == 1 else self.layout.n_outputs)
@@ -136,7 +171,16 @@ class Model:
         """The values that the output layer reads."""
         return self._answers(block, HIDDEN, self.layout.placed[-1].below.units)
 
+    @cached_property
+    def for_jacobian(self) -> "Model":
+        """With dense inputs, which the deltas reach."""
+        columns = self.rescaling.columns
+        if columns is None:
+            return self.relaid(purpose="jacobian")
+        narrow = replace(self.rescaling, scaler=self.rescaling.scaler.only(columns), columns=None)
+        return replace(self.relaid(purpose="jacobian", sparse=False), rescaling=narrow)
 
-def _unpickled(layout: Layout, rescaling: Rescaling, loss: Loss, parameters: np.ndarray) -> Model:
+
+def _unpickled(layout: Layout, rescaling: Rescaling, loss: Loss, members: np.ndarray) -> Model:
     rescaling = replace(rescaling, mean=rescaling.mean.copy(), spread=rescaling.spread.copy())  # they may be read-only
-    return Model(layout, rescaling, loss, aligned_copy(parameters))
+    return Model(layout, rescaling, loss, aligned_copy(members))

@@ -8,9 +8,12 @@ from datetime import date, datetime, timedelta
 from typing import Any
 
 import numpy as np
+from numba.core.dispatcher import Dispatcher
 from sklearn import model_selection
 
-from fastperc.network.files import KINDS, layer_from_file, layer_to_file
+from fastperc.network.files import layer_from_file, layer_to_file
+from fastperc.network.layers.base import Layer
+from fastperc.network.losses import UnsavedFunction
 from fastperc.persistence.estimators import ESTIMATORS, Description, build, describe
 
 SPLITTERS = {
@@ -58,7 +61,9 @@ class Encoder:
             return {"dtype": np.dtype(value).name}
         if kind is np.random.RandomState:
             return {"random_state": self.encode(value.get_state(), name)}
-        if kind in KINDS.values():
+        if isinstance(value, UnsavedFunction | Dispatcher):
+            return {"function": value.name if isinstance(value, UnsavedFunction) else value.__name__}
+        if isinstance(value, Layer):
             return {"layer": self._named(layer_to_file(value), name)}
         if SPLITTERS.get(kind.__name__) is kind:
             settings = vars(value) | getattr(value, "cvargs", {})
@@ -142,6 +147,8 @@ class Decoder:
                 return NUMBER_TYPES[name]
             case {"random_state": state}:
                 return _random_state(self.decode(state))
+            case {"function": str(name)}:
+                return UnsavedFunction(name)
             case {"layer": dict(settings)}:
                 return layer_from_file(self.named(settings))
             case {"splitter": [str(name), dict(parameters)]} if name in SPLITTERS:

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
-from fastperc.network.estimators.any_layers import LayeredNetwork
+from fastperc.network.estimators.base import NetworkEstimator
 from fastperc.network.layers.spatial import Convolution
 from fastperc.plots.canvas import axes, final_step
 
@@ -26,7 +26,7 @@ def filters(model: Any, layer: int = 0, ax: Axes | None = None) -> Axes:
     """The filters of a network's first convolution, or of the one with this number: red for positive weights."""
     model = final_step(model)
     check_is_fitted(model)
-    placed = model._fitted_model().layout.weighted if isinstance(model, LayeredNetwork) else []
+    placed = model._fitted_model().layout.weighted if isinstance(model, NetworkEstimator) else []
     convolutions = [number for number, each in enumerate(placed) if isinstance(each.layer, Convolution)]
     if layer not in range(len(convolutions)):
         raise ValueError(

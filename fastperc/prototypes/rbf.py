@@ -8,9 +8,11 @@ from sklearn.base import BaseEstimator
 
 from fastperc.data.inputs import predict_rows, require_fit, training_partition
 from fastperc.data.moments import measure
-from fastperc.data.rows import Partition
+from fastperc.data.rows import Partition, for_kernels
+from fastperc.data.scaler import Scaler
 from fastperc.data.scoring import ClassifierMixin, RegressorMixin
 from fastperc.data.targets import as_matrix, as_predicted, encode_labels, n_outputs_for, winning_labels
+from fastperc.data.units import warn_of_far_targets
 from fastperc.kernels.rows import Block
 from fastperc.prototypes.base import in_weight_unit
 from fastperc.prototypes.bumps import choose_width, output_fitter, pack_layers
@@ -29,8 +31,11 @@ AUTO_ALPHAS = np.logspace(1, -7, 17)
 MAX_UNITS = 4000  # the solver holds several units x units matrices
 
 
-def _outputs(block: Block, packs: Packed, intercept: np.ndarray, finish: Callable[..., np.ndarray], *args: Any) -> Any:
-    return finish(packs[block.X.dtype].scores(block.X, intercept), *args)
+def _outputs(
+    block: Block, scaler: Scaler, packs: Packed, intercept: Any, finish: Callable[..., Any], *args: Any
+) -> Any:
+    X = for_kernels(scaler.shrink(block.X)) if scaler.pieces.size else block.X
+    return finish(packs[X.dtype].scores(X, intercept), *args)
 
 
 class RBFNetwork(BaseEstimator):
@@ -71,9 +76,8 @@ class RBFNetwork(BaseEstimator):
             raise ValueError(f"n_units={n_units} is over the limit of {MAX_UNITS}.")
         seed, weight_unit = draw_seed(self.random_state), rows.mean_weight()
         rows = in_weight_unit(rows, weight_unit)
-        # Rows with wild cells draw no centres. They then lie outside all bumps, and only join the intercept.
-        moments = measure(rows)
-        self.scale_ = moments.unit_scale(rows.dtype) if self.standardize else np.ones(rows.n_columns)
+        self.scaler_ = Scaler.fit(rows, standardize=self.standardize).bare()
+        rows, self.scale_ = self.scaler_.shrunk(rows), self.scaler_.scale.copy()
         units = seed_units(rows, n_units, self.scale_ if self.standardize else None, seed, SEEDING_ROWS)
         if units.n_units < n_units and self.n_units != "auto":
             raise ValueError(
@@ -95,15 +99,20 @@ class RBFNetwork(BaseEstimator):
     def _predict(self, X: Any, *finish: Any) -> np.ndarray:
         packs = packed(self, pack_layers, "prototypes_", "scale_", "width_", "coef_")
         effort = packs.effort * (2 + (32 + len(self.coef_)) / self.n_features_in_)
-        return predict_rows(self, X, _outputs, (packs, self.intercept_, *finish), effort)
+        return predict_rows(self, X, _outputs, (self.scaler_, packs, self.intercept_, *finish), effort)
 
     def _to_file(self) -> dict[str, Any]:
         hidden = {"prototypes": self.prototypes_, "scale": self.scale_, "width": self.width_, "n_iter": self.n_iter_}
-        return hidden | {"alpha": self.alpha_, "coef": self.coef_, "intercept": self.intercept_}
+        return (
+            hidden
+            | self.scaler_.to_file("scaler")
+            | {"alpha": self.alpha_, "coef": self.coef_, "intercept": self.intercept_}
+        )
 
     def _from_file(self, saved: Saved) -> None:
         self.prototypes_, self.n_iter_ = saved.array("prototypes", (None, self.n_features_in_)), saved.count("n_iter")
         self.scale_ = saved.array("scale", (self.n_features_in_,))
+        self.scaler_ = Scaler.from_file(saved, "scaler", self.n_features_in_, np.dtype(float))
         self.width_, self.alpha_ = saved.value("width", float), saved.value("alpha", float)
         self.coef_ = saved.array("coef", (None, len(self.prototypes_)))
         self.intercept_ = saved.array("intercept", self.coef_.shape[:1])
@@ -133,8 +142,8 @@ class RBFClassifier(ClassifierMixin, RBFNetwork):
     ----------
     prototypes_ : array of shape (units, columns)
         The centres, in the units of X.
-    scale_, width_, alpha_
-        Unit u gives `exp(-sum(((x - prototypes_[u]) * scale_)**2) / (2 * width_**2))`.
+    scaler_, scale_, width_, alpha_
+        Unit u gives `exp(-sum(((scaler_.shrink(x) - prototypes_[u]) * scale_)**2) / (2 * width_**2))`.
     coef_, intercept_
         The output layer; `coef_` is (outputs, units).
     classes_, n_iter_
@@ -184,6 +193,8 @@ class RBFRegressor(RegressorMixin, RBFNetwork):
         spread = np.sqrt(variance)
         self._fit(rows.with_targets((rows.y - mean) / np.where(spread > 0, spread, 1), rows.weight), mean.size)
         self.coef_, self.intercept_ = self.coef_ * (spread * unit)[:, None], (self.intercept_ * spread + mean) * unit
+        packs = packed(self, pack_layers, "prototypes_", "scale_", "width_", "coef_")
+        warn_of_far_targets(rows, lambda block: _outputs(block, self.scaler_, packs, self.intercept_, np.divide, unit))
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -21,6 +21,10 @@ class Progress:
         if self._bar is not None:
             self._bar.close()
 
+    def restart(self, n_epochs: int) -> None:
+        if self._bar is not None:
+            self._bar.reset(n_epochs)
+
     def advance(self, n_epochs: int, error: float) -> None:
         stop_if_abandoned()
         if self._bar is not None:

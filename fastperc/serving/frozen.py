@@ -13,8 +13,8 @@ from fastperc.data.rows import working_dtype
 from fastperc.encoding.cells import to_label
 from fastperc.encoding.names import cells_named, takes_no_records
 from fastperc.kernels.serving.row import NOT_FINITE, predict_row
+from fastperc.network.layers.arranging import check_series_length
 from fastperc.network.layers.base import Shape
-from fastperc.network.layers.layout import check_series_length
 from fastperc.serving.description import Description, describe
 from fastperc.serving.packing import pack
 
@@ -159,8 +159,7 @@ def _flat(row: np.ndarray, description: Description) -> np.ndarray:
 
 def _room_for(shape: Shape, description: Description) -> tuple[Shape, bool]:
     """The shape to lay the network out for, given that of an image or a series, and whether it takes shorter ones."""
-    assert description.network is not None
-    layout = description.network.layout
+    layout = description.model.layout
     shape = (*shape, 1) if len(shape) == len(layout.input_shape) - 1 else shape
     if len(shape) != len(layout.input_shape) or shape[-1] != layout.input_shape[-1]:
         raise ValueError(

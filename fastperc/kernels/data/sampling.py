@@ -100,6 +100,13 @@ def pick_rows(seed: int, epoch: int, first: int, n_rows: int, selection: int, pi
 
 
 @kernel
+def shuffle_epochs(seed: int, epochs: tuple[int, int], first: int, n_rows: int, picks: np.ndarray) -> None:
+    """`pick_rows` by `SHUFFLE` into each row of `picks`. `epochs` is the first one's number, and their spacing."""
+    for number in range(len(picks)):
+        fill_picks(seed, epochs[0] + number * epochs[1], first, n_rows, SHUFFLE, picks[number])
+
+
+@kernel
 def keep_wanted(picks: np.ndarray, wanted: np.ndarray) -> int:
     """Move the picks of the rows that are `wanted` to the front, in their order, and count them."""
     count = 0

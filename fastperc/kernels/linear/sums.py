@@ -109,7 +109,7 @@ def label_loss(kind: int, outputs: np.ndarray, labels: np.ndarray, weight: np.nd
             label = load_padded(targets, (0, row), like)
             for output in range(n_outputs):
                 store_padded(targets, (output, row), where_equal(label, output if n_outputs > 1 else 1, 1, -1))
-    loss_and_delta((kind, losses[:0]), outputs, targets, shares, n_rows, losses)
+    loss_and_delta(kind, outputs, targets, shares, n_rows, losses)
 
 
 @kernel

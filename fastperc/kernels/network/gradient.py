@@ -8,12 +8,12 @@ from numba import uintp
 from fastperc.kernels.arguments import FLOATS, PICKS, VECTOR, array_of, changed, expecting
 from fastperc.kernels.data.sampling import random_row
 from fastperc.kernels.jit import by_type, inlined, kernel, subroutine
-from fastperc.kernels.losses import loss_and_delta
 from fastperc.kernels.network.layers import sparse
 from fastperc.kernels.network.layers.table import Network, by_lanes, call_backward, call_forward
+from fastperc.kernels.network.losses import call_loss
 from fastperc.kernels.rows import Block, Csr, by_storage, prefetch_end, weight_of
 from fastperc.kernels.simd.memory import load, load_padded, matrix, prefetch, store_padded
-from fastperc.kernels.simd.tile import fma, maximum, minimum, total, vector_like, width
+from fastperc.kernels.simd.tile import fma, total, vector_like, width
 
 AHEAD_ENTRIES = 4096
 
@@ -21,8 +21,16 @@ AHEAD_ENTRIES = 4096
 @inlined
 def _input_tile(network: Network, scratch: np.ndarray) -> tuple[np.ndarray, int]:
     """The tile, and by how many rows fetching runs ahead: a whole tile of short ones, whose products then hide it."""
-    tile, n_slots = network.layers[0].below, network.layers[-1].own.stride
+    tile, n_slots = network.layers[0].below, network.n_slots
     return matrix(scratch, tile.values, n_slots, tile.stride), min(n_slots, 8 + AHEAD_ENTRIES // (tile.stride + 1))
+
+
+@inlined
+def add_pieces(pieces: np.ndarray, row: np.ndarray, inputs: np.ndarray) -> None:
+    """The inputs of the columns whose gaps are shrunk. Their scale is 0, so they start as zeros."""
+    for piece in pieces:
+        for index in range(piece.start, min(piece.stop, row.size), piece.step):
+            inputs[index + piece.shift] += (min(max(row[index], piece.low), piece.high) - piece.anchor) * piece.slope
 
 
 def _read_dense(X: np.ndarray, rows: Any, network: Network, parameters: Any, scratch: Any, place: Any) -> Any:
@@ -32,8 +40,9 @@ def _read_dense(X: np.ndarray, rows: Any, network: Network, parameters: Any, scr
         prefetch(X, (coming, column))
         x = load(X, (row, column), like) - load_padded(network.centre, column, like)
         x = x * load_padded(network.scale, column, like)
-        store_padded(inputs, (slot, column), minimum(maximum(x, -network.limit), network.limit))
+        store_padded(inputs, (slot, column), x)
         check = fma(x, 0, check)
+    add_pieces(network.pieces, X[row], inputs[slot])
     prefetch_end(X, coming, like)
     return check
 
@@ -84,6 +93,12 @@ def forward(layers: np.ndarray, parameters: np.ndarray, scratch: np.ndarray, n_r
         call_forward(layers[number].forward, (layers[number], parameters, scratch, n_rows, key))
 
 
+@inlined
+def backward(layers: np.ndarray, parameters: Any, scratch: Any, n_rows: int, gradient: Any, is_first: bool) -> None:
+    for number in range(layers.size - 1, -1, -1):
+        call_backward(layers[number].backward, (layers[number], parameters, scratch, n_rows, gradient, is_first))
+
+
 @subroutine
 def accumulate(
     block: Block, picks: np.ndarray, span: Any, network: Network, parameters: Any, scratch: Any, sums: Any, seed: int
@@ -96,7 +111,7 @@ def accumulate(
     (losses, gradient), layers, last = sums, network.layers, network.layers[-1].own
     # The loss leaves its derivative in place of the outputs. Targets and the rows' weights come last in the scratch.
     outputs, _ = by_lanes(scratch, last)
-    n_slots = last.stride
+    n_slots = network.n_slots
     targets = matrix(scratch, network.n_scratch - (last.units + 1) * n_slots, last.units, n_slots)
     weight = scratch[network.n_scratch - n_slots :]
     (position, stop), (inputs, ahead) = span, _input_tile(network, scratch)
@@ -113,12 +128,9 @@ def accumulate(
         for slot in range(n_rows, n_slots):
             weight[slot] = 0
         forward(layers, parameters, scratch, n_rows, random_row(seed, start, 1 << 53) if seed else 0)
-        loss_and_delta((network.loss, network.settings), outputs, targets, weight, n_rows, losses)
+        call_loss(network.loss, (outputs, targets, weight, n_rows, network.settings, losses))
         if gradient.size and n_rows:
-            for number in range(layers.size - 1, -1, -1):
-                call_backward(
-                    layers[number].backward, (layers[number], parameters, scratch, n_rows, gradient, start == span[0])
-                )
+            backward(layers, parameters, scratch, n_rows, gradient, start == span[0])
             _finish_backward(block.X, block.weight, picks, (start, position), network, scratch, gradient)
 
 
@@ -147,6 +159,8 @@ def network_gradient(
         raise ValueError("y must have a label or each output's target for each row, and losses an entry an output")
     if not (parameters.size == gradient.size == network.n_parameters and scratch.size == network.n_scratch):
         raise ValueError("parameters, gradient and scratch must be those of the network's layout")
+    if not network.loss:
+        raise ValueError("the network has no loss")
     if parameters.itemsize != network.centre.itemsize:
         raise ValueError("parameters must have the dtype of the network's layout")
     for row in picks:
@@ -157,11 +171,10 @@ def network_gradient(
 
 
 @inlined
-def forward_rows(X: Any, start: int, network: Network, parameters: np.ndarray, scratch: np.ndarray) -> tuple[int, bool]:
-    """Run a tile of rows from `start`. Returns their number, and whether they are finite once rescaled."""
-    n_rows, check = min(network.layers[-1].own.stride, X.shape[0] - start), vector_like(scratch)
-    inputs, ahead = _input_tile(network, scratch)
+def forward_rows(X: Any, start: int, n_rows: int, network: Network, parameters: Any, scratch: Any) -> bool:
+    """Run a tile of rows from `start`. Returns whether they are finite once rescaled."""
+    check, (inputs, ahead) = vector_like(scratch), _input_tile(network, scratch)
     for slot in range(n_rows):
         check += read_row(X, (start + slot, start + slot + ahead), network, parameters, scratch, (inputs, slot))
     forward(network.layers, parameters, scratch, n_rows, 0)
-    return n_rows, total(check) == 0
+    return total(check) == 0

@@ -32,14 +32,14 @@ def _flushed(x: Tile) -> Tile:
     return where_less(x, NEGLIGIBLE, where_less(-NEGLIGIBLE, x, 0, x), x)
 
 
-def _adam_pace(adam: Adam, rate: float, count: int) -> tuple[float, float]:
+def _adam_pace(adam: Adam, count: int) -> tuple[float, float]:
     # The averages start at zero, which biases them. Undoing that on two numbers spares doing it on every weight.
     root = np.sqrt(1 - adam.beta_2 ** np.float64(count))
-    return rate * root / (1 - adam.beta_1 ** np.float64(count)), adam.epsilon * root
+    return root / (1 - adam.beta_1 ** np.float64(count)), adam.epsilon * root
 
 
-def _adam_move(adam: Adam, weights: np.ndarray, gradient: np.ndarray, start: int, pace: tuple[float, float]) -> None:
-    like, (rate, epsilon) = vector_like(weights), pace
+def _adam_move(adam: Adam, weights: Any, gradient: Any, start: int, pace: Any, rate: float, kept: float) -> None:
+    like, rate, epsilon = vector_like(weights), rate * pace[0], pace[1]
     means, squares = adam.means[start : start + weights.size], adam.squares[start : start + weights.size]
     for index in range(0, weights.size, width(like)):
         slope = _flushed(load(gradient, index, like))
@@ -48,24 +48,27 @@ def _adam_move(adam: Adam, weights: np.ndarray, gradient: np.ndarray, start: int
         square = where_less(square, NEGLIGIBLE**2, NEGLIGIBLE**2, square)
         store(means, index, mean)
         store(squares, index, square)
-        store(weights, index, _flushed(fma(mean / (sqrt(square) + epsilon), -rate, load(weights, index, like))))
+        moved = fma(mean / (sqrt(square) + epsilon), -rate, load(weights, index, like) * kept)
+        store(weights, index, _flushed(moved))
 
 
-def _momentum_move(state: Momentum, weights: np.ndarray, gradient: np.ndarray, start: int, rate: float) -> None:
+def _momentum_move(
+    state: Momentum, weights: Any, gradient: Any, start: int, pace: Any, rate: float, kept: float
+) -> None:
     like, velocities = vector_like(weights), state.velocity[start : start + weights.size]
     for index in range(0, weights.size, width(like)):
         slope = load(gradient, index, like)
         velocity = _flushed(fma(load(velocities, index, like), state.momentum, slope))
         store(velocities, index, velocity)
         direction = fma(velocity, state.momentum, slope) if state.nesterov else velocity
-        store(weights, index, _flushed(fma(direction, -rate, load(weights, index, like))))
+        store(weights, index, _flushed(fma(direction, -rate, load(weights, index, like) * kept)))
 
 
-_RULES: dict[type, Any] = {Adam: (_adam_pace, _adam_move), Momentum: (lambda state, rate, count: rate, _momentum_move)}
+_RULES: dict[type, Any] = {Adam: (_adam_pace, _adam_move), Momentum: (lambda state, count: 1.0, _momentum_move)}
 
-# pace_of(state, rate, count) is what all weights share in step number `count`, from 1.
+# pace_of(state, count) is what all weights share in step number `count`, from 1.
 pace_of = by_type(lambda state, *_: _RULES[state.instance_class][0])
-# move(state, weights, gradient, start, pace) steps the weights whose state begins at `start`.
+# move(state, weights, gradient, start, pace, rate, kept) steps `kept` times the weights whose state begins at `start`.
 move = by_type(lambda state, *_: _RULES[state.instance_class][1])
 
 
@@ -89,7 +92,7 @@ def adam_step(weights: np.ndarray, gradient: np.ndarray, adam: Adam, rate: float
     _check(weights, adam.squares)
     if count < 1:
         raise ValueError("count must be at least 1")
-    move(adam, weights, gradient, 0, pace_of(adam, rate, count))
+    move(adam, weights, gradient, 0, pace_of(adam, count), rate, 1.0)
 
 
 @kernel
@@ -98,4 +101,4 @@ def sgd_step(weights: np.ndarray, gradient: np.ndarray, momentum: Momentum, rate
     _expect_step(weights, gradient, rate)
     _check(weights, gradient)
     _check(weights, momentum.velocity)
-    move(momentum, weights, gradient, 0, rate)
+    move(momentum, weights, gradient, 0, 1.0, rate, 1.0)

@@ -13,7 +13,7 @@ from fastperc.kernels.rows import Block
 from fastperc.kernels.runtime.teamwork import N_STEPS, SLICE, claim, collect, finish
 from fastperc.kernels.simd.atomics import atomic_set
 from fastperc.kernels.simd.memory import load_padded, store_padded
-from fastperc.kernels.simd.runs import clear, sum_of_squares
+from fastperc.kernels.simd.runs import clear, inner_product
 from fastperc.kernels.simd.tile import vector_like, width
 
 FITTED, HELD_OUT = range(2)  # the two sides of the rows
@@ -44,7 +44,7 @@ class Chunks(NamedTuple):
 @inlined
 def _penalty(descent: Descent) -> float:
     alpha, n_weights = descent.decay
-    return 0.5 * alpha * sum_of_squares(descent.parameters[:n_weights])
+    return 0.5 * alpha * inner_product(descent.parameters[:n_weights], descent.parameters[:n_weights])
 
 
 @inlined

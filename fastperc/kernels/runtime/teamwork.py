@@ -17,9 +17,9 @@ SPINS = 200  # looks at the counters before a waiting thread offers its core to 
 SLICE = 4096  # parameters that one task steps: their sums and state stay in the first-level cache
 
 
-def new_counters(n_steps: int, n_chunks: int, n_parameters: int = 0) -> np.ndarray:
-    """With room to mark each chunk, and each slice of the parameters, with the latest phase that took it."""
-    counters = np.zeros(TAKEN + 8 * max(n_chunks, -(-n_parameters // SLICE)), np.int64)
+def new_counters(n_steps: int, *n_tasks: int) -> np.ndarray:
+    """For phases of so many tasks, with room to mark each task with the latest phase that took it."""
+    counters = np.zeros(TAKEN + 8 * max(n_tasks), np.int64)
     counters[N_STEPS] = n_steps
     return counters
 

@@ -8,8 +8,8 @@ from numba import types, uintp
 
 from fastperc.kernels.arguments import Kind, changed, expecting
 from fastperc.kernels.jit import inlined, kernel
-from fastperc.kernels.network.gradient import forward
-from fastperc.kernels.network.layers.table import LAYER, LENGTH_UNIT
+from fastperc.kernels.network.gradient import add_pieces, forward
+from fastperc.kernels.network.layers.table import INPUT_PIECE, LAYER
 from fastperc.kernels.simd.buffers import part, this_process
 from fastperc.kernels.simd.memory import CACHE_LINE, first_line
 
@@ -18,14 +18,14 @@ LINKS = {"identity": 0, "exp": 1, "logistic": 2, "scores": 3, "softmax": 4, "dis
 IDENTITY, EXP, LOGISTIC, SCORES, SOFTMAX, DISTANCES = LINKS.values()
 NOT_FINITE = -1
 
-_SIZES = "size", "n_columns", "n_inputs", "n_layers", "n_parameters", "n_scratch", "n_outputs", "n_answers"
-_FIRST_BYTES = "layers", "parameters", "columns", "centre", "scale", "mean", "spread"
-# `stamp` marks a scratch as this model's. `output_step` is the distance between two outputs in the scratch.
-_OTHERS = "process", "stamp", "itemsize", "output_step", "link"
+_SIZES = "size", "n_columns", "n_inputs", "n_pieces", "n_layers", "n_members", "n_parameters", "n_scratch"
+_FIRST_BYTES = "layers", "parameters", "columns", "centre", "scale", "pieces", "mean", "spread"
+# `stamp` marks a scratch as this model's.
+_OTHERS = "process", "stamp", "itemsize", "link", "n_outputs", "n_answers"
 _SERIES = "n_channels", "shortest"  # 0 unless rows may differ in their number of steps
 _INTEGERS = [(name, np.int64) for name in (*_OTHERS, *_SIZES, *_SERIES, *_FIRST_BYTES)]
-# Rescaled inputs are clipped at `limit`, and refused from `largest` on.
-HEADER = np.dtype([*_INTEGERS, ("limit", np.float64), ("largest", np.float64)], align=True)
+# Rescaled inputs are refused from `largest` on.
+HEADER = np.dtype([*_INTEGERS, ("largest", np.float64)], align=True)
 HEADER_SIZE = HEADER.itemsize
 SCRATCH_MARGIN = 2 * CACHE_LINE  # bytes, for starting on a cache line and for the stamp
 
@@ -50,7 +50,7 @@ _check_types = expecting(
 @inlined
 def _read(packed: np.ndarray, header: Any, row: np.ndarray, inputs: np.ndarray) -> bool:
     """Rescale in float64, so that an offset costs no precision. Returns whether all is finite."""
-    n_inputs, limit, largest, finite = header.n_inputs, header.limit, header.largest, True
+    n_inputs, largest, finite = header.n_inputs, header.largest, True
     centre, scale = part(packed, header.centre, n_inputs, np.float64), part(packed, header.scale, n_inputs, np.float64)
     if n_inputs < header.n_columns:
         columns = part(packed, header.columns, n_inputs, np.uintp)
@@ -58,13 +58,13 @@ def _read(packed: np.ndarray, header: Any, row: np.ndarray, inputs: np.ndarray) 
             inputs[index] = (row[columns[index]] - centre[index]) * scale[index]
         for index in range(row.size):
             finite &= abs(row[index]) < largest
-        return finite
-    for index in range(row.size):
-        value = (row[index] - centre[index]) * scale[index]
-        inputs[index] = -limit if value < -limit else limit if value > limit else value
-        finite &= abs(value) < largest
+    else:
+        for index in range(row.size):
+            inputs[index] = value = (row[index] - centre[index]) * scale[index]
+            finite &= abs(value) < largest
+    add_pieces(part(packed, header.pieces, header.n_pieces, INPUT_PIECE), row, inputs)
     if header.n_channels:
-        inputs[n_inputs] = row.size // header.n_channels / LENGTH_UNIT
+        inputs[n_inputs] = row.size // header.n_channels
     return finite
 
 
@@ -82,11 +82,15 @@ def _run(packed: np.ndarray, header: Any, row: np.ndarray, values: np.ndarray, o
     scratch = part(values, 0, header.n_scratch, real)
     if not _read(packed, header, row, scratch):
         return False
-    forward(layers, part(packed, header.parameters, header.n_parameters, real), scratch, 1, 0)
-    n_outputs, step, first, finite = header.n_outputs, header.output_step, layers[-1].own.values, True
+    n_outputs, first, finite = header.n_outputs, layers[-1].own.values, True
+    for member in range(header.n_members):
+        start = header.parameters + member * header.n_parameters * header.itemsize
+        forward(layers, part(packed, start, header.n_parameters, real), scratch, 1, 0)
+        for output in range(n_outputs):
+            out[output] = scratch[uintp(first + output)] + (out[output] if member else 0.0)
     mean, spread = part(packed, header.mean, n_outputs, np.float64), part(packed, header.spread, n_outputs, np.float64)
     for output in range(n_outputs):
-        out[output] = scratch[uintp(first + output * step)] * spread[output] + mean[output]
+        out[output] = out[output] * spread[output] + mean[output]  # the spread is divided among the members
         finite &= abs(out[output]) < np.inf
     return finite
 

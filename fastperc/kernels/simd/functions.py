@@ -4,6 +4,9 @@ Errors are a few units in the last place: relative for `exp`, and absolute for t
 """
 
 import math
+from typing import Any
+
+import numpy as np
 
 from fastperc.kernels.simd.lanes import Lanes
 from fastperc.kernels.simd.tile import elementwise
@@ -46,6 +49,19 @@ def tanh(x: Lanes) -> Lanes:
 @elementwise
 def logistic(x: Lanes) -> Lanes:
     return 1 / (_exp2(x * -LOG2_E) + 1)
+
+
+@elementwise
+def normal_tail(x: Lanes) -> Lanes:
+    """The chance that a standard normal variable exceeds `x >= 0`, divided by `exp(-x**2 / 2)`."""
+
+    def exact(places: np.ndarray) -> Any:
+        return np.array([math.erfc(z / math.sqrt(2)) * math.exp(z * z / 2) / 2 for z in 8 / (places * 0.7 + 1.3) - 4])
+
+    # Up to 9.3, beyond which the chance is lost in rounding, it is smooth in a variable that falls like 1 / x.
+    chebyshev = np.polynomial.chebyshev
+    terms = chebyshev.cheb2poly(chebyshev.chebinterpolate(exact, 7 if x.single else 17))
+    return ((8 / 0.7) / (x.at_most(9.3) + 4) - 1.3 / 0.7).polynomial(terms.tolist())
 
 
 @elementwise

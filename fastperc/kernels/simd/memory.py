@@ -78,6 +78,19 @@ def matrix(typing: Any, buffer: Any, start: Any, n_rows: Any, n_columns: Any) ->
     return kind(buffer, types.intp, types.intp, types.intp), emit
 
 
+@intrinsic
+def stack_floats(typing: Any, count: Any) -> Any:
+    """A float64 vector on the stack, which lasts until the kernel returns. Never ask for one in a loop."""
+    kind = types.float64[::1]
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        view, size = context.make_array(kind)(context, builder), context.get_constant(types.intp, 8)
+        populate_array(view, builder.alloca(ir.DoubleType(), arguments[0]), [arguments[0]], [size], size, None)
+        return view._getvalue()
+
+    return kind(types.intp), emit
+
+
 class _Place:
     """The addresses of a tile's rows in an array, and the room left in them."""
 

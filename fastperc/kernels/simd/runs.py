@@ -15,9 +15,8 @@ def clear(values: np.ndarray) -> None:
 
 
 @inlined
-def sum_of_squares(values: np.ndarray) -> float:
-    sums = like = vector_like(values)
-    for index in range(0, values.size, width(like)):
-        x = load_padded(values, index, like)
-        sums = fma(x, x, sums)
+def inner_product(left: np.ndarray, right: np.ndarray) -> float:
+    sums = like = vector_like(left)
+    for index in range(0, left.size, width(like)):
+        sums = fma(load_padded(left, index, like), load_padded(right, index, like), sums)
     return total(sums)

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
+from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,26 +14,32 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
 from fastperc.data.inputs import predict_rows, require_fit
-from fastperc.data.moments import Moments
 from fastperc.data.rows import Rows
+from fastperc.data.scaler import Scaler
+from fastperc.data.units import check_validation_units, warn_of_lost_spread
 from fastperc.network.assigned import with_weights
+from fastperc.network.estimators.summary import Summary, summarize
 from fastperc.network.files import network_from_file, network_to_file
-from fastperc.network.forms import TableForm
-from fastperc.network.layers.base import Dense, Dropout, Layer
+from fastperc.network.forms import GridForm, TableForm, read_forms, step_names
+from fastperc.network.jacobian import block_jacobian
+from fastperc.network.layers.base import Layer
+from fastperc.network.layers.dense import Dense
 from fastperc.network.layers.layout import Arrays
+from fastperc.network.layers.plain import Dropout
+from fastperc.network.losses import NO_SPREAD, Loss
 from fastperc.network.model import Model
-from fastperc.network.rescaling import NO_SPREAD, Loss, prepared
-from fastperc.network.training.checkpoint import Checkpoint, Statistics
-from fastperc.network.training.decay import grounds_of_choice, train_with_chosen_decay
-from fastperc.network.training.task import Outcome, Solver, Task, mean_loss
-from fastperc.network.training.validation import split, validation_rows
+from fastperc.network.training.checkpoint import Checkpoint, Scalers
+from fastperc.network.training.splitting import Grouping, check_groups, folds_for, split
+from fastperc.network.training.task import Outcome, Solver, Task
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
 from fastperc.runtime.parameters import FRACTION, ITERATIVE, NON_NEGATIVE, one_of
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.saved import Saved
+from fastperc.runtime.scikit import HasMethods, Interval
 
 HISTORY = np.dtype([("loss", np.float64), ("validation_loss", np.float64)])
 STOP_REASONS = "converged", "early_stopping", "max_iter", "partial_fit"
+IN_A_PIPELINE = "A pipeline transforms X_val only if it has transform_input=['X_val'], under metadata routing."
 
 
 class Targets(NamedTuple):
@@ -42,15 +49,8 @@ class Targets(NamedTuple):
     encode: Callable[[Rows], Rows]  # does the same to validation rows
     loss: Loss
     biases: np.ndarray  # (outputs,) the rescaled outputs of a model that has not seen X
-    moments: Moments | None = None  # of numbers
+    scaler: Scaler | None = None  # of numbers
     floor: float = 1e-3  # the size of loss that is as good as none
-    n_classes: int = 0
-    as_given: Rows | None = None  # `rows` before any with wild targets were weighted down
-
-    @property
-    def power(self) -> int:
-        """How the loss grows with a wild cell."""
-        return 2 if self.loss.name in ("squared", "poisson") else 1
 
 
 def dense_layers(hidden_layer_sizes: Any, activation: str, dropout: float = 0.0) -> tuple[Layer, ...]:
@@ -71,6 +71,7 @@ class NetworkEstimator(BaseEstimator, ABC):
     """Subclasses say what the layers are, what y means, and which solver trains."""
 
     alpha: float | str = "auto"
+    cv: Any = None
     early_stopping: bool = False
     validation_fraction: float = 0.1
     standardize: bool = True
@@ -83,12 +84,14 @@ class NetworkEstimator(BaseEstimator, ABC):
     _parameter_constraints = {
         **ITERATIVE,
         "alpha": [*NON_NEGATIVE, *one_of("auto")],
+        "cv": [None, Interval(Integral, 2, None, closed="left"), HasMethods(["split"]), HasMethods(["__iter__"])],
         "early_stopping": ["boolean"],
         "validation_fraction": FRACTION,
         "standardize": ["boolean"],
         "precision": one_of("full", "bfloat16"),
         "warm_start": ["boolean"],
     }
+    _takes_any_shape = False  # of rows, and not just a table's
 
     @abstractmethod
     def _hidden_layers(self) -> tuple[Layer, ...]: ...
@@ -99,48 +102,54 @@ class NetworkEstimator(BaseEstimator, ABC):
     @abstractmethod
     def _solver(self, task: Task, targets: Targets) -> Solver: ...
 
-    def _read(self, *given: Any, reset: bool) -> tuple[TableForm, list[Any]]:
-        """The form of X and any X_val, and these as that form takes them."""
-        return TableForm(), list(given)
+    @abstractmethod
+    def _expects_convergence(self) -> bool:
+        """Whether running out of epochs deserves a warning."""
+
+    def _learn_batch(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        """For `partial_fit`, which only networks with a solver on batches have."""
+        raise NotImplementedError
+
+    def _stops_early(self) -> bool:
+        return self.early_stopping
+
+    def _review(self, targets: Targets) -> None:
+        """After a fit: warn of anything in y that may have spoilt it."""
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None) -> Self:
-        """Train until the loss stalls or the epochs are spent. Given `X_val` and `y_val`, their loss is watched."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None, groups: Any = None
+    ) -> Self:
+        """Train the network. Given `X_val` and `y_val`, their loss is watched. Rows of one of the `groups`, such as a
+        customer's, are held out together."""
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val must be passed together.")
         earlier = self._earlier() if self.warm_start else None
         form, (X, *validation) = self._read(X, *[X_val] * (X_val is not None), reset=not earlier)
         targets = self._learn_targets(form.rows(self, X, y, sample_weight, reset=not earlier), earlier, False)
-        rows, moments = form.tame(targets.rows, targets.power)
-        start = self._checkpoint_for(form, targets, Statistics(moments, targets.moments), earlier, streaming=False)
-        held_out = [validation_rows(self, form, each, y_val, targets.encode, moments) for each in validation]
-
-        def task_on(rows: Rows) -> Task:
-            splits = self.early_stopping and not held_out and vars(self).get("solver") != "lbfgs"
-            return self._task(start, split(rows, self.validation_fraction, start.seed) if splits else [rows, *held_out])
-
-        task = task_on(rows)
+        start = self._checkpoint_for(form, targets, earlier, streaming=False)
+        validation = [self._validation_rows(form, each, y_val, targets, start) for each in validation]
+        task = self._with_splits(self._task(start, [targets.rows, *validation]), groups)
         solver = self._solver(task, targets)
-        chosen_on = grounds_of_choice(task, solver) if self.alpha == "auto" else 0
-        start = start.with_grounds(chosen_on)
-        if chosen_on and not (earlier and earlier.has_grounds_of(start)):
-            alpha, outcome = train_with_chosen_decay(task, solver, targets.biases, targets.n_classes, self._train)
-            task = replace(task, alpha=alpha)
-        else:
-            task = replace(task, alpha=self.alpha_) if chosen_on else task  # chosen on these very rows
-            outcome = self._train(task, solver)
-        if rows is not (given := targets.as_given or targets.rows):  # whose loss is reported
-            task = replace(task, sides=task_on(given).sides)
-            outcome = outcome._replace(loss=mean_loss(task.sides[0], task.model.with_parameters(outcome.best)))
+        with Progress(self.verbose, solver.max_iter, "loss") as progress:
+            outcome = solver.train(task, progress)
         self._report(task, start, outcome, resumed=bool(earlier))
-        if outcome.stop_reason == "max_iter" and vars(self)["n_iter_no_change"] not in (None, np.inf):
+        self._review(targets)
+        if outcome.stop_reason == "max_iter" and self._expects_convergence():
             message = f"The loss was still falling after max_iter={solver.max_iter} epochs: raise max_iter to go on."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return self
 
-    def _train(self, task: Task, solver: Solver) -> Outcome:
-        with Progress(self.verbose, solver.max_iter, "loss") as progress:
-            return solver.train(task, progress)
+    def _read(self, *given: Any, reset: bool) -> tuple[TableForm, list[Any]]:
+        """The form of X and any X_val, and these as that form takes them."""
+        if reset:
+            self._step_names: list[str] = []  # the columns of frames of series, which later ones must not reorder
+        if not self._takes_any_shape:
+            return TableForm(), list(given)
+        form, arrays = read_forms(self._hidden_layers(), given, self._step_names)
+        if reset and isinstance(form, GridForm):
+            self._step_names = step_names(given[0])
+        return form, arrays
 
     def _earlier(self) -> Checkpoint | None:
         if "_checkpoint" not in vars(self):
@@ -149,27 +158,58 @@ class NetworkEstimator(BaseEstimator, ABC):
         return self._checkpoint if model is self._model else replace(self._checkpoint, model=model, optimiser=None)
 
     def _checkpoint_for(
-        self, form: TableForm, targets: Targets, statistics: Statistics, earlier: Checkpoint | None, streaming: bool
+        self, form: TableForm, targets: Targets, earlier: Checkpoint | None, streaming: bool
     ) -> Checkpoint:
-        layers = self._hidden_layers()
+        layers, rows = self._hidden_layers(), targets.rows
+        standardize = earlier.scalers.standardize if earlier else bool(self.standardize)
+        inputs = form.scaler(rows, earlier.scalers.inputs if earlier and streaming else None, standardize, streaming)
+        scalers = Scalers(inputs, targets.scaler, standardize)
         if earlier:
-            before = earlier.model.layout.layers, earlier.model.layout.n_outputs, earlier.model.loss
-            if before != (now := (layers, targets.biases.size, targets.loss)):
+            model = earlier.model
+            if (before := (model.layout.layers, model.layout.n_outputs, model.loss)) != (
+                now := (layers, targets.biases.size, targets.loss)
+            ):
                 raise ValueError(
                     f"Training cannot go on with other layer sizes, kinds or loss: {before} then, {now} now."
                 )
-            if streaming or (earlier.model.rescaling.spread > NO_SPREAD).any():  # constant targets taught nothing
-                return earlier.for_form(form).carried_over(statistics, streaming)
-        seed, dtype = draw_seed(self.random_state), targets.rows.dtype
-        return Checkpoint.start(layers, form, targets.loss, targets.biases, statistics, dtype, self.standardize, seed)
+            if streaming or (model.rescaling.spread > NO_SPREAD).any():  # constant targets taught nothing
+                model = model.for_rows(form.shape, form.ragged) if form.shape else model
+                model = model if model.loss is targets.loss else replace(model, loss=targets.loss)
+                return replace(earlier, model=model).carried_over(rows, scalers, streaming)
+        return Checkpoint.start(
+            layers, form, targets.loss, targets.biases, scalers, rows.dtype, draw_seed(self.random_state)
+        )
 
-    def _task(
-        self, start: Checkpoint, sides: list[Rows], auto_alpha: float = 0.0, row_weight: float | None = None
-    ) -> Task:
+    def _validation_rows(self, form: TableForm, X: Any, y: Any, targets: Targets, start: Checkpoint) -> Rows:
+        try:
+            rows = form.rows(self, X, y, None, reset=False)
+            check_validation_units(start.scalers.inputs, form.scaler(rows, None, start.scalers.standardize, False))
+        except ValueError as error:
+            raise ValueError(f"In X_val: {error} {IN_A_PIPELINE}") from error
+        return targets.encode(rows)
+
+    def _task(self, start: Checkpoint, sides: list[Rows], row_weight: float | None = None) -> Task:
         model = start.model.in_bfloat16() if self.precision == "bfloat16" else start.model
-        alpha = auto_alpha if isinstance(self.alpha, str) else self.alpha
-        sides = [rows.derive(prepared, model.rescaling, model.loss) for rows in sides]
+        alpha, sides = (
+            None if isinstance(self.alpha, str) else self.alpha,
+            [rows.derive(model.prepared) for rows in sides],
+        )
         return Task(model, sides, alpha, start.seed, self.n_jobs, start.optimiser, start.n_rows_seen, row_weight)
+
+    def _with_splits(self, task: Task, groups: Any) -> Task:
+        """With the validation rows of `early_stopping`, and with folds for the solver to ask for."""
+        rows, sides = task.sides[0], task.sides
+        grouping = Grouping(
+            None if groups is None else check_groups(groups, rows), task.model.rescaling.scale, task.seed
+        )
+        if self._stops_early() and len(sides) == 1 and self.validation_fraction:
+            splits = (
+                split(rows, self.validation_fraction, 1, grouping)
+                if self.cv is None
+                else folds_for(rows, self.cv, grouping)
+            )
+            sides = splits[-1] if splits else sides
+        return replace(task, sides=sides, folds=partial(folds_for, sides[0], self.cv, grouping))
 
     def _report(self, task: Task, start: Checkpoint, outcome: Outcome, resumed: bool) -> None:
         model = start.model.with_parameters(outcome.best)
@@ -180,21 +220,27 @@ class NetworkEstimator(BaseEstimator, ABC):
         self._set_model(model, replace(start, model=last, optimiser=outcome.optimiser, n_rows_seen=n_rows_seen))
         self.history_ = outcome.history.view(HISTORY)[:, 0]
         self.n_iter_, self.best_iter_, self.stop_reason_ = len(outcome.history), outcome.best_epoch, outcome.stop_reason
-        self.loss_, self.alpha_ = outcome.loss, float(task.alpha)
+        self.loss_, self.alpha_ = outcome.loss, float(outcome.alpha)
 
     def _set_model(self, model: Model, checkpoint: Checkpoint) -> None:
         self._model, self._checkpoint = model, checkpoint
         for derived in "coefs_", "intercepts_", "_as_given":
             self.__dict__.pop(derived, None)
 
+    @property
+    def scaler_(self) -> Scaler:
+        """What happens to X before the first layer. `coefs_` apply to `scaler_.shrink(X)` if that is dense, and else
+        to `scaler_.transform(X)`."""
+        return self._fitted_model().rescaling.scaler
+
     @cached_property
     def _as_given(self) -> Arrays:
         require_fit(self)
-        return self._model.as_given(self.n_features_in_)
+        return self._model.as_given()
 
     @cached_property
     def coefs_(self) -> list[np.ndarray]:
-        """By layer, for X and y as given. The arrays are read-only, but the list takes new ones."""
+        """By layer, for X and y in their own units. The arrays are read-only, but the list takes new ones."""
         return list(self._as_given[0])
 
     @cached_property
@@ -207,7 +253,7 @@ class NetworkEstimator(BaseEstimator, ABC):
         if "coefs_" in self.__dict__ or "intercepts_" in self.__dict__:
             shown, own = [*self.coefs_, *self.intercepts_], [*self._as_given[0], *self._as_given[1]]
             if len(shown) != len(own) or not all(map(operator.is_, shown, own)):
-                return with_weights(self._model, self.n_features_in_, (self.coefs_, self.intercepts_))
+                return with_weights(self._model, (self.coefs_, self.intercepts_))
         return self._model
 
     def __getstate__(self) -> dict[str, Any]:
@@ -219,8 +265,14 @@ class NetworkEstimator(BaseEstimator, ABC):
 
     def _predict(self, X: Any, task: Callable[..., np.ndarray], *args: Any) -> Any:
         """`task(model, block, *args)` for all rows."""
-        model = self._fitted_model()
-        return predict_rows(self, X, partial(task, model), args, model.layout.effort / 3)
+        model, reader = self._fitted_model(), self
+        if self._takes_any_shape:
+            form, (X,) = read_forms(model.layout.layers, [X], self._step_names)
+            if isinstance(form, GridForm):
+                model, reader, X = model.for_rows(form.shape, form.ragged), form.reader(self), form.long_rows(X)
+        results = predict_rows(reader, X, partial(task, model), args, model.layout.effort / 3)
+        warn_of_lost_spread(X, self._checkpoint.scalers.inputs)
+        return results
 
     def hidden_outputs(self, X: Any) -> np.ndarray:
         """(rows, units): the values of the last hidden layer."""
@@ -228,10 +280,23 @@ class NetworkEstimator(BaseEstimator, ABC):
             raise ValueError("This network has no hidden layer.")
         return self._predict(X, Model.hidden)
 
+    def jacobian(self, X: Any) -> np.ndarray:
+        """(rows, outputs, *the shape of a row): the derivatives of `predict_proba`, or else of `predict`, by X.
+
+        Series of different lengths are followed by zeros up to the longest.
+        """
+        slopes = self._predict(X, block_jacobian)
+        shape = max(map(np.shape, X)) if isinstance(X, list | tuple) or X.ndim == 1 else X.shape[1:]
+        return slopes[..., : np.prod(shape)].reshape(*slopes.shape[:2], *shape)
+
+    def summary(self) -> Summary:
+        """For each layer of the fitted network: the shape of its values, and its count of weights and biases."""
+        return summarize(self._fitted_model().layout)
+
     def _to_file(self) -> dict[str, Any]:
         report = {"loss": self.loss_, "alpha": self.alpha_, "history": self.history_, "stop_reason": self.stop_reason_}
-        counts = {"n_iter": self.n_iter_, "best_iter": self.best_iter_}
-        return report | counts | network_to_file(self._fitted_model(), self._earlier() or self._checkpoint)
+        others = {"n_iter": self.n_iter_, "best_iter": self.best_iter_, "step_names": self._step_names}
+        return report | others | network_to_file(self._fitted_model(), self._earlier() or self._checkpoint)
 
     def _from_file(self, saved: Saved) -> None:
         self._set_model(*network_from_file(saved, self.n_features_in_))
@@ -239,6 +304,7 @@ class NetworkEstimator(BaseEstimator, ABC):
         self.n_iter_, self.best_iter_ = saved.count("n_iter"), saved.count("best_iter")
         self.stop_reason_ = saved.choice("stop_reason", STOP_REASONS)
         self.history_ = saved.array("history", (self.n_iter_,), HISTORY)
+        self._step_names = list(map(str, saved.value("step_names", list)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

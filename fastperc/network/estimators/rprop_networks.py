@@ -3,16 +3,17 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from fastperc.kernels.network.layers.activations import ACTIVATIONS
 from fastperc.network.estimators.base import NetworkEstimator, Targets, dense_layers
 from fastperc.network.estimators.classifier import ClassNetwork
-from fastperc.network.estimators.regressor import NumberNetwork
+from fastperc.network.estimators.regressor import LOSS_PARAMETERS, NumberNetwork
+from fastperc.network.layers.activations import ACTIVATIONS
 from fastperc.network.layers.base import Layer
+from fastperc.network.training.decay import CrossValidated
 from fastperc.network.training.full_batch import FullBatch
 from fastperc.network.training.optimisers import RpropOptimiser
 from fastperc.network.training.rprop import VARIANTS
 from fastperc.network.training.stopping import Stopping
-from fastperc.network.training.task import Task
+from fastperc.network.training.task import Solver, Task
 from fastperc.runtime.parameters import CLASS_WEIGHT, COUNT, NON_NEGATIVE, POSITIVE, one_of
 
 
@@ -40,9 +41,12 @@ class RpropNetwork(NetworkEstimator):
     def _hidden_layers(self) -> tuple[Layer, ...]:
         return dense_layers(self.hidden_layer_sizes, self.activation)
 
-    def _solver(self, task: Task, targets: Targets) -> FullBatch:
+    def _solver(self, task: Task, targets: Targets) -> Solver:
         stopping = Stopping(self.max_iter, self.n_iter_no_change, self.tol, self.tol * targets.floor)
-        return FullBatch(RpropOptimiser(self.variant, self.step_init), stopping)
+        return CrossValidated(FullBatch(RpropOptimiser(self.variant, self.step_init), stopping))
+
+    def _expects_convergence(self) -> bool:
+        return self.n_iter_no_change is not None
 
 
 @dataclass(eq=False, repr=False)
@@ -55,10 +59,12 @@ class RpropClassifier(ClassNetwork, RpropNetwork):
     ----------
     hidden_layer_sizes : int or sequence of int
         The units of each hidden layer; `()` is none.
-    activation : {"relu", "tanh", "logistic", "identity"}
+    activation : {"relu", "tanh", "logistic", "identity", "silu", "gelu", "softplus"}
     alpha : float or "auto"
         Weight decay: `alpha / 2` times the squared weights is added to the loss summed over the rows.
         "auto" chooses it by the loss on held-out rows.
+    cv : int, splitter, list of splits or None
+        Which rows those are, as in scikit-learn. None holds out a sixth, up to three times.
     variant : {"rprop+", "rprop-", "irprop+", "irprop-"}
         See `Rprop`.
     step_init : float
@@ -72,7 +78,7 @@ class RpropClassifier(ClassNetwork, RpropNetwork):
         Stop after this many epochs in which the watched loss has not fallen by the share `tol`. None never does.
     tol : float
     standardize : bool
-        Rescale the inputs inside the model. `coefs_` apply to X as given either way.
+        Fit `scaler_` to the inputs. Otherwise the first layer reads X as it is.
     precision : {"full", "bfloat16"}
         Of the products in training. "bfloat16" is faster for float32 rows on a CPU that has it.
     class_weight : dict, "balanced" or None
@@ -85,7 +91,7 @@ class RpropClassifier(ClassNetwork, RpropNetwork):
     ----------
     coefs_, intercepts_ : lists of read-only float64 arrays
         By layer, as in scikit-learn. Two classes have one logistic output.
-    classes_
+    classes_, scaler_
     alpha_ : float
         The decay that was used.
     loss_ : float
@@ -100,10 +106,12 @@ class RpropClassifier(ClassNetwork, RpropNetwork):
     _parameter_constraints = {**RpropNetwork._parameter_constraints, "class_weight": CLASS_WEIGHT}
 
 
+@dataclass(eq=False, repr=False)
 class RpropRegressor(NumberNetwork, RpropNetwork):
-    """A multilayer perceptron with squared error, trained on all rows at once with Rprop.
+    """A multilayer perceptron for one or several numeric targets, trained on all rows at once with Rprop.
 
-    y has one column or several. Each is standardised inside the model, and `coefs_` give it in its own units.
-    Parameters and attributes are those of `RpropClassifier`, less the classes. `loss_` and `history_` hold half the
-    squared error in the units of y, summed over its columns and averaged over the rows.
+    Parameters and attributes are those of `RpropClassifier`, less the classes, with the losses of `MLPRegressor`.
+    `loss_` and `history_` are in the units of y, summed over its columns and averaged over the rows.
     """
+
+    _parameter_constraints = RpropNetwork._parameter_constraints | LOSS_PARAMETERS

@@ -1,31 +1,53 @@
-"""The kinds of layer. Each is a frozen value that reports its shapes and scratch, and names its kernels."""
+"""What every kind of layer answers. A layer is a frozen value, and its class holds all its forms."""
 
 import math
 from dataclasses import dataclass
-from types import ModuleType
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from fastperc.kernels.network.layers import dense, dropout, narrow, output, paired_dense, sparse, turn
-from fastperc.kernels.network.layers.activations import ACTIVATIONS
-from fastperc.kernels.simd.memory import padded
+from fastperc.network.layers.activations import ACTIVATIONS, Activation
 
 Shape = tuple[int, ...]  # of one row's values
+# What a layout is for: tiles of rows; the same with products in bfloat16; one row; deltas that reach the inputs.
+Purpose = Literal["tiles", "bfloat16", "one row", "jacobian"]
+KINDS: dict[str, type["Layer"]] = {}  # by their names in a file
 
 
 class Tile(NamedTuple):
-    """The values of a tile of rows, in the scratch. `kernels/network/layers/table.py` shows the two ways to lie."""
+    """The values of a tile of rows in the scratch. `kernels/network/layers/table.py` shows the two ways to lie."""
 
     shape: Shape
     by_lanes: bool
     stride: int
-    size: int
+    n_slots: int  # for rows
     dtype: np.dtype
 
     @property
     def units(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def size(self) -> int:
+        return self.stride * (self.units if self.by_lanes else self.n_slots)
+
+
+class Kernels(NamedTuple):
+    """A layer's compiled forms, with the arguments that `kernels/network/layers/table.py` describes."""
+
+    forward: Any = None
+    backward: Any = None
+    one_row: Any = None  # the forward pass for one row, whose values are a plain vector
+
+
+class Exported(NamedTuple):
+    """What a layer's `to_onnx` gets."""
+
+    inputs: Any  # (rows, *shape), as a `Value` of `serving/onnx/graph.py`
+    shape: Shape
+    weights: np.ndarray
+    biases: np.ndarray
+    beside: Any  # the second input, if it has one
 
 
 def check_counts(layer: Any, *names: str) -> None:
@@ -41,21 +63,43 @@ def check_activation(layer: Any) -> None:
 
 @dataclass(frozen=True)
 class Layer:
-    """The answers here are those of a layer that has no weights and keeps the shape."""
+    """The answers here are those of a layer that has no weights and keeps the shape.
 
-    kernels: ClassVar[ModuleType]
-    for_one_image: ClassVar[str | None] = None  # the kernel in `one_image` that stands in for one by lanes
+    A subclass that is declared as `class Mine(Layer, kind="mine")` can be saved under that name.
+    """
+
+    kernels: ClassVar[Kernels] = Kernels()
     reads_lanes: ClassVar[bool | None] = False  # None takes either kind of tile, and writes the same
     writes_lanes: ClassVar[bool] = False
-    is_spatial: ClassVar[bool] = False  # whether it looks along steps or across an image
+    is_spatial: ClassVar[bool | None] = False  # whether it looks along steps or across an image; None does not care
+    decays: ClassVar[bool] = True  # whether weight decay applies to its weights
+
+    def __init_subclass__(cls, kind: str = "") -> None:
+        if kind:
+            KINDS[kind] = cls
+
+    def lacks(self, form: str) -> TypeError:
+        return TypeError(f"The layer {self} has no {form}.")
+
+    def to_onnx(self, given: Exported) -> Any:
+        """Its values, as (rows, *its output shape)."""
+        raise self.lacks("ONNX form: it needs the method to_onnx")
+
+    def parts(self) -> list["Layer"]:
+        """The layers that it is made of, in order."""
+        return [self]
 
     def before(self, following: "Layer") -> "Layer":
-        """Itself, as it works under the next layer."""
+        """Itself, as it works under the next layer that cares about the shape."""
         return self
 
     def preparation(self, shape: Shape) -> list["Layer"]:
         """Layers that must come just before it."""
         return []
+
+    def variant(self, purpose: Purpose, below: Tile) -> "Layer":
+        """Itself, or a layer that computes the same from the same weights and suits this place better."""
+        return self
 
     def output_shape(self, shape: Shape) -> Shape:
         return shape
@@ -71,20 +115,22 @@ class Layer:
         return 0, 1
 
     def weight_strides(self, below: Tile, own: Tile) -> Shape:
-        """Of the weights among the flat parameters, with the padding that its kernels need."""
-        return ()
+        """Of the weights among the flat parameters, with any padding that its kernels need."""
+        shape = self.weight_shape(below.shape)
+        return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
     def work_size(self, below: Tile, own: Tile) -> int:
         """The scratch that it needs besides its values and deltas."""
         return 0
 
-    def one_image_work_size(self, below: Tile) -> int:
-        """The scratch that `for_one_image` needs in place of that."""
-        return 0
-
     def settings(self, below: Tile, own: Tile) -> dict[str, Any]:
         """Further fields of its record in the table of layers."""
         return {}
+
+    @property
+    def nonlinearity(self) -> Activation:
+        """What its kernels' `activate` and `differentiate` do."""
+        return ACTIVATIONS[getattr(self, "activation", "identity")]
 
     def n_products(self, shape: Shape) -> int:
         """The multiply-adds of its forward pass for one row."""
@@ -93,125 +139,10 @@ class Layer:
     def starting_bound(self, shape: Shape) -> float:
         """Glorot's bound for uniform weights, which keeps the variance of values from layer to layer."""
         *inputs, units = self.weight_shape(shape)
-        return math.sqrt(6 / (math.prod(inputs) + units)) / slope_at_zero(self)
+        return math.sqrt(6 / (math.prod(inputs) + units)) / self.nonlinearity.slope
 
     def draw(self, shape: Shape, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Starting weights and biases."""
         *inputs, units = self.weight_shape(shape)
         drawn = (rng.random((math.prod(inputs) + 1, units)) * 2 - 1) * self.starting_bound(shape)
         return drawn[:-1].reshape(*inputs, units), drawn[-1]
-
-
-@dataclass(frozen=True)
-class Dense(Layer):
-    """Units that each see all values of the layer below, whatever their shape."""
-
-    units: int
-    activation: str = "relu"
-    kernels: ClassVar[ModuleType] = dense
-
-    def __post_init__(self) -> None:
-        check_counts(self, "units")
-        check_activation(self)
-
-    def output_shape(self, shape: Shape) -> Shape:
-        return (self.units,)
-
-    def weight_shape(self, shape: Shape) -> Shape:
-        return math.prod(shape), self.units
-
-    def weight_strides(self, below: Tile, own: Tile) -> Shape:
-        return own.stride, 1
-
-    def work_size(self, below: Tile, own: Tile) -> int:
-        return own.units * below.stride
-
-    def settings(self, below: Tile, own: Tile) -> dict[str, Any]:
-        return {"activation": ACTIVATIONS[self.activation]}
-
-
-@dataclass(frozen=True)
-class Dropout(Layer):
-    """In training, each value of the layer below is zeroed with the probability `rate`."""
-
-    rate: float
-    kernels: ClassVar[ModuleType] = dropout
-    for_one_image: ClassVar[str] = "unchanged"
-    reads_lanes: ClassVar[None] = None
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.rate < 1:
-            raise ValueError(f"rate must be at least 0 and under 1 in {self}.")
-
-    def work_size(self, below: Tile, own: Tile) -> int:
-        return own.size
-
-    def settings(self, below: Tile, own: Tile) -> dict[str, Any]:
-        return {"rate": self.rate}
-
-
-# A layout adds the remaining kinds by itself.
-
-
-@dataclass(frozen=True)
-class Output(Dense):
-    activation: str = "identity"
-    kernels: ClassVar[ModuleType] = output
-    writes_lanes: ClassVar[bool] = True
-
-    def weight_strides(self, below: Tile, own: Tile) -> Shape:
-        return 1, below.stride
-
-    def work_size(self, below: Tile, own: Tile) -> int:
-        return below.stride * own.stride * (own.units > output.FEW_UNITS)
-
-
-@dataclass(frozen=True)
-class NarrowDense(Output):
-    """A hidden layer that is laid out as the output layer is, in the place of a `Dense` of few units."""
-
-    kernels: ClassVar[ModuleType] = narrow
-
-    @staticmethod
-    def suits(layer: Dense, below: Tile) -> bool:
-        """Whether the lanes that `layer` would leave idle cost more than turning the tiles."""
-        n_lanes = padded(layer.units, below.dtype)
-        n_spared = n_lanes - layer.units - 3  # for each input; turning it costs about three
-        return layer.units < 32 and n_spared * below.units > 32 * n_lanes  # so none is a `PairedDense` too
-
-    def work_size(self, below: Tile, own: Tile) -> int:
-        return max(super().work_size(below, own), own.stride)
-
-
-@dataclass(frozen=True)
-class SparseDense(Dense):
-    kernels: ClassVar[ModuleType] = sparse
-
-
-@dataclass(frozen=True)
-class PairedDense(Dense):
-    """It takes the place of a `Dense` for training in bfloat16, and has the same parameters."""
-
-    kernels: ClassVar[ModuleType] = paired_dense
-
-    def work_size(self, below: Tile, own: Tile) -> int:
-        return own.units * below.stride + max(below.units * own.stride, own.size) + below.size
-
-
-@dataclass(frozen=True)
-class ToRows(Layer):
-    kernels: ClassVar[ModuleType] = turn
-    for_one_image: ClassVar[str] = "unchanged"
-    reads_lanes: ClassVar[bool] = True
-
-
-@dataclass(frozen=True)
-class ToLanes(Layer):
-    kernels: ClassVar[ModuleType] = turn
-    for_one_image: ClassVar[str] = "unchanged"
-    writes_lanes: ClassVar[bool] = True
-
-
-def slope_at_zero(layer: Layer) -> float:
-    """How much of a small signal the layer's activation passes on."""
-    return 0.25 if getattr(layer, "activation", None) == "logistic" else 1.0

@@ -1,6 +1,5 @@
 """Where a network's layers lie in the flat, padded parameters and scratch that kernels use."""
 
-import math
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from threading import local
@@ -10,83 +9,49 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastperc.kernels.conclusions import N_SPARE
-from fastperc.kernels.losses import LOSSES
-from fastperc.kernels.network.layers import one_image
+from fastperc.kernels.network.activations import IDENTITY
+from fastperc.kernels.network.layers.one_row import GROUP
 from fastperc.kernels.network.layers.table import (
     GRID,
+    INPUT_PIECE,
     LAYER,
-    LENGTH_UNIT,
     NOWHERE,
     Network,
+    activate_address,
     backward_address,
+    differentiate_address,
     forward_address,
 )
-from fastperc.kernels.panel import TILE_ROWS
-from fastperc.kernels.simd.memory import aligned_zeros, padded, row_stride
-from fastperc.network.layers.base import (
-    Dense,
-    Layer,
-    NarrowDense,
-    Output,
-    Shape,
-    SparseDense,
-    Tile,
-    ToLanes,
-    ToRows,
-    slope_at_zero,
-)
-from fastperc.network.layers.spatial import Padding, Spatial, Trim
+from fastperc.kernels.network.losses import loss_address
+from fastperc.kernels.simd.memory import aligned_zeros, padded
+from fastperc.network.layers.arranging import Arrangement, Placed, all_parts, is_spatial
+from fastperc.network.layers.base import Layer, Purpose, Shape
+from fastperc.network.layers.dense import Dense, Output
+from fastperc.network.layers.plain import Dropout, Fork
+from fastperc.network.losses import loss_for
 
 Arrays = tuple[list[np.ndarray], list[np.ndarray]]  # the weights and the biases of each layer that has any
-SERIES_ROWS = 32  # in a tile of a recurrent network; images and convolved series take a cache line of lanes
-CLIPPED = 20.0  # a rescaled pixel or step beyond this is wild
 SPARSE_ENTRIES = 20  # what a sparse row is taken to hold, for sharing out work
 MOST_NUMBERS = 1 << 28  # in the parameters, and in the scratch
+NO_PIECES, NO_SETTINGS = np.empty(0, INPUT_PIECE), np.empty((0, 0))
 
 
-class Placed(NamedTuple):
-    """A layer, between the tile that it reads and its own."""
+class Parameter(NamedTuple):
+    """An array among the flat parameters."""
 
-    layer: Layer
-    below: Tile
-    own: Tile
-
-    @property
-    def weight_shape(self) -> Shape:
-        return self.layer.weight_shape(self.below.shape)
-
-    @property
-    def bias_shape(self) -> Shape:
-        return self.layer.bias_shape(self.below.shape)
-
-    @property
-    def weight_strides(self) -> Shape:
-        return self.layer.weight_strides(self.below, self.own)
-
-    @property
-    def weight_size(self) -> int:
-        return max(map(math.prod, zip(self.weight_shape, self.weight_strides, strict=True)), default=0)
+    name: str
+    start: int
+    shape: Shape
+    strides: Shape
 
 
-def _in_context(layers: Sequence[Layer]) -> list[Layer]:
-    """Each layer as it works under the next that is more than a filter of single values."""
-    following, adapted = layers[-1], []
-    for layer in reversed(layers):
-        adapted.append(layer.before(following))
-        following = following if layer.reads_lanes is None else layer
-    return adapted[::-1]
-
-
-def check_series_length(layers: Sequence[Layer], n_steps: int, n_channels: int) -> None:
-    """Raise unless every layer has something to work on in so short a series."""
-    shape: Shape = n_steps, n_channels
-    for layer in _in_context([*layers, Output(1)]):
-        for each in *layer.preparation(shape), layer:
-            shape = each.output_shape(shape)
+def starts_dense(layers: Sequence[Layer]) -> bool:
+    """Whether one matrix reads the inputs, so that their scaling can be folded into it."""
+    return all(isinstance(first, Dense) for first in [p for p in all_parts(layers) if not isinstance(p, Dropout)][:1])
 
 
 class Layout:
-    """Hidden `layers` on rows of `input_shape`, and an output layer.
+    """Hidden `layers` on rows of `input_shape`, and an output layer unless `n_outputs` is 0.
 
     If `sparse`, the rows come as CSR. If `ragged`, they are series padded to that shape, followed by their length.
     """
@@ -99,114 +64,92 @@ class Layout:
         dtype: DTypeLike,
         sparse: bool = False,
         ragged: bool = False,
+        purpose: Purpose = "tiles",
     ) -> None:
         self.layers, self.input_shape, self.n_outputs = tuple(layers), tuple(input_shape), n_outputs
-        self.dtype, self.sparse, self.ragged = np.dtype(dtype), sparse, ragged
-        self.is_spatial, self.tile_rows = any(layer.is_spatial for layer in layers), TILE_ROWS
-        if self.is_spatial:
-            self.tile_rows = padded(1, dtype) if any(isinstance(layer, Spatial) for layer in layers) else SERIES_ROWS
-        self.placed = self._chain(_in_context([*layers, Output(n_outputs)]))
+        self.dtype, self.sparse, self.ragged, self.purpose = np.dtype(dtype), sparse, ragged, purpose
+        self.is_spatial, self.starts_dense = is_spatial(layers), starts_dense(layers)
+        with_output = [*layers, Output(n_outputs)] if n_outputs else layers
+        arrangement = Arrangement(with_output, self.input_shape, self.dtype, sparse, ragged, purpose)
+        self.placed, self.n_slots = arrangement.placed, arrangement.n_slots
         self.weighted = [placed for placed in self.placed if placed.weight_shape]
         self._table, self._scratches = np.zeros(len(self.placed), LAYER), local()
         self._place_parameters()
         self._place_scratch()
         # A pass is three products with the weights, and twenty multiply-adds take as long as reading an entry of X.
-        work = [3 * (layer.n_products(below.shape) + 8 * own.units) / 20 for layer, below, own in self.placed]
+        work = [3 * (each.layer.n_products(each.below.shape) + 8 * each.own.units) / 20 for each in self.placed]
         self.row_entries = SPARSE_ENTRIES if sparse else self.placed[0].below.units
         if sparse:
             work[0] = self.row_entries * self.placed[0].own.units / 4
         self.effort = 1 + sum(work) / self.row_entries
 
+    def _arguments(self) -> dict[str, Any]:
+        names = "layers", "input_shape", "n_outputs", "dtype", "sparse", "ragged", "purpose"
+        return {name: getattr(self, name) for name in names}
+
     def __reduce__(self) -> tuple[Any, tuple]:
-        return layout_for, (self.layers, self.input_shape, self.n_outputs, self.dtype, self.sparse, self.ragged)
+        return layout_for, tuple(self._arguments().values())
 
-    def _tile(self, shape: Shape, by_lanes: bool, extra: int = 0) -> Tile:
-        units = math.prod(shape) + extra
-        stride = self.tile_rows if by_lanes else row_stride(units, self.dtype)
-        return Tile(shape, by_lanes, stride, stride * (units if by_lanes else self.tile_rows), self.dtype)
-
-    def _chain(self, layers: list[Layer]) -> list[Placed]:
-        """With the layers that turn tiles, pad them and trim them between those that were asked for."""
-        below, placed = self._tile(self.input_shape, False, self.ragged), []
-        if self.sparse:
-            if not isinstance(first := layers[0], Dense):
-                raise ValueError(f"Sparse rows need a first layer that is Dense, not {first}.")
-            layers[:1] = [SparseDense(first.units, first.activation), *[ToLanes()] * first.writes_lanes]
-            below = below._replace(stride=0, size=0)
-        for layer in layers:
-            varies = self.ragged and len(below.shape) > 1
-            if varies and isinstance(layer, Dense):
-                raise ValueError(
-                    f"{layer} needs a fixed shape, but gets series of different lengths, (None, {below.shape[-1]}). "
-                    "Put a recurrent layer or GlobalAveragePool before it."
-                )
-            if not self.is_spatial and type(layer) is Dense and NarrowDense.suits(layer, below):
-                layer = NarrowDense(layer.units, layer.activation)
-            turns = [ToRows() if below.by_lanes else ToLanes()] * (layer.reads_lanes not in (None, below.by_lanes))
-            for each in (
-                *turns,
-                *[Trim()] * (varies and isinstance(layer, Spatial)),
-                *layer.preparation(below.shape),
-                layer,
-            ):
-                own = (
-                    below if each.reads_lanes is None else self._tile(each.output_shape(below.shape), each.writes_lanes)
-                )
-                placed.append(Placed(each, below, own))
-                below = own
-        return placed
-
-    def described(self) -> list[tuple[str, tuple, int]]:
-        """The name, shape and count of parameters of the input, each layer that was asked for, and the output."""
-
-        def shape_of(tile: Tile) -> tuple:
-            return (None, *tile.shape[1:]) if self.ragged and len(tile.shape) > 1 else tile.shape
-
-        asked = [placed for placed in self.placed if not isinstance(placed.layer, ToLanes | ToRows | Trim | Padding)]
-        return [("input", shape_of(self.placed[0].below), 0)] + [
-            (
-                name,
-                shape_of(placed.own),
-                sum(math.prod(shape) for shape in (placed.weight_shape, placed.bias_shape) if shape),
-            )
-            for name, placed in zip([*map(str, self.layers), "output"], asked, strict=True)
-        ]
+    def but(self, **changes: Any) -> "Layout":
+        return layout_for(*(self._arguments() | changes).values())
 
     def _place(self, column: np.ndarray, start: int, sizes: list[int]) -> int:
-        """Lay pieces of these sizes end to end, and write where each starts."""
+        """Lay the pieces that have a size end to end, and write where each starts."""
         if start + sum(sizes) > MOST_NUMBERS:
             raise ValueError(f"The layers {list(self.layers)} are too large: the limit is {MOST_NUMBERS:,} numbers.")
-        edges = np.cumsum([start, *(padded(size, self.dtype) for size in sizes)])
-        column[:] = edges[:-1]
+        edges, has_size = np.cumsum([start, *(padded(size, self.dtype) for size in sizes)]), np.array(sizes) > 0
+        column[has_size] = edges[:-1][has_size]
         return int(edges[-1])
 
     def _place_parameters(self) -> None:
-        """All weights come before all biases, since only they decay."""
+        """The `n_weights` numbers that decay come first."""
         table, shapes = self._table, [placed.bias_shape or (0,) for placed in self.placed]
         bias_strides = [(padded(shape[-1], self.dtype), 1)[-len(shape) :] for shape in shapes]
-        self.n_weights = self._place(table["weights"], 0, [placed.weight_size for placed in self.placed])
+        self.n_weights = self._place(
+            table["weights"], 0, [each.weight_size * each.layer.decays for each in self.placed]
+        )
+        steady = [each.weight_size * (not each.layer.decays) for each in self.placed]
         sizes = [shape[0] * strides[0] for shape, strides in zip(shapes, bias_strides, strict=True)]
-        self.n_parameters = self._place(table["biases"], self.n_weights, sizes)
-        self._weights, self._biases = [], []  # each array's start, shape and strides
-        for placed, record, strides in zip(
+        end = self._place(table["biases"], self._place(table["weights"], self.n_weights, steady), sizes)
+        self.n_parameters = end + padded(1, self.dtype) * GROUP * (self.n_slots == 1)  # whose biases are read in groups
+        self.weights: list[Parameter] = []
+        self.biases: list[Parameter] = []
+        for placed, starts, strides in zip(
             self.placed, table[["weights", "biases"]].tolist(), bias_strides, strict=True
         ):
             if placed.weight_shape:
-                self._weights.append((record[0], placed.weight_shape, placed.weight_strides))
-                self._biases.append((record[1], placed.bias_shape, strides))
+                name = f"layers.{len(self.weights)}"
+                self.weights.append(Parameter(f"{name}.weights", starts[0], placed.weight_shape, placed.weight_strides))
+                self.biases.append(Parameter(f"{name}.biases", starts[1], placed.bias_shape, strides))
 
     def _place_scratch(self) -> None:
-        table, own, inputs = self._table, self._table["own"], self.placed[0].below
-        sizes = [placed.own.size for placed in self.placed]
-        own[["units", "stride", "by_lanes"]] = [(tile.units, tile.stride, tile.by_lanes) for *_, tile in self.placed]
-        end = self._place(own["deltas"], self._place(own["values"], inputs.size, sizes), sizes)
+        table, own, below, inputs = self._table, self._table["own"], self._table["below"], self.placed[0].below
+        sizes, is_one_row = [placed.own.size for placed in self.placed], self.n_slots == 1
+        own[["units", "stride", "by_lanes"]] = [
+            (each.own.units, each.own.stride, each.own.by_lanes) for each in self.placed
+        ]
+        end = self._place(
+            own["values"], inputs.size, [each.own.size * (type(each.layer) is not Fork) for each in self.placed]
+        )
+        if not is_one_row:
+            slopes = [each.own.size * each.layer.nonlinearity.kernels.keeps_slopes for each in self.placed]
+            end = self._place(table["activation"]["kept"], self._place(own["deltas"], end, sizes), slopes)
+            table["activation"]["kept"] -= own["values"] * (np.array(slopes) > 0)
         own["deltas"][-1] = own["values"][-1]  # the loss leaves its derivative in place of the outputs
-        table["below"][0] = inputs.units + self.ragged, inputs.stride, False, NOWHERE if self.sparse else 0, NOWHERE
-        table["below"][1:] = own[:-1]
-        first_weighted = self.placed.index(self.weighted[0])
-        table["below"]["deltas"][: first_weighted + 1] = NOWHERE  # nothing down there learns
-        end = self._place(table["work"], end, [layer.work_size(below, own) for layer, below, own in self.placed])
-        self.n_scratch = end + (self.n_outputs + 1) * self.tile_rows  # the targets and weights of the rows
+        below[0] = inputs.units + self.ragged, inputs.stride, False, 0 if inputs.size else NOWHERE, end
+        for number, placed in enumerate(self.placed):
+            below[number] = own[number - 1] if number else below[0]
+            if isinstance(placed.layer, Fork):
+                own["values"][number] = below["values"][number]
+        for number, placed in enumerate(self.placed):
+            table["beside"][number] = own[number if placed.beside is None else placed.beside]
+        table["learns"] = self.purpose != "jacobian"
+        if self.purpose == "jacobian":
+            end += inputs.size
+        else:
+            below["deltas"][: self.placed.index(self.weighted[0]) + 1] = NOWHERE  # nothing down there learns
+        end = self._place(table["work"], end, [each.layer.work_size(each.below, each.own) for each in self.placed])
+        self.n_scratch = end + (self.n_outputs + 1) * padded(self.n_slots, self.dtype)  # the rows' targets and weights
         added, divisor = 0, 1
         for record, placed in zip(table, self.placed, strict=True):
             record["lengths"] = inputs.units if self.ragged else NOWHERE, inputs.stride, added, divisor
@@ -217,40 +160,47 @@ class Layout:
     def table(self) -> np.ndarray:
         """The record of each layer. Asking for it compiles their kernels."""
         table = self._table.copy()
-        for record, (layer, below, own) in zip(table, self.placed, strict=True):
-            record["forward"] = forward_address(layer.kernels.forward, self.dtype)
-            record["backward"] = backward_address(layer.kernels.backward, self.dtype)
-            for field, value in layer.settings(below, own).items():
-                (record["grid"] if field in (GRID.names or ()) else record)[field] = value
+        for record, placed in zip(table, self.placed, strict=True):
+            self._fill(record, placed)
         table.setflags(write=False)
         return table
 
-    @cached_property
-    def for_one_image(self) -> tuple[np.ndarray, int]:
-        """The table and the size of scratch for a single image or series, which would fill only one lane."""
-        table, work_size = self.table.copy(), 0
-        for record, (layer, below, own) in zip(table, self.placed, strict=True):
-            if layer.for_one_image:
-                record["forward"] = forward_address(getattr(one_image, layer.for_one_image), self.dtype)
-                record["work"], work_size = self.n_scratch, max(work_size, layer.one_image_work_size(below))
-            assert layer.for_one_image or not (below.by_lanes or own.by_lanes) or isinstance(layer, Output)
-        table.setflags(write=False)
-        return table, self.n_scratch + work_size
+    def _fill(self, record: Any, placed: Placed) -> None:
+        layer, activation = placed.layer, placed.layer.nonlinearity.kernels
+        for form in ["one_row"] if self.n_slots == 1 else ["forward", "backward"]:
+            if getattr(layer.kernels, form) is None:
+                raise layer.lacks(f"{form} kernel")
+        record["forward"] = forward_address(
+            layer.kernels.one_row if self.n_slots == 1 else layer.kernels.forward, self.dtype
+        )
+        if activation is not IDENTITY:
+            record["activation"]["activate"] = activate_address(activation.activate, self.dtype)
+        if self.n_slots > 1:
+            record["backward"] = backward_address(layer.kernels.backward, self.dtype)
+            if placed.weight_shape and type(layer) is not Output:
+                record["activation"]["differentiate"] = differentiate_address(activation.differentiate, self.dtype)
+        for field, value in layer.settings(placed.below, placed.own).items():
+            (record["grid"] if field in (GRID.names or ()) else record)[field] = value
 
-    def network(self, loss: str, setting: Any = None, centre: Any = 0, scale: Any = 1) -> Network:
+    def network(self, loss: Any, setting: float | None = None, centre: Any = 0, scale: Any = 1) -> Network:
         """For the kernels, in this process. Dense rows are read as `(x - centre) * scale`, by column or channel.
 
-        `setting`, for all outputs or for each, is the quantile (0.5), or for "poisson" the unit of the logarithms (1).
+        `loss` is a name or an `@njit` function. `setting` is the quantile, Huber's threshold or Tweedie's power.
         """
-        settings = np.full(self.n_outputs, (1 if loss == "poisson" else 0.5) if setting is None else setting, float)
+        chosen = loss_for(loss, setting)
+        settings = chosen.settings(np.zeros(self.n_outputs), np.ones(self.n_outputs))
+        return self.reading(centre, scale)._replace(loss=loss_address(chosen.kernel, self.dtype), settings=settings)
+
+    def reading(self, centre: Any, scale: Any, pieces: np.ndarray = NO_PIECES) -> Network:
+        """The same without a loss."""
         n_inputs = 0 if self.sparse else self.placed[0].below.units
         scaling = aligned_zeros((2, padded(n_inputs + self.ragged, self.dtype)), self.dtype)
         if n_inputs:
             for padded_values, values in zip(scaling, (centre, scale), strict=True):
                 padded_values[:n_inputs].reshape(self.input_shape)[...] = values
-        scaling[1, n_inputs : n_inputs + self.ragged] = 1 / LENGTH_UNIT
-        limit, sizes = CLIPPED if self.is_spatial else np.inf, (self.n_parameters, self.n_scratch)
-        return Network(self.table, scaling[0], scaling[1], limit, LOSSES[loss], settings, *sizes)
+        scaling[1, n_inputs : n_inputs + self.ragged] = 1
+        sizes = self.n_slots, self.n_parameters, self.n_scratch
+        return Network(self.table, scaling[0], scaling[1], pieces, 0, NO_SETTINGS, *sizes)
 
     def zeros(self, dtype: DTypeLike | None = None) -> np.ndarray:
         """An array laid out like the parameters."""
@@ -262,11 +212,16 @@ class Layout:
         weights, biases = (
             [
                 np.ndarray(shape, flat.dtype, flat, start * size, [stride * size for stride in strides])
-                for start, shape, strides in part
+                for _, start, shape, strides in part
             ]
-            for part in (self._weights, self._biases)
+            for part in (self.weights, self.biases)
         )
         return weights, biases
+
+    def named(self, flat: np.ndarray) -> dict[str, np.ndarray]:
+        """The same by names such as `layers.0.weights`."""
+        weights, biases = self.views(flat)
+        return {each.name: view for each, view in zip(self.weights + self.biases, weights + biases, strict=True)}
 
     def pack(self, arrays: Arrays, dtype: DTypeLike | None = None) -> np.ndarray:
         flat = self.zeros(dtype)
@@ -278,33 +233,30 @@ class Layout:
     def random_parameters(self, seed: int) -> np.ndarray:
         rng, flat = np.random.default_rng(seed), self.zeros()
         level = 0.0  # about which the values below lie
-        for (layer, below, _), weights, biases in zip(self.weighted, *self.views(flat), strict=True):
-            weights[...], biases[...] = layer.draw(below.shape, rng)
-            if level and biases.ndim == 1:
+        for placed, weights, biases in zip(self.weighted, *self.views(flat), strict=True):
+            weights[...], biases[...] = placed.layer.draw(placed.below.shape, rng)
+            if level and biases.ndim == 1 < weights.ndim:
                 biases -= level * weights.reshape(-1, biases.size).sum(axis=0)
-            level = 0.5 * (slope_at_zero(layer) < 1)
+            level = placed.layer.nonlinearity.level
         return flat
 
     def scratch(self) -> np.ndarray:
         return aligned_zeros((self.n_scratch,), self.dtype)
 
-    def thread_scratch(self) -> np.ndarray:
-        """One that this thread keeps, since making it would take longer than predicting a row."""
-        if not hasattr(self._scratches, "array"):
-            self._scratches.array = self.scratch()
-        return self._scratches.array
+    def thread_room(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The scratch, and that for sums of outputs and for conclusions.
 
-    def answer_scratch(self, is_one_image: bool) -> tuple[np.ndarray, np.ndarray]:
-        """The same, with the spare room for conclusions."""
-        kept: dict[Any, Any] = self._scratches.__dict__
-        if is_one_image not in kept:
-            scratch = aligned_zeros((self.for_one_image[1],), self.dtype) if is_one_image else self.thread_scratch()
-            kept[is_one_image] = scratch, np.empty(N_SPARE)
-        return kept[is_one_image]
+        This thread keeps them, since making them would take longer than predicting a row.
+        """
+        if not hasattr(self._scratches, "room"):
+            sums = aligned_zeros((self.n_outputs, padded(self.n_slots, self.dtype)), self.dtype)
+            self._scratches.room = self.scratch(), sums, np.empty(N_SPARE)
+        return self._scratches.room
+
+    def thread_scratch(self) -> np.ndarray:
+        return self.thread_room()[0]
 
 
 @lru_cache(maxsize=32)
-def layout_for(
-    layers: tuple[Layer, ...], input_shape: Shape, n_outputs: int, dtype: np.dtype, sparse: bool, ragged: bool = False
-) -> Layout:
-    return Layout(layers, input_shape, n_outputs, dtype, sparse, ragged)
+def layout_for(*arguments: Any) -> Layout:
+    return Layout(*arguments)

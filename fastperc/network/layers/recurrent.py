@@ -5,14 +5,13 @@ Each gives the output of every step if a layer that looks along steps follows it
 
 import math
 from dataclasses import dataclass, field
-from types import ModuleType
 from typing import Any, ClassVar
 
 import numpy as np
 
 from fastperc.kernels.network.layers import cells, recurrent
 from fastperc.kernels.simd.memory import padded, row_stride
-from fastperc.network.layers.base import Layer, Shape, Tile, check_counts
+from fastperc.network.layers.base import Exported, Kernels, Layer, Shape, Tile, check_counts
 
 
 @dataclass(frozen=True)
@@ -21,16 +20,17 @@ class Recurrent(Layer):
 
     units: int
     every_step: bool = field(default=False, init=False, repr=False)  # a layout sets this
-    kernels: ClassVar[ModuleType] = recurrent
+    kernels: ClassVar[Kernels] = Kernels(recurrent.forward, recurrent.backward, recurrent.forward)
     is_spatial: ClassVar[bool] = True
     n_gates: ClassVar[int]
+    in_onnx: ClassVar[tuple[str, list[int], dict[str, Any]]]  # its operator, our gates in its order, and attributes
 
     def __post_init__(self) -> None:
         check_counts(self, "units")
 
     def before(self, following: Layer) -> Layer:
         layer = type(self)(self.units)
-        object.__setattr__(layer, "every_step", following.is_spatial)
+        object.__setattr__(layer, "every_step", bool(following.is_spatial))
         return layer
 
     def output_shape(self, shape: Shape) -> Shape:
@@ -56,7 +56,7 @@ class Recurrent(Layer):
             "out_width": below.shape[0] * self.every_step,
             "filters": self.units,
             "weight_stride": self.weight_strides(below, own)[0],
-            "slots": own.size // own.stride,
+            "slots": own.n_slots,
             "cell_size": size,
             "cell_stride": row_stride(6 * size, own.dtype),
             "input_stride": padded(n_channels, own.dtype),
@@ -69,7 +69,17 @@ class Recurrent(Layer):
         return grid["slots"] * ((grid["width"] + 2) * grid["cell_stride"] + grid["input_stride"]) + transposed
 
     def settings(self, below: Tile, own: Tile) -> dict[str, Any]:
-        return {"activation": self.n_gates, **self._grid(below, own)}
+        return {"gates": self.n_gates, **self._grid(below, own)}
+
+    def to_onnx(self, given: Exported) -> Any:
+        (operator, order, attributes), n_inputs = self.in_onnx, len(given.weights)
+        weights = given.weights[:, order].reshape(n_inputs, -1).T[None]  # (1, gates * units, channels + units)
+        biases = np.zeros((2, self.n_gates, self.units))  # with the sums from x, and with those from h
+        biases[0], biases[1, -1] = given.biases[order], given.biases[self.n_gates :].sum(axis=0)
+        arrays = map(given.inputs.like, (*np.split(weights, [-self.units], axis=2), biases.reshape(1, -1)))
+        series = given.inputs.reshape(0, 0, n_inputs - self.units).transpose(1, 0, 2)
+        states = series.apply(operator, *arrays, hidden_size=self.units, **attributes).take(0, axis=1)
+        return states.transpose(1, 0, 2) if self.every_step else states.take(-1, axis=0)
 
     def n_products(self, shape: Shape) -> int:
         return shape[0] * math.prod(self.weight_shape(shape))
@@ -87,21 +97,24 @@ class Recurrent(Layer):
 
 
 @dataclass(frozen=True)
-class RNN(Recurrent):
+class RNN(Recurrent, kind="rnn"):
     """`h = tanh(x @ W + h @ U + b)`."""
 
     n_gates: ClassVar[int] = cells.RNN
+    in_onnx: ClassVar[Any] = "RNN", [0], {}
 
 
 @dataclass(frozen=True)
-class GRU(Recurrent):
+class GRU(Recurrent, kind="gru"):
     """Gated recurrent units. The gates are reset, update and new; the last has a second bias, inside the reset."""
 
     n_gates: ClassVar[int] = cells.GRU
+    in_onnx: ClassVar[Any] = "GRU", [1, 0, 2], {"linear_before_reset": 1}
 
 
 @dataclass(frozen=True)
-class LSTM(Recurrent):
+class LSTM(Recurrent, kind="lstm"):
     """Long short-term memory. The gates are input, forget, new and output."""
 
     n_gates: ClassVar[int] = cells.LSTM
+    in_onnx: ClassVar[Any] = "LSTM", [0, 3, 1, 2], {}

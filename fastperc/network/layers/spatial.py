@@ -2,14 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from types import ModuleType
 from typing import Any, ClassVar
 
-from fastperc.kernels.network.layers import average_pool, convolution, max_pool, padding, trim
-from fastperc.kernels.network.layers.activations import ACTIVATIONS
-from fastperc.kernels.network.layers.one_image import WINDOWS
+import numpy as np
+
+from fastperc.kernels.network.layers import average_pool, convolution, max_pool, one_image, padding, trim
 from fastperc.kernels.simd.memory import padded
-from fastperc.network.layers.base import Layer, Shape, Tile, check_activation, check_counts
+from fastperc.network.layers.base import Exported, Kernels, Layer, Shape, Tile, check_activation, check_counts
 
 AXES = {1: "(steps, channels)", 2: "(height, width, channels)"}
 
@@ -17,6 +16,15 @@ AXES = {1: "(steps, channels)", 2: "(height, width, channels)"}
 def as_image(shape: Shape) -> Shape:
     """A series is an image of height 1."""
     return (1, *shape)[-3:]
+
+
+def _channels_first(given: Exported) -> Any:
+    """As ONNX wants them. Runtimes cancel this against a `_channels_last` before it."""
+    return given.inputs.transpose(0, len(given.shape), *range(1, len(given.shape)))
+
+
+def _channels_last(values: Any, given: Exported) -> Any:
+    return values.transpose(0, *range(2, len(given.shape) + 1), 1)
 
 
 @dataclass(frozen=True)
@@ -51,8 +59,7 @@ class Convolution(Spatial):
     activation: str = "relu"
     padding: str = "valid"
     stride: int = 1
-    kernels: ClassVar[ModuleType] = convolution
-    for_one_image: ClassVar[str] = "convolution"
+    kernels: ClassVar[Kernels] = Kernels(convolution.forward, convolution.backward, one_image.convolution)
     n_axes: ClassVar[int]
 
     def __post_init__(self) -> None:
@@ -80,41 +87,47 @@ class Convolution(Spatial):
         return tuple(math.prod(sizes[axis:]) for axis in range(len(sizes)))
 
     def work_size(self, below: Tile, own: Tile) -> int:
-        return self.filters * own.stride
+        n_taps = math.prod(self.weight_shape(below.shape)[:-1])
+        for_one_image = one_image.WINDOWS * (padded(self.filters, own.dtype) + n_taps + 1)
+        return for_one_image if own.n_slots == 1 else self.filters * own.stride
 
-    def one_image_work_size(self, below: Tile) -> int:
-        return WINDOWS * (padded(self.filters, below.dtype) + math.prod(self.weight_shape(below.shape)[:-1]) + 1)
+    def to_onnx(self, given: Exported) -> Any:
+        images = _channels_first(given)
+        filters, biases = images.like(np.moveaxis(given.weights, [-1, -2], [0, 1])), images.like(given.biases)
+        sums = images.apply("Conv", filters, biases, strides=[self.stride] * self.n_axes)
+        return _channels_last(self.nonlinearity.to_onnx(sums), given)
 
     def settings(self, below: Tile, own: Tile) -> dict[str, Any]:
         window = {"window_height": self.size ** (self.n_axes - 1), "window_width": self.size, "stride": self.stride}
         filters = {"filters": self.filters, "weight_stride": padded(self.filters, own.dtype)}
-        return super().settings(below, own) | window | filters | {"activation": ACTIVATIONS[self.activation]}
+        return (
+            super().settings(below, own) | window | filters | {"setting": 0 if self.activation == "relu" else -np.inf}
+        )
 
     def n_products(self, shape: Shape) -> int:
         return math.prod(self.weight_shape(shape)) * math.prod(self.output_shape(shape)[:-1])
 
 
 @dataclass(frozen=True)
-class Conv1D(Convolution):
+class Conv1D(Convolution, kind="conv1d"):
     """`filters` that each see `size` steps, moved along by `stride`. "same" adds `size - 1` zeros, half in front."""
 
     n_axes: ClassVar[int] = 1
 
 
 @dataclass(frozen=True)
-class Conv2D(Convolution):
+class Conv2D(Convolution, kind="conv2d"):
     """`Conv1D` for images, with square filters."""
 
     n_axes: ClassVar[int] = 2
 
 
 @dataclass(frozen=True)
-class MaxPool(Spatial):
+class MaxPool(Spatial, kind="max_pool"):
     """The largest of every `size` steps, or of every square of that side. An incomplete one at the end is left out."""
 
     size: int
-    kernels: ClassVar[ModuleType] = max_pool
-    for_one_image: ClassVar[str] = "max_pool"
+    kernels: ClassVar[Kernels] = Kernels(max_pool.forward, max_pool.backward, one_image.max_pool)
 
     def __post_init__(self) -> None:
         check_counts(self, "size")
@@ -131,13 +144,16 @@ class MaxPool(Spatial):
         window = {"window_height": self.size ** (len(below.shape) - 2), "window_width": self.size}
         return super().settings(below, own) | window
 
+    def to_onnx(self, given: Exported) -> Any:
+        window = [self.size] * (len(given.shape) - 1)
+        return _channels_last(_channels_first(given).apply("MaxPool", kernel_shape=window, strides=window), given)
+
 
 @dataclass(frozen=True)
-class GlobalAveragePool(Spatial):
+class GlobalAveragePool(Spatial, kind="global_average_pool"):
     """The mean of each channel over all steps or pixels."""
 
-    kernels: ClassVar[ModuleType] = average_pool
-    for_one_image: ClassVar[str] = "average_pool"
+    kernels: ClassVar[Kernels] = Kernels(average_pool.forward, average_pool.backward, one_image.average_pool)
 
     def output_shape(self, shape: Shape) -> Shape:
         self.check_axes(shape, 1, 2)
@@ -146,6 +162,9 @@ class GlobalAveragePool(Spatial):
     def work_size(self, below: Tile, own: Tile) -> int:
         return own.stride
 
+    def to_onnx(self, given: Exported) -> Any:
+        return _channels_first(given).apply("GlobalAveragePool").apply("Flatten")
+
 
 # A layout adds the remaining kinds by itself.
 
@@ -153,8 +172,7 @@ class GlobalAveragePool(Spatial):
 @dataclass(frozen=True)
 class Padding(Spatial):
     added: int  # to each axis
-    kernels: ClassVar[ModuleType] = padding
-    for_one_image: ClassVar[str] = "padding"
+    kernels: ClassVar[Kernels] = Kernels(padding.forward, padding.backward, one_image.padding)
 
     def output_shape(self, shape: Shape) -> Shape:
         return *(length + self.added for length in shape[:-1]), shape[-1]
@@ -162,11 +180,18 @@ class Padding(Spatial):
     def length_change(self) -> tuple[int, int]:
         return self.added, 1
 
+    def to_onnx(self, given: Exported) -> Any:
+        counts = self.added // 2, (self.added + 1) // 2
+        front, back = ([0, *[count] * (len(given.shape) - 1), 0] for count in counts)
+        return given.inputs.apply("Pad", np.array(front + back, np.int64))
+
 
 @dataclass(frozen=True)
 class Trim(Spatial):
-    kernels: ClassVar[ModuleType] = trim
-    for_one_image: ClassVar[str] = "trim"
+    kernels: ClassVar[Kernels] = Kernels(trim.forward, trim.backward, one_image.trim)
 
     def work_size(self, below: Tile, own: Tile) -> int:
         return own.stride
+
+    def to_onnx(self, given: Exported) -> Any:
+        return given.inputs  # the series of one call are equally long

@@ -5,56 +5,57 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastperc.data.moments import Moments
+from fastperc.data.rows import Rows
+from fastperc.data.scaler import Scaler
 from fastperc.network.forms import TableForm
-from fastperc.network.layers.base import Dense, Layer
-from fastperc.network.layers.layout import Layout, layout_for
+from fastperc.network.layers.base import Layer
+from fastperc.network.layers.dense import Dense
+from fastperc.network.layers.layout import layout_for
+from fastperc.network.losses import NO_SPREAD, Loss
 from fastperc.network.model import Model
-from fastperc.network.rescaling import NO_SPREAD, Loss, Rescaling, input_units, is_sparse, rounded, target_units
+from fastperc.network.rescaling import Rescaling, rounded
 from fastperc.network.training.optimisers import OptimiserState
+from fastperc.network.training.task import mean_loss
 
-SETTLED_ROWS = 100  # before these, a stream's units are a first guess, and the weights need not keep to them
+# Data counts as sparse by what it holds, not by how it is stored, so dense and CSR give the same model.
+SPARSE_COLUMNS, SPARSE_DENSITY = 256, 0.05
+SPARSE_OFFSET = 3  # spreads from zero, within which centring a sparse column is not worth its new entries
 ADRIFT = 4  # units are replaced once they are off by this factor, or by this many spreads
 
 
-class Statistics(NamedTuple):
-    inputs: Moments
-    targets: Moments | None  # None for classes and labels
+class Scalers(NamedTuple):
+    """Of the rows of the latest fit, and of any stream since."""
 
-    def equals(self, other: "Statistics") -> bool:
-        return all(
-            np.array_equal(mine.table, theirs.table)
-            for mine, theirs in zip(self, other, strict=True)
-            if mine and theirs
-        )
+    inputs: Scaler
+    targets: Scaler | None  # None for classes and labels
+    standardize: bool
 
-    def rescaling(self, n_outputs: int, loss: Loss, dtype: np.dtype, standardize: bool, sparse: bool) -> Rescaling:
-        centre, scale, columns = input_units(self.inputs, dtype, standardize, sparse)
+    def are_sparse(self) -> bool:
+        moments = self.inputs.seen
+        return moments.n_columns >= SPARSE_COLUMNS and bool(moments.density.mean() < SPARSE_DENSITY)
+
+    def rescaling(self, n_outputs: int, loss: Loss, dtype: np.dtype, sparse: bool) -> Rescaling:
+        """The units that suit those rows."""
+        centre, scale, columns = self.inputs.centre, self.inputs.scale, None
+        if sparse:
+            is_seen = self.inputs.seen.table[0, :-1] > 0
+            centre, scale = centre * (abs(centre * scale) > SPARSE_OFFSET), scale * is_seen
+            columns = np.flatnonzero(is_seen) if is_seen.any() else np.zeros(1, np.intp)
         mean, spread = np.zeros(n_outputs), np.ones(n_outputs)
         if self.targets:
-            mean, spread = target_units(self.targets, loss, dtype)
-        return Rescaling(rounded(centre, dtype), rounded(scale, dtype), mean, spread, columns)
-
-
-def starting_model(layout: Layout, rescaling: Rescaling, loss: Loss, biases: np.ndarray, seed: int) -> Model:
-    """Random weights, around the output `biases` of a model that has not seen X. Constant columns get none."""
-    model = Model(layout, rescaling, loss, layout.random_parameters(seed))
-    weights, drawn_biases = model.arrays
-    if not rescaling.by_channel:
-        weights[0][rescaling.scale == 0] = 0
-    drawn_biases[-1] += biases
-    return model
+            mean, spread = loss.units(*self.targets.seen.mean_and_variance(), dtype)
+        return Rescaling(
+            Scaler(rounded(centre, dtype), rounded(scale, dtype), self.inputs.pieces), mean, spread, columns
+        )
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     model: Model  # with the last parameters, which need not be the best
-    statistics: Statistics  # of the rows of the latest fit, and of any stream since
-    standardize: bool
+    scalers: Scalers
     seed: int
     optimiser: OptimiserState | None = None
     n_rows_seen: int = 0
-    chosen_on: int = 0  # the grounds on which the latest fit chose its decay; 0 if it did not
 
     @classmethod
     def start(
@@ -63,77 +64,79 @@ class Checkpoint:
         form: TableForm,
         loss: Loss,
         biases: np.ndarray,
-        statistics: Statistics,
+        scalers: Scalers,
         dtype: np.dtype,
-        standardize: bool,
         seed: int,
     ) -> "Checkpoint":
-        sparse = (
-            not form.shape and is_sparse(statistics.inputs) and all(isinstance(first, Dense) for first in layers[:1])
+        """Random weights, around the output `biases` of a model that has not seen X. Constant columns get none."""
+        sparse = not form.shape and scalers.are_sparse() and all(isinstance(first, Dense) for first in layers[:1])
+        rescaling = scalers.rescaling(biases.size, loss, dtype, sparse)
+        layout = layout_for(
+            layers, form.shape or rescaling.scale.shape, biases.size, dtype, sparse, form.ragged, "tiles"
         )
-        rescaling = statistics.rescaling(biases.size, loss, dtype, standardize, sparse)
-        if form.shape:
-            rescaling = replace(rescaling, by_channel=True)
-        layout = layout_for(layers, form.shape or rescaling.scale.shape, biases.size, dtype, sparse, form.ragged)
-        return cls(starting_model(layout, rescaling, loss, biases, seed), statistics, standardize, seed)
+        model = Model(layout, rescaling, loss, layout.random_parameters(seed)[None])
+        weights, drawn_biases = model.arrays
+        if layout.starts_dense:
+            weights[0][rescaling.scale == 0] = 0
+        drawn_biases[-1] += biases
+        return cls(model, scalers, seed)
 
-    def with_grounds(self, chosen_on: int) -> "Checkpoint":
-        return self if chosen_on == self.chosen_on else replace(self, chosen_on=chosen_on)
+    def carried_over(self, rows: Rows, scalers: Scalers, streaming: bool) -> "Checkpoint":
+        """For new `rows`. The units stay until they no longer suit.
 
-    def has_grounds_of(self, other: "Checkpoint") -> bool:
-        return self.chosen_on == other.chosen_on and self.statistics.equals(other.statistics)
-
-    def for_form(self, form: TableForm) -> "Checkpoint":
-        return replace(self, model=self.model.for_rows(form.shape, form.ragged)) if form.shape else self
-
-    def carried_over(self, statistics: Statistics, streaming: bool) -> "Checkpoint":
-        """For rows with these statistics. The units stay unless they no longer suit, and the network's function too.
-
-        A column that starts to vary gets random weights, as it would have had from the start.
+        The weights then either keep their function or their rescaled values, whichever fits those rows better: the
+        first is right if the rows only cover more ground, and the second if they come in other units.
         """
-        layout = self.model.layout
-        wanted = statistics.rescaling(layout.n_outputs, self.model.loss, layout.dtype, self.standardize, layout.sparse)
-        widened, columns = self, self.model.rescaling.columns
-        if columns is not None and wanted.columns is not None:
-            is_used = np.zeros(statistics.inputs.n_columns, bool)
-            is_used[columns] = is_used[wanted.columns] = True
-            all_columns = np.flatnonzero(is_used)
-            widened, wanted = self._with_columns(columns, all_columns), wanted.on_columns(all_columns)
-        model, old = widened.model, widened.model.rescaling
-        guessing = streaming and self.n_rows_seen < SETTLED_ROWS
-        inputs = (wanted.scale > 0) & (guessing | _adrift(old.centre, old.scale, wanted.centre, wanted.scale))
-        if old.by_channel:  # the weights cannot make up for other units
-            inputs &= guessing | (old.scale == 0)
+        layout, loss = self.model.layout, self.model.loss
+        wanted = scalers.rescaling(layout.n_outputs, loss, layout.dtype, layout.sparse)
+        widened = self if wanted.columns is None else self._with_columns(wanted.columns)
+        model, old, new = widened.model, widened.model.rescaling, wanted.scaler
+        is_young = scalers.inputs.first_rows is not None  # so that the old units were a mere guess
+        inputs = (new.scale > 0) & (is_young | _adrift(old.scaler.centre, old.scaler.scale, new.centre, new.scale))
         outputs = (wanted.spread > NO_SPREAD) & (
-            guessing | _adrift(old.mean, 1 / old.spread, wanted.mean, 1 / wanted.spread)
+            is_young | _adrift(old.mean, 1 / old.spread, wanted.mean, 1 / wanted.spread)
         )
-        if not (np.count_nonzero(inputs) or np.count_nonzero(outputs)):
-            return replace(widened, statistics=statistics)
+        if not (inputs.any() or outputs.any()):
+            if new.pieces is not old.scaler.pieces and not np.array_equal(new.pieces, old.scaler.pieces):
+                model = replace(model, rescaling=replace(old, scaler=replace(old.scaler, pieces=new.pieces)))
+            return replace(widened, model=model, scalers=scalers)
 
-        centre, scale = np.where(inputs, (wanted.centre, wanted.scale), (old.centre, old.scale))
+        centre, scale = np.where(inputs, (new.centre, new.scale), (old.scaler.centre, old.scaler.scale))
         mean, spread = np.where(outputs, (wanted.mean, wanted.spread), (old.mean, old.spread))
-        new, woken = replace(old, centre=centre, scale=scale, mean=mean, spread=spread), inputs & (old.scale == 0)
-        # Where the old units were no guide, the weights keep their rescaled values.
-        kept = new if guessing else replace(old, spread=np.where(old.spread > NO_SPREAD, old.spread, spread))
-        if model.loss.name == "poisson":
-            were_zeros = old.mean <= np.log(NO_SPREAD)
-            kept = replace(kept, mean=np.where(were_zeros, mean, kept.mean))
-        if streaming:  # the weights of a column that keeps growing, like a clock, would come to drown the others
-            kept = replace(kept, scale=np.where(inputs & (scale < old.scale), scale, kept.scale))
-        weights, biases = kept.convert(model.arrays, new)
-        if woken.any() and not old.by_channel:
-            (layer, below, _), rng = model.layout.weighted[0], np.random.default_rng([self.seed, self.n_rows_seen])
-            weights[0][woken] = rng.uniform(-1, 1, weights[0][woken].shape) * layer.starting_bound(below.shape)
-        model = Model(model.layout, new, model.loss, model.layout.pack((weights, biases)))
-        return replace(widened, model=model, statistics=statistics, optimiser=widened.optimiser if streaming else None)
+        units = Rescaling(Scaler(centre, scale, new.pieces), mean, spread, old.columns)
+        model = self._best_under(units, model, rows, is_young)
+        woken = (units.scale > 0) & (old.scale == 0)
+        if woken.any() and layout.starts_dense:  # they start as they would have at first
+            first, rng = model.layout.weighted[0], np.random.default_rng([self.seed, self.n_rows_seen])
+            weights = model.arrays[0][0]
+            weights[woken] = rng.uniform(-1, 1, weights[woken].shape) * first.layer.starting_bound(first.below.shape)
+        return replace(widened, model=model, scalers=scalers, optimiser=widened.optimiser if streaming else None)
 
-    def _with_columns(self, before: np.ndarray, columns: np.ndarray) -> "Checkpoint":
+    @staticmethod
+    def _best_under(units: Rescaling, model: Model, rows: Rows, is_young: bool) -> Model:
+        same_values = Model.of(model.layout, units, model.loss, [model.arrays])
+        if is_young:
+            return same_values
+        if not model.layout.starts_dense:  # its weights cannot make up for other inputs
+            before = model.rescaling.scaler
+            is_set = before.scale > 0
+            units = units.with_inputs(*np.where(is_set, (before.centre, before.scale), (units.centre, units.scale)))
+        same_function = Model.of(model.layout, units, model.loss, model.converted(units))
+        return min(
+            same_values,
+            same_function,
+            key=lambda each: np.nan_to_num(mean_loss(rows.derive(each.prepared), each), nan=np.inf),
+        )
+
+    def _with_columns(self, wanted: np.ndarray) -> "Checkpoint":
         """With inputs, as yet unused, for more columns of sparse data."""
-        model, old = self.model, self.model.layout
-        if columns.size == before.size:
+        model, old, before = self.model, self.model.layout, self.model.rescaling.columns
+        is_used = np.zeros(model.rescaling.scaler.scale.size, bool)
+        is_used[before] = is_used[wanted] = True
+        columns = np.flatnonzero(is_used)
+        if columns.shape == old.input_shape:
             return self
-        layout = layout_for(old.layers, columns.shape, old.n_outputs, old.dtype, True)
-        slots = np.searchsorted(columns, before)
+        layout, slots = old.but(input_shape=columns.shape), np.searchsorted(columns, before)  # type: ignore[arg-type]
 
         def widened(flat: np.ndarray) -> np.ndarray:
             wide = layout.zeros(flat.dtype)
@@ -148,7 +151,7 @@ class Checkpoint:
         )
         if optimiser and optimiser.name == "rprop":  # new weights have no step sizes
             optimiser = None
-        model = Model(layout, model.rescaling.on_columns(columns), model.loss, widened(model.parameters))
+        model = Model(layout, replace(model.rescaling, columns=columns), model.loss, widened(model.parameters)[None])
         return replace(self, model=model, optimiser=optimiser)
 
 

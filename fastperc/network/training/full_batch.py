@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
 
 import numpy as np
 
 from fastperc.data.rows import BLOCK_WORK, Partition, Rows
 from fastperc.kernels.network.passes import FITTED, Chunks, Descent, conclude_pass, run_passes
-from fastperc.kernels.runtime.teamwork import N_STEPS, new_counters
+from fastperc.kernels.runtime.teamwork import N_STEPS, SLICE, new_counters
 from fastperc.kernels.simd.memory import aligned_copy, aligned_zeros
 from fastperc.network.model import Model
 from fastperc.network.training.optimisers import RpropOptimiser
@@ -56,10 +55,10 @@ def _shared_passes(task: Task, model: Model, descent: Descent, chunks: Chunks) -
 
     def call() -> np.ndarray:
         records = np.empty((min(MOST_PASSES, 1 + int(CALL_WORK * n_members / work)), 2))
-        counters = new_counters(len(records), len(chunks.spans), layout.n_parameters)
+        counters = new_counters(len(records), len(chunks.spans), -(-layout.n_parameters // SLICE))
 
         def join(team: tuple[np.ndarray, float]) -> None:
-            run_passes(blocks, chunks, model.network, descent, layout.thread_scratch(), team, records)
+            run_passes(blocks, chunks, model.trainable, descent, layout.thread_scratch(), team, records)
 
         run_team(join, counters, n_members, task.n_jobs)
         return records[: counters[N_STEPS]]
@@ -68,24 +67,8 @@ def _shared_passes(task: Task, model: Model, descent: Descent, chunks: Chunks) -
         yield call()
 
 
-class OnAllRows:
-    """What solvers share whose batch is all rows."""
-
-    def batch_share(self, rows: Rows) -> float:
-        return 1.0
-
-    def for_data(self, cleanness: float, n_rows: int) -> Self:
-        return self
-
-    def for_trials(self, n_rows: int) -> "FullBatch":
-        return BRIEF_RPROP
-
-    def for_long_trial(self, n_rows: int) -> "FullBatch":
-        return LONG_RPROP
-
-
 @dataclass(frozen=True)
-class FullBatch(OnAllRows):
+class FullBatch:
     """An epoch is a pass and a step. The watched loss is the held-out one if there is one, and else the objective."""
 
     optimiser: RpropOptimiser
@@ -105,9 +88,9 @@ class FullBatch(OnAllRows):
             rprop=self.optimiser.for_kernels(state),
             stopping=self.stopping.start(),
             flags=np.zeros(2, bool),
-            decay=task.decay,
+            decay=task.penalty,
             total_weights=(totals[0], sum(totals[1:], 0.0)),
-            units=model.rescaling.loss_units(model.loss),
+            units=model.loss_factors,
         )
         chunks = _chunks(task.sides, model)
         records: list[np.ndarray] = []
@@ -123,7 +106,6 @@ class FullBatch(OnAllRows):
         reason, best = stop_reason(descent.stopping, len(totals) > 1), descent.best_parameters
         # Training goes on exactly where it ended, unless held-out rows showed those epochs to be overfitting.
         last = best if reason == "early_stopping" else model.parameters
-        return Outcome(best, last, state, history, best_epoch, reason, float(history[best_epoch - 1, FITTED]))
-
-
-BRIEF_RPROP, LONG_RPROP = (FullBatch(RpropOptimiser(), Stopping(n_epochs)) for n_epochs in (15, 200))
+        return Outcome(
+            best, last, state, history, best_epoch, reason, float(history[best_epoch - 1, FITTED]), task.penalty[0]
+        )

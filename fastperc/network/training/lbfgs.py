@@ -7,14 +7,13 @@ import numpy as np
 from scipy.optimize import minimize
 
 from fastperc.kernels.simd.memory import aligned_copy
-from fastperc.network.training.full_batch import OnAllRows
 from fastperc.network.training.optimisers import LbfgsOptimiser
 from fastperc.network.training.task import Outcome, Task, mean_loss, summed_loss
 from fastperc.runtime.progress import Progress
 
 
 @dataclass(frozen=True)
-class Lbfgs(OnAllRows):
+class Lbfgs:
     """It stops where no derivative of the mean objective is above `tol`, and watches no held-out rows."""
 
     max_iter: int
@@ -24,8 +23,8 @@ class Lbfgs(OnAllRows):
 
     def train(self, task: Task, progress: Progress) -> Outcome:
         model, rows = task.model.with_parameters(aligned_copy(task.model.parameters)), task.sides[0]
-        (alpha, n_weights), total = task.decay, rows.total_weight()
-        units, history, latest = model.rescaling.loss_units(model.loss), [], np.nan
+        (alpha, n_weights), total = task.penalty, rows.total_weight()
+        units, history, latest = model.loss_factors, [], np.nan
 
         def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
             nonlocal latest
@@ -54,4 +53,5 @@ class Lbfgs(OnAllRows):
             best_epoch,
             reason,
             mean_loss(rows, model),
+            alpha,
         )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastperc.data.rows import Partition
-from fastperc.kernels.data.sampling import SHUFFLE, pick_rows
+from fastperc.kernels.data.sampling import shuffle_epochs
 from fastperc.runtime.pieces import each_piece
 from fastperc.runtime.threads import run_tasks
 
@@ -12,18 +12,23 @@ SHUFFLED_WHOLE = 1 << 26  # entries
 RUN_ENTRIES, WINDOW_RUNS = 1 << 15, 512
 
 
-def _permutation(size: int, seed: int, number: int, n_jobs: int | None = 1) -> np.ndarray:
-    def fill(piece: np.ndarray, places: range) -> None:
-        pick_rows(seed, number, places.start, size, SHUFFLE, piece)
-
-    order = np.empty(size, np.intp)
-    each_piece(fill, (order, range(size)), n_jobs)
-    return order
+def _permutations(size: int, seed: int, epochs: tuple[int, int], count: int = 1, n_jobs: int | None = 1) -> np.ndarray:
+    """(count, size). `epochs` is the number of the first, and their spacing."""
+    orders = np.empty((count, size), np.intp)
+    if count > 1:
+        shuffle_epochs(seed, epochs, 0, size, orders)
+    else:
+        each_piece(
+            lambda piece, places: shuffle_epochs(seed, epochs, places.start, size, piece[None]),
+            (orders[0], range(size)),
+            n_jobs,
+        )
+    return orders
 
 
 def _by_windows(partition: Partition, n_rows: int, seed: int, epoch: int) -> np.ndarray:
     length = 1 + RUN_ENTRIES * partition.n_rows // partition.n_entries
-    starts = _permutation(-(-n_rows // length), seed, epoch) * length
+    starts = _permutations(-(-n_rows // length), seed, (epoch, 0))[0] * length
     windows = np.array_split(starts, 1 + starts.size // WINDOW_RUNS)
     edges = np.cumsum([0, *(np.minimum(n_rows - window, length).sum() for window in windows)])
     order = np.empty(n_rows, np.intp)
@@ -31,20 +36,20 @@ def _by_windows(partition: Partition, n_rows: int, seed: int, epoch: int) -> np.
     def shuffle(number: int) -> None:
         rows = (windows[number][:, None] + np.arange(length)).ravel()
         rows = rows[rows < n_rows]
-        order[edges[number] : edges[number + 1]] = rows[_permutation(rows.size, seed + number + 1, epoch)]
+        order[edges[number] : edges[number + 1]] = rows[_permutations(rows.size, seed + number + 1, (epoch, 0))[0]]
 
     run_tasks(shuffle, len(windows), partition.n_jobs)
     return order
 
 
-def epoch_order(partition: Partition, seed: int, epoch: int, shuffle: bool) -> np.ndarray:
-    """Each row of positive weight once."""
+def epoch_orders(partition: Partition, seed: int, epochs: tuple[int, int], count: int, shuffle: bool) -> np.ndarray:
+    """(epochs, rows): each row of positive weight once, for one to `count` epochs."""
     active = partition.active()
     n_rows = active.size or partition.n_active()
     if not shuffle:
-        order = np.arange(n_rows)
+        orders = np.tile(np.arange(n_rows), (count, 1))
     elif partition.n_entries <= SHUFFLED_WHOLE:
-        order = _permutation(n_rows, seed, epoch, partition.n_jobs)
+        orders = _permutations(n_rows, seed, epochs, count, partition.n_jobs)
     else:
-        order = _by_windows(partition, n_rows, seed, epoch)
-    return active[order] if active.size else order
+        orders = _by_windows(partition, n_rows, seed, epochs[0])[None]
+    return active[orders] if active.size else orders

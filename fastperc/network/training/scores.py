@@ -27,10 +27,7 @@ def accuracy(rows: Rows, model: Model) -> float:
 
 def _squares(block: Block, model: Model) -> np.ndarray:
     (block, weight), units = _weighted(block), model.rescaling
-    outputs = model.outputs(block, prepared=True)
-    errors = (
-        outputs * np.exp(-units.mean) if model.loss.name == "poisson" else (outputs - units.mean) / units.spread
-    ) - block.y
+    errors = model.loss.prepared(model.outputs(block, prepared=True), units.mean, units.spread) - block.y
     return np.array([weight @ values for values in (errors**2, block.y, block.y**2)])
 
 

@@ -1,5 +1,6 @@
 """What every solver is given, and what it returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -9,14 +10,18 @@ from fastperc.data.rows import NO_ROWS, Rows
 from fastperc.kernels.network.gradient import add_loss
 from fastperc.kernels.rows import Block
 from fastperc.network.model import Model
-from fastperc.network.training.optimisers import Optimiser, OptimiserState
+from fastperc.network.training.optimisers import OptimiserState
 from fastperc.runtime.progress import Progress
 
+Fold = list[Rows]  # the rows to fit, and those that are held out
 
-def _block_loss(block: Block, model: Model, with_gradient: bool) -> tuple[np.ndarray, np.ndarray]:
+
+def block_loss(
+    block: Block, model: Model, with_gradient: bool, picks: np.ndarray = NO_ROWS
+) -> tuple[np.ndarray, np.ndarray]:
     layout = model.layout
     sums = np.zeros(layout.n_outputs), layout.zeros() if with_gradient else model.parameters[:0]
-    add_loss(block, NO_ROWS, model.network, model.parameters, layout.thread_scratch(), sums)
+    add_loss(block, picks, model.trainable, model.parameters, layout.thread_scratch(), sums)
     return sums
 
 
@@ -27,12 +32,12 @@ def gradient_cost(model: Model) -> int:
 
 def summed_loss(rows: Rows, model: Model, with_gradient: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """The loss of each output, and the gradient or an empty array."""
-    return rows.sum(_block_loss, model, with_gradient, effort=model.layout.effort, result_size=gradient_cost(model))
+    return rows.sum(block_loss, model, with_gradient, effort=model.layout.effort, result_size=gradient_cost(model))
 
 
 def mean_loss(rows: Rows, model: Model) -> float:
     """In the units of y."""
-    return float(summed_loss(rows, model)[0] @ model.rescaling.loss_units(model.loss) / rows.total_weight())
+    return float(summed_loss(rows, model)[0] @ model.loss_factors / rows.total_weight())
 
 
 @dataclass(frozen=True)
@@ -40,17 +45,18 @@ class Task:
     """From `model` on, minimise the loss summed over a batch plus `alpha / 2` times the squared weights."""
 
     model: Model
-    sides: list[Rows]  # those to fit, and then any that are held out; as `prepared` gives them
-    alpha: float
+    sides: list[Rows]  # those to fit, and then any validation rows; as `Model.prepared` gives them
+    alpha: float | None  # None leaves it to the solver how to keep from overfitting
     seed: int
     n_jobs: int | None
     optimiser: OptimiserState | None = None  # of the training so far, as is the next
     n_rows_seen: int = 0
     row_weight: float | None = None  # the usual one, where these rows are too few to show it
+    folds: Callable[[], list[Fold]] = list  # of the rows to fit, for a solver that wants to try things out
 
     @property
-    def decay(self) -> tuple[float, int]:
-        return float(self.alpha), self.model.layout.n_weights
+    def penalty(self) -> tuple[float, int]:
+        return float(self.alpha or 0), self.model.layout.n_weights
 
 
 class Outcome(NamedTuple):
@@ -61,27 +67,13 @@ class Outcome(NamedTuple):
     best_epoch: int  # from 1; 0 if no loss was finite
     stop_reason: str
     loss: float  # of `best` on the fitted rows
-    scores: list[float] | None = None  # on the held-out rows, where these were watched
+    alpha: float
+    scores: list[float] | None = None  # on the validation rows, where these were watched
 
 
 class Solver(Protocol):
-    @property
-    def optimiser(self) -> Optimiser: ...
-
     @property
     def max_iter(self) -> int: ...
 
     def train(self, task: Task, progress: Progress) -> Outcome:
         """Changes nothing of the task."""
-
-    def batch_share(self, rows: Rows) -> float:
-        """The share of the rows that is in a batch."""
-
-    def for_data(self, cleanness: float, n_rows: int) -> "Solver":
-        """One for data that the search for a decay found to be this clean."""
-
-    def for_trials(self, n_rows: int) -> "Solver":
-        """A brief one, for each stage of a search on so many rows."""
-
-    def for_long_trial(self, n_rows: int) -> "Solver":
-        """One that has the time to find a hard pattern in so many rows."""

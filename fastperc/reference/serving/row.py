@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from fastperc.reference.network.layers.activations import ACTIVATIONS
+from fastperc.reference.network.activations import ACTIVATIONS
 
 
 def dense(inputs: np.ndarray, weights: np.ndarray, biases: np.ndarray, activation: str) -> np.ndarray:

@@ -1,16 +1,19 @@
 """A whole model as a graph."""
 
 from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from fastperc.data.scaler import Scaler
+from fastperc.network.layers.base import Exported
+from fastperc.network.layers.layout import Layout
+from fastperc.network.layers.plain import Sum
 from fastperc.network.layers.recurrent import Recurrent
 from fastperc.serving.description import Description, describe
-from fastperc.serving.onnx.functions import clip
 from fastperc.serving.onnx.graph import Graph, Value, element_type, side_by_side
-from fastperc.serving.onnx.layers import through
 from fastperc.serving.onnx.tables import columns_of, encode, used_columns
 
 OPSET, TEXT_OPSET = 15, 20  # the second has RegexFullMatch
@@ -57,7 +60,9 @@ def _read(graph: Graph, description: Description, dtype: np.dtype) -> tuple[dict
     shape: tuple[int | None, ...] = description.row_shape
     if description.takes_any_size:
         # A recurrent layer takes the rows of an image as its steps, so these keep their width.
-        by_rows = any(isinstance(step.layer, Recurrent) and len(step.shape) > 2 for step in description.steps)
+        by_rows = any(
+            isinstance(each.layer, Recurrent) and len(each.below.shape) > 2 for each in description.model.layout.placed
+        )
         n_free = 1 if by_rows else len(shape) - 1
         shape = (*[None] * n_free, *shape[n_free:])
     inputs = {"X": (X, (len(encoders[0].names),) if encoders else shape)}
@@ -71,24 +76,41 @@ def _read(graph: Graph, description: Description, dtype: np.dtype) -> tuple[dict
     return inputs, X
 
 
+def _scaled(values: Value, scaler: Scaler) -> Value:
+    """`Scaler.transform`, along the last axis."""
+    pieces, n_columns = scaler.pieces, scaler.scale.size
+    if pieces.size:
+        places = np.zeros((pieces.size, n_columns))
+        places[np.arange(pieces.size), pieces["column"]] = pieces["slope"]
+        clipped = values.take(pieces["column"], axis=-1).apply("Max", pieces["low"]).apply("Min", pieces["high"])
+        values = values * ~places.any(axis=0) + (clipped - pieces["anchor"]) @ places
+    return (values - scaler.centre) * scaler.scale if scaler.centre.any() or (scaler.scale != 1).any() else values
+
+
+def _through(inputs: Value, layout: Layout, parameters: np.ndarray) -> Value:
+    values, arrays = [inputs], zip(*layout.views(parameters), strict=True)
+    for placed in layout.placed:
+        weights, biases = next(arrays) if placed.weight_shape else (np.empty(0), np.empty(0))
+        beside = values[placed.beside + 1] if isinstance(placed.layer, Sum) and placed.beside is not None else None
+        values.append(placed.layer.to_onnx(Exported(values[-1], placed.below.shape, weights, biases, beside)))
+    return values[-1].astype(np.float64)
+
+
 def _outputs(X: Value, description: Description) -> Value:
     """(rows, outputs) in float64. Only a network's layers work in float32, once the offsets are gone."""
-    rescaling = description.rescaling
+    model, shape = description.model, description.row_shape
+    rescaling, scaler = model.rescaling, model.rescaling.scaler
     if rescaling.columns is not None:
-        X = X.take(rescaling.columns, axis=1)
+        X, scaler = X.take(rescaling.columns, axis=1), scaler.only(rescaling.columns)
     values = X.astype(np.float64)
-    if description.is_spatial:  # another step may have left out the axis of channels
-        values = values.reshape(*[0] * len(description.row_shape), description.row_shape[-1])
-    if rescaling.centre.any() or (rescaling.scale != 1).any():
-        values = (values - rescaling.centre) * rescaling.scale
-    if description.is_spatial:
-        values = clip(values, -description.limit, description.limit)
-    if description.network:
-        values = values.astype(np.float32)
-    values = reduce(through, description.steps, values).astype(np.float64)
-    return (
-        values * rescaling.spread + rescaling.mean if rescaling.mean.any() or (rescaling.spread != 1).any() else values
-    )
+    if description.is_spatial and scaler.scale.size > shape[-1]:  # a StandardScaler has made columns of the steps
+        values = _scaled(values.reshape(0, -1), scaler).reshape(0, *shape)
+    else:  # another step may have left out the axis of channels
+        values = _scaled(values.reshape(*[0] * len(shape), shape[-1]) if description.is_spatial else values, scaler)
+    values = values if description.is_exact else values.astype(np.float32)
+    values = reduce(add, (_through(values, model.layout, parameters) for parameters in model.members))
+    spread = rescaling.spread / len(model.members)
+    return values * spread + rescaling.mean if rescaling.mean.any() or (spread != 1).any() else values
 
 
 def _labels(classes: np.ndarray) -> np.ndarray:
@@ -111,7 +133,7 @@ def answers(X: Value, description: Description, dtype: DTypeLike) -> dict[str, t
     if link == "logistic":
         labels = (outputs > 0).astype(np.int64), shape
         return {"label": labels, "probabilities": (outputs.apply("Sigmoid").astype(dtype), shape)}
-    if description.rescaling.mean.size == 1:
+    if description.model.rescaling.mean.size == 1:
         outputs = side_by_side([outputs * (0 if link == "softmax" else -1), outputs])
     label = X.graph.constant(_labels(classes)).take(outputs.argmax(), axis=0), ()
     scores = outputs.apply("Softmax", axis=1) if link == "softmax" else outputs

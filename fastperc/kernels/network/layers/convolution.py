@@ -2,6 +2,7 @@
 
 Values are (height, width, channels) and weights (taps, padded filters), where a tap is a place in the window and a
 channel. All three products take one tile times four vectors. `work` holds the sums of each filter's deltas by lane.
+`setting` is a floor for the values, so that relu needs no pass of its own.
 """
 
 from typing import Any
@@ -9,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastperc.kernels.jit import inlined, kernel
-from fastperc.kernels.network.layers.activations import RELU, activate, differentiate
-from fastperc.kernels.network.layers.table import NOWHERE, Layer, by_lanes
+from fastperc.kernels.network.layers.table import NOWHERE, Layer, activate, by_lanes, differentiate
 from fastperc.kernels.simd.memory import load, load_column, load_padded, matrix, store, store_padded
 from fastperc.kernels.simd.runs import clear
 from fastperc.kernels.simd.tile import (
@@ -77,7 +77,7 @@ def forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: i
     n_filters, n_positions, out_width = grid.filters, grid.out_height * grid.out_width, grid.out_width
     (row_step, down, across), n_across, n_down = _steps(layer), grid.window_width * grid.channels, grid.window_height
     by_tap, biases = _parameters(layer, parameters)
-    filters, floor, values = by_tap.T, 0 if layer.activation == RELU else -np.inf, layer.own.values
+    filters, floor, values = by_tap.T, layer.setting, layer.own.values
     for lane in range(0, n_rows, width(like)):
         inputs = scratch[layer.below.values + lane :]
         for position in range(0, n_positions, 4):
@@ -92,8 +92,8 @@ def forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: i
                 for member in range(4):
                     start = values + min(position + member, n_positions - 1) * n_filters * slots
                     store_padded(matrix(scratch, start, n_filters, slots), (first, lane), maximum(sums[member], floor))
-    if layer.activation != RELU:
-        activate(layer.activation, matrix(scratch, values, 1, layer.own.units * slots), layer.own.units * slots)
+    if floor < 0:
+        activate(layer, matrix(scratch, values, 1, layer.own.units * slots), layer.own.units * slots)
 
 
 @inlined
@@ -158,9 +158,10 @@ def backward(
         clear(scratch[layer.below.deltas :][: by_lanes(scratch, layer.below)[1].size])
     for start in range(0, n_positions, BLOCK):
         stop = min(start + BLOCK, n_positions)
-        differentiate(layer.activation, values[start:stop], size, deltas[start:stop], lane_sums)
+        differentiate(layer, values[start:stop], size, deltas[start:stop], lane_sums)
         for lane in range(0, n_rows, width(like)):
-            _weight_gradient(layer, scratch, lane, start, stop, gradient)
+            if layer.learns:
+                _weight_gradient(layer, scratch, lane, start, stop, gradient)
             if passes_on:
                 _input_deltas(layer, parameters, scratch, lane, start, stop)
     for unit in range(grid.filters):

@@ -3,8 +3,7 @@
 import numpy as np
 
 from fastperc.kernels.jit import kernel
-from fastperc.kernels.network.layers.activations import activate, differentiate
-from fastperc.kernels.network.layers.table import NOWHERE, Layer, by_rows
+from fastperc.kernels.network.layers.table import NOWHERE, Layer, activate, by_rows, differentiate
 from fastperc.kernels.product import multiply
 from fastperc.kernels.simd.memory import matrix
 from fastperc.kernels.simd.transpose import transpose_padded
@@ -16,7 +15,7 @@ def forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: i
     (inputs, _), (values, _) = by_rows(scratch, below, n_rows), by_rows(scratch, own, n_rows)
     weights = matrix(parameters, layer.weights, below.units, own.stride)
     multiply(inputs[:, : below.units], weights, values, (0, own.units), parameters[layer.biases :], False)
-    activate(layer.activation, values, own.units)
+    activate(layer, values, own.units)
 
 
 @kernel
@@ -25,9 +24,10 @@ def backward(
 ) -> None:
     below, own, no_bias = layer.below, layer.own, scratch[:0]
     (inputs, input_deltas), (values, deltas) = by_rows(scratch, below, n_rows), by_rows(scratch, own, n_rows)
-    differentiate(layer.activation, values, own.units, deltas, gradient[layer.biases :])
+    differentiate(layer, values, own.units, deltas, gradient[layer.biases :])
     weight_gradient = matrix(gradient, layer.weights, below.units, own.stride)
-    multiply(inputs[:, : below.units].T, deltas, weight_gradient, (0, own.units), no_bias, True)
+    if layer.learns:
+        multiply(inputs[:, : below.units].T, deltas, weight_gradient, (0, own.units), no_bias, True)
     if below.deltas != NOWHERE:
         transposed = matrix(scratch, layer.work, own.units, below.stride)
         if first:

@@ -1,27 +1,22 @@
-"""In training, each value becomes 0 with the probability `rate`, and the others grow to keep the mean.
+"""In training, each value becomes 0 with the probability `setting`, and the others grow to keep the mean.
 
 It treats a tile as one run of numbers, and `work` keeps the factor of each.
 """
 
 import numpy as np
 
-from fastperc.kernels.jit import inlined, kernel
-from fastperc.kernels.network.layers.table import NOWHERE, Layer
+from fastperc.kernels.jit import kernel
+from fastperc.kernels.network.layers.table import NOWHERE, Layer, used_size
 from fastperc.kernels.simd.memory import load_padded, store_padded
 from fastperc.kernels.simd.random import uniform
 from fastperc.kernels.simd.tile import vector_like, where_less, width
 
 
-@inlined
-def _size(layer: Layer, n_rows: int) -> int:
-    return (layer.own.units if layer.own.by_lanes else n_rows) * layer.own.stride
-
-
 @kernel
 def forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
-    like, rate = vector_like(scratch), layer.rate if key else 0.0
+    like, rate = vector_like(scratch), layer.setting if key else 0.0
     inputs, values, factors = scratch[layer.below.values :], scratch[layer.own.values :], scratch[layer.work :]
-    for index in range(0, _size(layer, n_rows), width(like)):
+    for index in range(0, used_size(layer.own, n_rows), width(like)):
         factor = where_less(uniform(key + layer.work, index, like), rate, 0, 1 / (1 - rate))
         store_padded(factors, index, factor)
         store_padded(values, index, load_padded(inputs, index, like) * factor)
@@ -35,5 +30,5 @@ def backward(
         return
     like = vector_like(scratch)
     input_deltas, deltas, factors = scratch[layer.below.deltas :], scratch[layer.own.deltas :], scratch[layer.work :]
-    for index in range(0, _size(layer, n_rows), width(like)):
+    for index in range(0, used_size(layer.own, n_rows), width(like)):
         store_padded(input_deltas, index, load_padded(deltas, index, like) * load_padded(factors, index, like))

@@ -4,14 +4,13 @@ import numpy as np
 
 from fastperc.kernels.jit import kernel
 from fastperc.kernels.network.layers import output
-from fastperc.kernels.network.layers.activations import activate, differentiate
-from fastperc.kernels.network.layers.table import Layer, by_lanes
+from fastperc.kernels.network.layers.table import Layer, activate, by_lanes, differentiate
 
 
 @kernel
 def forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
     output.forward(layer, parameters, scratch, n_rows, key)
-    activate(layer.activation, by_lanes(scratch, layer.own)[0], n_rows)
+    activate(layer, by_lanes(scratch, layer.own)[0], n_rows)
 
 
 @kernel
@@ -19,5 +18,5 @@ def backward(
     layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, gradient: np.ndarray, first: bool
 ) -> None:
     (values, deltas), unused = by_lanes(scratch, layer.own), scratch[layer.work :]
-    differentiate(layer.activation, values, n_rows, deltas, unused)
+    differentiate(layer, values, n_rows, deltas, unused)
     output.backward(layer, parameters, scratch, n_rows, gradient, first)

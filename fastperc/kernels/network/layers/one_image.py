@@ -1,15 +1,13 @@
 """Forward passes for a single image or series, which would fill one lane of a tile by lanes.
 
-They take the records of the layers that they stand in for, but keep the values as one run, channels last, at the start
-of the tile. The rest of the tile is room for vectors that hang over. Their twins are those of these layers.
+Values are one run, channels last, with room after it for vectors that hang over. Their twins are those of the layers.
 """
 
 import numpy as np
 from numba import uintp
 
 from fastperc.kernels.jit import inlined, kernel
-from fastperc.kernels.network.layers.activations import activate
-from fastperc.kernels.network.layers.table import Layer, length_of
+from fastperc.kernels.network.layers.table import Layer, activate, length_of
 from fastperc.kernels.product import multiply
 from fastperc.kernels.simd.memory import load_padded, matrix, store, store_padded
 from fastperc.kernels.simd.tile import maximum, vector_like, width
@@ -30,11 +28,6 @@ def _copy_vectors(scratch: np.ndarray, source: int, target: int, size: int) -> N
     like = vector_like(scratch)
     for index in range(0, size, width(like)):
         store_padded(scratch, target + index, load_padded(scratch, source + index, like))
-
-
-@kernel
-def unchanged(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
-    _copy(scratch, layer.below.values, layer.own.values, layer.own.units)
 
 
 @kernel
@@ -73,7 +66,7 @@ def convolution(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_row
                 _copy_vectors(scratch, corner + row * row_step, windows + number * n_taps + row * n_across, n_across)
         sums = matrix(scratch, layer.work, count, padded_filters)
         multiply(matrix(scratch, windows, count, n_taps), weights, sums, (0, n_filters), biases, False)
-        activate(layer.activation, sums, n_filters)
+        activate(layer, sums, n_filters)
         for number in range(count):
             target = layer.own.values + (first + number) * n_filters
             _copy_vectors(scratch, layer.work + number * padded_filters, target, n_filters)

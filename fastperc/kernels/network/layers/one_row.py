@@ -7,8 +7,7 @@ import numpy as np
 from numba import uintp
 
 from fastperc.kernels.jit import inlined, kernel
-from fastperc.kernels.network.layers.activations import activate
-from fastperc.kernels.network.layers.table import Layer, by_rows
+from fastperc.kernels.network.layers.table import Layer, activate, by_rows
 from fastperc.kernels.prototypes.distances import sweep
 from fastperc.kernels.simd.functions import exp, sqrt
 from fastperc.kernels.simd.memory import load, load_padded, matrix, store_padded
@@ -31,7 +30,7 @@ def dense(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int
         if below.units % 2:
             even = fma(load_padded(weights, (last, unit), group), inputs[last], even)
         store_padded(scratch, own.values + unit, even + odd)
-    activate(layer.activation, by_rows(scratch, own, 1)[0], own.units)
+    activate(layer, by_rows(scratch, own, 1)[0], own.units)
 
 
 @kernel
@@ -47,7 +46,7 @@ def sparse(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: in
             for unit in range(0, own.units, width(like)):
                 sums = fma(load_padded(weights, (index, unit), like), inputs[index], load_padded(values, unit, like))
                 store_padded(values, unit, sums)
-    activate(layer.activation, by_rows(scratch, own, 1)[0], own.units)
+    activate(layer, by_rows(scratch, own, 1)[0], own.units)
 
 
 @kernel

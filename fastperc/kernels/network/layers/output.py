@@ -68,7 +68,8 @@ def backward(
             sums += load_padded(deltas, (output, row), like)
         gradient[layer.biases + output] += total(sums)
     weight_gradient = matrix(gradient, layer.weights, own.units, below.stride)
-    multiply(deltas[:, :n_rows], inputs, weight_gradient, (0, below.units), no_bias, True)
+    if layer.learns:
+        multiply(deltas[:, :n_rows], inputs, weight_gradient, (0, below.units), no_bias, True)
     if below.deltas != NOWHERE:
         weights = matrix(parameters, layer.weights, own.units, below.stride)
         multiply(deltas[:, :n_rows].T, weights, input_deltas, (0, below.units), no_bias, False)

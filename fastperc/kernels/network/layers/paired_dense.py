@@ -7,8 +7,7 @@ pairs of the right factor, and then those of the left one.
 import numpy as np
 
 from fastperc.kernels.jit import inlined, kernel
-from fastperc.kernels.network.layers.activations import activate, differentiate
-from fastperc.kernels.network.layers.table import NOWHERE, Layer, by_rows
+from fastperc.kernels.network.layers.table import NOWHERE, Layer, activate, by_rows, differentiate
 from fastperc.kernels.product import multiply
 from fastperc.kernels.simd.bfloat16 import paired
 from fastperc.kernels.simd.memory import load, load_padded, matrix, store_padded
@@ -49,7 +48,7 @@ def forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: i
     _pair_rows(matrix(parameters, layer.weights, below.units, own.stride), right)
     _pair_columns(inputs, below.units, left)
     multiply(left[:, :depth], right, values, (0, own.units), parameters[layer.biases :], False, True)
-    activate(layer.activation, values, own.units)
+    activate(layer, values, own.units)
 
 
 @kernel
@@ -58,7 +57,7 @@ def backward(
 ) -> None:
     below, own, no_bias = layer.below, layer.own, scratch[:0]
     (inputs, input_deltas), (values, deltas) = by_rows(scratch, below, n_rows), by_rows(scratch, own, n_rows)
-    differentiate(layer.activation, values, own.units, deltas, gradient[layer.biases :])
+    differentiate(layer, values, own.units, deltas, gradient[layer.biases :])
     start = layer.work + own.units * below.stride
     right = matrix(scratch, start, _half(n_rows), own.stride)
     left = matrix(scratch, start + right.size, _half(n_rows), below.stride)

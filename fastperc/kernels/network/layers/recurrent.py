@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastperc.kernels.jit import inlined, kernel
-from fastperc.kernels.network.layers.activations import IDENTITY, differentiate
 from fastperc.kernels.network.layers.cells import GRU, cell_backward, cell_forward
-from fastperc.kernels.network.layers.table import NOWHERE, Layer, by_rows, length_of
+from fastperc.kernels.network.layers.table import NOWHERE, Layer, by_rows, differentiate, length_of
 from fastperc.kernels.product import multiply
 from fastperc.kernels.simd.memory import load, matrix, store
 from fastperc.kernels.simd.runs import clear
@@ -36,7 +35,7 @@ class Work(NamedTuple):
 @inlined
 def _work(layer: Layer) -> Work:
     grid = layer.grid
-    size, stride, n_sums = grid.cell_size, grid.cell_stride, layer.activation * grid.cell_size
+    size, stride, n_sums = grid.cell_size, grid.cell_stride, grid.gates * grid.cell_size
     deltas = layer.work + (grid.width + 1) * grid.slots * stride
     on_states = deltas + grid.slots * stride
     on_inputs = on_states + n_sums * size
@@ -85,7 +84,7 @@ def _longest(layer: Layer, scratch: np.ndarray, n_rows: int) -> int:
 
 @kernel
 def forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
-    grid, cell, work, no_bias = layer.grid, layer.activation, _work(layer), scratch[:0]
+    grid, cell, work, no_bias = layer.grid, layer.grid.gates, _work(layer), scratch[:0]
     n_channels, n_units, n_sums = grid.channels, grid.filters, cell * work.size
     (inputs, _), (outputs, _) = by_rows(scratch, layer.below, n_rows), by_rows(scratch, layer.own, n_rows)
     weights = matrix(parameters, layer.weights, n_channels + n_units, grid.weight_stride)
@@ -123,7 +122,7 @@ def _drop_faded(deltas: np.ndarray) -> None:
 def backward(
     layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, gradient: np.ndarray, first: bool
 ) -> None:
-    grid, cell, work, no_bias = layer.grid, layer.activation, _work(layer), scratch[:0]
+    grid, cell, work, no_bias = layer.grid, layer.grid.gates, _work(layer), scratch[:0]
     n_channels, n_units, n_sums = grid.channels, grid.filters, cell * work.size
     inputs, input_deltas = by_rows(scratch, layer.below, n_rows)
     _, output_deltas = by_rows(scratch, layer.own, n_rows)
@@ -157,8 +156,9 @@ def backward(
                     _drop_faded(carried[row][: 2 * work.size])
                 cell_backward(cell, gates, (before, after), of_state, of_gates)
         x, h = inputs[:, step * n_channels : (step + 1) * n_channels], now[:, 4 * work.size : 4 * work.size + n_units]
-        differentiate(IDENTITY, deltas, n_sums + work.size * (cell == GRU), deltas, gradient[layer.biases :])
-        multiply(x.T, deltas, weight_gradient[:n_channels], (0, n_sums), no_bias, True)
+        differentiate(layer, deltas, n_sums + work.size * (cell == GRU), deltas, gradient[layer.biases :])
+        if layer.learns:
+            multiply(x.T, deltas, weight_gradient[:n_channels], (0, n_sums), no_bias, True)
         if passes_on:
             multiply(deltas[:, :n_sums], on_inputs, step_deltas, (0, n_channels), no_bias, False)
         for row in range(n_rows):
@@ -166,6 +166,7 @@ def backward(
                 _copy(step_deltas[row], input_deltas[row][step * n_channels : (step + 1) * n_channels], False)
             if cell == GRU:  # h reaches the new state by way of the fourth place
                 _copy(deltas[row][n_sums:], deltas[row][2 * work.size : n_sums], False)
-        if step:
+        if step and layer.learns:
             multiply(h.T, deltas, weight_gradient[n_channels:], (0, n_sums), no_bias, True)
+        if step:
             multiply(deltas[:, :n_sums], on_states, carried, (0, n_units), no_bias, True)

@@ -7,8 +7,7 @@ import numpy as np
 from numba import uintp
 
 from fastperc.kernels.jit import inlined, kernel
-from fastperc.kernels.network.layers.activations import activate, differentiate
-from fastperc.kernels.network.layers.table import Layer, by_rows
+from fastperc.kernels.network.layers.table import Layer, activate, by_rows, differentiate
 from fastperc.kernels.rows import Csr, entries
 from fastperc.kernels.simd.memory import load_padded, matrix, store_padded
 from fastperc.kernels.simd.tile import fma, vector_like, width
@@ -27,7 +26,7 @@ def gather(X: Csr, row: int, layer: Layer, parameters: np.ndarray, scratch: np.n
 
 @kernel
 def forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
-    activate(layer.activation, by_rows(scratch, layer.own, n_rows)[0], layer.own.units)
+    activate(layer, by_rows(scratch, layer.own, n_rows)[0], layer.own.units)
 
 
 @kernel
@@ -35,7 +34,7 @@ def backward(
     layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, gradient: np.ndarray, first: bool
 ) -> None:
     values, deltas = by_rows(scratch, layer.own, n_rows)
-    differentiate(layer.activation, values, layer.own.units, deltas, gradient[layer.biases :])
+    differentiate(layer, values, layer.own.units, deltas, gradient[layer.biases :])
 
 
 @inlined

@@ -1,9 +1,10 @@
 """A network as kernels see it: a table with a record for each layer, over flat parameters and flat scratch.
 
-Layers work on one tile of rows at a time, which stays in cache. A kind of layer is a module of two kernels:
+Layers work on one tile of rows at a time, which stays in cache. A record names the tile that the layer reads, `below`,
+any second one, `beside`, and its `own`. A kind of layer is two kernels:
 
 - `forward(layer, parameters, scratch, n_rows, key)` turns the layer's inputs into its values. `key` seeds any
-  randomness, and is 0 outside training.
+  randomness, and is 0 outside training. It may keep what the backward pass needs in the scratch, from `work` on.
 - `backward(layer, parameters, scratch, n_rows, gradient, first)` takes the deltas of its values, adds to `gradient`
   and writes the deltas of its inputs, if those have a place. `first` marks the first tile for these parameters.
 
@@ -34,22 +35,23 @@ TILE = _integers("units", "stride", "by_lanes", "values", "deltas")
 GRID = _integers(
     *("height", "width", "channels", "out_height", "out_width", "filters"),
     *("window_height", "window_width", "stride", "weight_stride"),
-    *("slots", "cell_size", "cell_stride", "input_stride"),  # of a recurrent layer's scratch
+    *("slots", "cell_size", "cell_stride", "input_stride", "gates"),  # of a recurrent layer
 )
 # Where series differ in length, the rows of the first tile end with theirs. A layer sees (that + added) // divisor.
 LENGTHS = _integers("start", "stride", "added", "divisor")
-LENGTH_UNIT = 2**20  # which rescales them, so that they are never clipped
 LAYER = np.dtype(
     [
         ("forward", np.intp),
         ("backward", np.intp),
         ("below", TILE),
+        ("beside", TILE),
         ("own", TILE),
         ("weights", np.intp),  # in the parameters
         ("biases", np.intp),
         ("work", np.intp),  # in the scratch: what else the layer needs
-        ("activation", np.intp),
-        ("rate", np.float64),
+        ("learns", np.intp),  # 0 where only the deltas of the inputs are wanted, and the gradient may be left out
+        ("activation", _integers("activate", "differentiate", "kept")),  # see `activations.py`
+        ("setting", np.float64),
         ("grid", GRID),
         ("lengths", LENGTHS),
     ],
@@ -58,15 +60,23 @@ LAYER = np.dtype(
 Layer = Any  # one record of LAYER
 
 
+# For each x in `row[start:stop:step]`, it adds `(clip(x, low, high) - anchor) * slope` to the input `shift` places on.
+INPUT_PIECE = np.dtype(
+    [(name, np.intp) for name in ("start", "stop", "step", "shift")]
+    + [(name, np.float64) for name in ("low", "high", "anchor", "slope")]
+)
+
+
 class Network(NamedTuple):
-    """Everything about a network but its parameters. It reads rows as `(x - centre) * scale`, both padded."""
+    """Everything about a network but its parameters."""
 
     layers: np.ndarray
-    centre: np.ndarray
+    centre: np.ndarray  # it reads rows as `(x - centre) * scale`, both padded, and adds the pieces
     scale: np.ndarray
-    limit: float  # beyond which rescaled values are clipped
-    loss: int
-    settings: np.ndarray  # of the loss, for each output
+    pieces: np.ndarray
+    loss: int  # the address of one in `losses.py`
+    settings: np.ndarray
+    n_slots: int  # the rows of a tile
     n_parameters: int
     n_scratch: int
 
@@ -79,9 +89,20 @@ def _backward_types(real: Any) -> tuple:
     return numba.from_dtype(LAYER), real[::1], real[::1], types.intp, real[::1], types.boolean
 
 
+def _activate_types(real: Any) -> tuple:
+    return real[:, ::1], types.intp, types.intp
+
+
+def _differentiate_types(real: Any) -> tuple:
+    return *_activate_types(real), real[:, ::1], real[::1]
+
+
 # Each takes an address, and a tuple of the arguments.
 call_forward = caller(lambda arguments: _forward_types(arguments[1].dtype))
 call_backward = caller(lambda arguments: _backward_types(arguments[1].dtype))
+
+_call_activate = caller(lambda arguments: _activate_types(arguments[0].dtype))
+_call_differentiate = caller(lambda arguments: _differentiate_types(arguments[0].dtype))
 
 
 def forward_address(forward: Any, dtype: np.dtype) -> int:
@@ -91,6 +112,33 @@ def forward_address(forward: Any, dtype: np.dtype) -> int:
 
 def backward_address(backward: Any, dtype: np.dtype) -> int:
     return address_of(backward, _backward_types(numba.from_dtype(dtype)))
+
+
+def activate_address(activate: Any, dtype: np.dtype) -> int:
+    return address_of(activate, _activate_types(numba.from_dtype(dtype)))
+
+
+def differentiate_address(differentiate: Any, dtype: np.dtype) -> int:
+    return address_of(differentiate, _differentiate_types(numba.from_dtype(dtype)))
+
+
+@inlined
+def activate(layer: Layer, values: np.ndarray, n_units: int) -> None:
+    """The layer's activation, on some of its values."""
+    if layer.activation.activate:
+        _call_activate(layer.activation.activate, (values, np.intp(n_units), layer.activation.kept))
+
+
+@inlined
+def differentiate(layer: Layer, values: np.ndarray, n_units: int, deltas: np.ndarray, sums: np.ndarray) -> None:
+    """Take `deltas` back through the activation that gave `values`, and add its rows to `sums`."""
+    _call_differentiate(layer.activation.differentiate, (values, np.intp(n_units), layer.activation.kept, deltas, sums))
+
+
+@inlined
+def used_size(tile: Any, n_rows: int) -> int:
+    """Of a tile as one run of numbers."""
+    return (tile.units if tile.by_lanes else n_rows) * tile.stride
 
 
 @inlined
@@ -111,5 +159,5 @@ def length_of(layer: Layer, scratch: np.ndarray, slot: int) -> int:
     lengths = layer.lengths
     if lengths.start == NOWHERE:
         return layer.grid.width
-    length = (int(scratch[lengths.start + slot * lengths.stride] * LENGTH_UNIT) + lengths.added) // lengths.divisor
+    length = (int(scratch[lengths.start + slot * lengths.stride]) + lengths.added) // lengths.divisor
     return min(max(length, 1), layer.grid.width)

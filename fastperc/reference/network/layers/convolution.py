@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from fastperc.reference.network.activations import ACTIVATIONS
 from fastperc.reference.network.layers import Pass
-from fastperc.reference.network.layers.activations import ACTIVATIONS
 
 
 def _taps(inputs: np.ndarray, size: int, stride: int) -> Iterator[tuple[tuple[int, ...], Any]]:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from fastperc.reference.network.activations import ACTIVATIONS
 from fastperc.reference.network.layers import Pass
-from fastperc.reference.network.layers.activations import ACTIVATIONS
 
 logistic = ACTIVATIONS["logistic"][0]
 

@@ -1,0 +1,81 @@
+"""From scikit-learn's training parameters, any of which may be "auto", to a solver."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fastperc.data.rows import Partition
+from fastperc.network.layers.plain import Dropout
+from fastperc.network.training import scores
+from fastperc.network.training.decay import CrossValidated
+from fastperc.network.training.full_batch import FullBatch
+from fastperc.network.training.lbfgs import Lbfgs
+from fastperc.network.training.optimisers import AdamOptimiser, Optimiser, RpropOptimiser, SgdOptimiser
+from fastperc.network.training.planned import BATCH, Planned, planned_batch, planned_epochs
+from fastperc.network.training.steady import Steady
+from fastperc.network.training.stopping import Stopping
+from fastperc.network.training.task import Solver, Task
+
+STEADY_RATES = {"adam": 0.003, "sgd": 0.01}
+Settings = Any  # an estimator with the parameters of `BatchNetwork`
+
+
+def _given(value: Any, otherwise: Any) -> Any:
+    return otherwise if isinstance(value, str) and value == "auto" else value
+
+
+def _optimiser(settings: Settings) -> Optimiser:
+    if settings.solver == "sgd":
+        return SgdOptimiser(settings.momentum, settings.nesterovs_momentum)
+    return AdamOptimiser(settings.beta_1, settings.beta_2, settings.epsilon)
+
+
+def _batch_size(settings: Settings, n_rows: int) -> int:
+    return planned_batch(n_rows) if isinstance(settings.batch_size, str) else int(min(settings.batch_size, n_rows))
+
+
+def _n_rows(task: Task) -> int:
+    return max(task.sides[0].each(Partition.n_active))  # partitions take their steps side by side
+
+
+def steady_solver(settings: Settings, task: Task, stopping: Stopping, **options: Any) -> Steady:
+    """With scikit-learn's schedules, of which Adam has only the constant one. Smaller batches get a lower rate."""
+    optimiser, size = _optimiser(settings), _batch_size(settings, _n_rows(task))
+    rate = _given(settings.learning_rate_init, STEADY_RATES[optimiser.name] * math.sqrt(min(1, max(size, 8) / BATCH)))
+    schedule = _given(settings.learning_rate, "constant") if settings.solver == "sgd" else "constant"
+    return Steady(optimiser, size, schedule, rate, settings.power_t, stopping, settings.shuffle, **options)
+
+
+def _on_batches(settings: Settings, task: Task) -> Solver:
+    size = _batch_size(settings, n_rows := _n_rows(task))
+    is_endless, wanted = settings.n_iter_no_change in (None, np.inf), planned_epochs(n_rows, size)
+    n_epochs = _given(settings.max_iter, wanted) if is_endless else min(wanted, _given(settings.max_iter, wanted))
+    in_instalments, has_validation = settings.warm_start and n_epochs < wanted, len(task.sides) > 1
+    # A rate that falls to zero needs to know the end. Whoever watches the loss to find that gets a steady one.
+    is_watched = has_validation or settings.tol != "auto" or not (is_endless or settings.n_iter_no_change == "auto")
+    has_own_rate = settings.solver == "sgd" or (settings.learning_rate, settings.learning_rate_init) != ("auto", "auto")
+    if not (is_watched or has_own_rate or in_instalments):
+        is_whole = not is_endless and n_epochs == wanted
+        return Planned(_optimiser(settings), size, n_epochs, settings.shuffle, not is_endless, is_whole)
+    patience = None if is_endless else _given(settings.n_iter_no_change, 10) + 1  # scikit-learn stops one epoch after
+    stopping = Stopping(_given(settings.max_iter, 200), patience, absolute=_given(settings.tol, 1e-4))
+    score = getattr(scores, task.model.loss.score) if settings.early_stopping and task.model.loss.score else None
+    may_hold_out = not (has_validation or is_endless or in_instalments)
+    return steady_solver(settings, task, stopping, score=score, may_hold_out=may_hold_out)
+
+
+def solver_for(settings: Settings, task: Task, floor: float) -> Solver:
+    """`floor` is the size of loss that is as good as none."""
+    if settings.solver not in ("rprop", "lbfgs"):
+        return _on_batches(settings, task)
+    if any(isinstance(placed.layer, Dropout) and placed.layer.rate for placed in task.model.layout.placed):
+        raise ValueError(f'Dropout needs solver="adam" or "sgd", not {settings.solver!r}.')
+    max_iter = _given(settings.max_iter, 1000)
+    if settings.solver == "lbfgs":
+        if len(task.sides) > 1:
+            raise ValueError('solver="lbfgs" watches no X_val: leave it out, or take another solver.')
+        return CrossValidated(Lbfgs(max_iter, settings.max_fun, _given(settings.tol, 1e-4)))
+    tolerance = (0.01, 0.01 * floor) if settings.tol == "auto" else (0.0, float(settings.tol))
+    stopping = Stopping(max_iter, _given(settings.n_iter_no_change, 20), *tolerance)
+    return CrossValidated(FullBatch(RpropOptimiser("irprop+"), stopping))

@@ -1,0 +1,126 @@
+"""From the layers that a user lists to those that kernels run, each between the tiles that it reads and its own."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fastperc.kernels.network.layers.one_row import GROUP
+from fastperc.kernels.panel import TILE_ROWS
+from fastperc.kernels.simd.memory import padded, row_stride
+from fastperc.network.layers.base import Layer, Purpose, Shape, Tile
+from fastperc.network.layers.dense import Dense, Output, SparseDense
+from fastperc.network.layers.plain import Fork, Sum, ToLanes, ToRows, Unchanged
+from fastperc.network.layers.spatial import Spatial, Trim
+
+SERIES_ROWS = 32  # in a tile of a recurrent network; images and convolved series take a cache line of lanes
+
+
+class Placed(NamedTuple):
+    layer: Layer
+    below: Tile
+    own: Tile
+    origin: int  # the position of the listed layer that it serves
+    beside: int | None = None  # for either end of a branch, the position of the other among the placed layers
+
+    @property
+    def weight_shape(self) -> Shape:
+        return self.layer.weight_shape(self.below.shape)
+
+    @property
+    def bias_shape(self) -> Shape:
+        return self.layer.bias_shape(self.below.shape)
+
+    @property
+    def weight_strides(self) -> Shape:
+        return self.layer.weight_strides(self.below, self.own)
+
+    @property
+    def weight_size(self) -> int:
+        return max(map(math.prod, zip(self.weight_shape, self.weight_strides, strict=True)), default=0)
+
+    @property
+    def n_parameters(self) -> int:
+        return sum(math.prod(shape) for shape in (self.weight_shape, self.bias_shape) if shape)
+
+
+def all_parts(layers: Sequence[Layer]) -> list[Layer]:
+    return [part for layer in layers for part in layer.parts()]
+
+
+def is_spatial(layers: Sequence[Layer]) -> bool:
+    return any(part.is_spatial for part in all_parts(layers))
+
+
+def _in_context(layers: Sequence[Layer]) -> list[tuple[int, Layer]]:
+    """Each part as it works under the next that cares about the shape, with its origin. A branch keeps its steps."""
+    following, adapted = layers[-1], []
+    for origin, part in reversed([(origin, part) for origin, layer in enumerate(layers) for part in layer.parts()]):
+        adapted.append((origin, part.before(following)))
+        following = Trim() if isinstance(part, Sum) else following if part.is_spatial is None else part
+    return adapted[::-1]
+
+
+def check_series_length(layers: Sequence[Layer], n_steps: int, n_channels: int) -> None:
+    """Raise unless every layer has something to work on in so short a series."""
+    shape: Shape = n_steps, n_channels
+    for _, layer in _in_context([*layers, Output(1)]):
+        for each in *layer.preparation(shape), layer:
+            shape = each.output_shape(shape)
+
+
+class Arrangement:
+    """`placed` has the parts of `layers`, with the layers that turn tiles, pad them and trim them between those."""
+
+    def __init__(
+        self, layers: Sequence[Layer], shape: Shape, dtype: np.dtype, sparse: bool, ragged: bool, purpose: Purpose
+    ) -> None:
+        self.layers, self.dtype, self.ragged, self.purpose = layers, dtype, ragged, purpose
+        self.n_slots = 1 if purpose == "one row" else SERIES_ROWS if is_spatial(layers) else TILE_ROWS
+        if self.n_slots > 1 and any(isinstance(part, Spatial) for part in all_parts(layers)):
+            self.n_slots = padded(1, dtype)
+        self.placed: list[Placed] = []
+        self._top, self._forks = self._tile(shape, False, ragged), list[int]()
+        parts = _in_context(layers)
+        if sparse:
+            if not isinstance(first := parts[0][1], Dense):
+                raise ValueError(f"Sparse rows need a first layer that is Dense, not {layers[0]}.")
+            parts[:1] = [(0, SparseDense(first.units, first.activation)), *[(0, ToLanes())] * first.writes_lanes]
+            self._top = self._top if self.n_slots == 1 else self._top._replace(stride=0)
+        for origin, layer in parts:
+            self._add(origin, layer)
+
+    def _tile(self, shape: Shape, by_lanes: bool, extra: int = 0) -> Tile:
+        units = math.prod(shape) + extra
+        if self.n_slots == 1:  # whole groups of vectors, with one to spare for series and images
+            units = GROUP * padded(-(-units // GROUP), self.dtype) + padded(len(shape) > 1, self.dtype)
+            return Tile(shape, False, row_stride(units, self.dtype), 1, self.dtype)
+        return Tile(
+            shape, by_lanes, self.n_slots if by_lanes else row_stride(units, self.dtype), self.n_slots, self.dtype
+        )
+
+    def _add(self, origin: int, layer: Layer) -> None:
+        shape, fork = self._top.shape, self._forks.pop() if isinstance(layer, Sum) else None
+        varies = self.ragged and len(shape) > 1
+        if varies and isinstance(layer, Dense):
+            raise ValueError(
+                f"{layer} needs a fixed shape, but gets series of different lengths, (None, {shape[-1]}). "
+                "Put a recurrent layer or GlobalAveragePool before it."
+            )
+        if fork is not None and shape != self.placed[fork].own.shape:
+            raise ValueError(f"{self.layers[origin]} gets the shape {self.placed[fork].own.shape}, but adds {shape}.")
+        layer = layer.variant(self.purpose, self._top)
+        by_lanes = layer.reads_lanes if fork is None else self.placed[fork].own.by_lanes
+        turns = [ToLanes() if by_lanes else ToRows()] * (by_lanes not in (None, self._top.by_lanes))
+        for each in *turns, *[Trim()] * (varies and isinstance(layer, Spatial)), *layer.preparation(shape), layer:
+            if not (self.n_slots == 1 and isinstance(each, Unchanged)):
+                below = self._top
+                if each.reads_lanes is not None:
+                    self._top = self._tile(each.output_shape(below.shape), each.writes_lanes)
+                self.placed.append(Placed(each, below, self._top, origin))
+        if isinstance(layer, Fork):
+            self._forks.append(len(self.placed) - 1)
+        elif fork is not None:
+            self.placed[fork] = self.placed[fork]._replace(beside=len(self.placed) - 1)
+            self.placed[-1] = self.placed[-1]._replace(beside=fork)

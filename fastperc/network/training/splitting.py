@@ -1,0 +1,99 @@
+"""Holding rows out. Both sides of a split keep all of X, and give the other's rows a weight of zero."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastperc.data.copies import originals
+from fastperc.data.rows import Partition, Rows
+from fastperc.network.training.task import Fold
+
+SHARE = 1 / 6  # of the rows, that a fold holds out
+MOST_FOLDS, ENOUGH_HELD_OUT, MOST_HELD_OUT = 3, 1000, 20_000  # rows, in all folds and in one
+FEWEST_ROWS = 30  # fewer say nothing about each other, as the four of XOR show
+
+
+class Grouping(NamedTuple):
+    """What decides which rows are held out together."""
+
+    groups: np.ndarray | None  # the number of each row's group; without any, copies of a row are one
+    scale: np.ndarray  # of the inputs, by which copies are told
+    seed: int
+
+
+class _Marked(NamedTuple):
+    y: np.ndarray
+    folds: np.ndarray  # that hold out each row
+
+
+def _in_this_process(rows: Rows) -> Partition:
+    if not isinstance(rows, Partition):
+        raise TypeError("groups and cv need the rows in this process, not in a Dask array.")
+    return rows
+
+
+def check_groups(groups: Any, rows: Rows) -> np.ndarray:
+    """The number of each row's group."""
+    groups = np.asarray(groups)
+    if groups.shape != (_in_this_process(rows).n_rows,):
+        raise ValueError(f"groups has shape {groups.shape}, but X has {rows.n_rows} rows.")
+    if groups.dtype == object:
+        numbers: dict[Any, int] = {}
+        return np.array([numbers.setdefault(group, len(numbers)) for group in groups.tolist()])
+    return np.unique(groups, return_inverse=True)[1]
+
+
+def _marked(partition: Partition, share: float, grouping: Grouping) -> Partition:
+    """The groups are dealt to the folds in turn: by class or target, and at random among equals."""
+    active = np.flatnonzero(partition.weights())
+    if grouping.groups is None:
+        groups = originals(partition, grouping.scale)
+    else:
+        groups = np.unique(grouping.groups[active], return_inverse=True)[1]
+    members = np.empty(groups.max(initial=-1) + 1, np.intp)
+    members[groups] = active
+    order = np.random.default_rng(grouping.seed).permutation(members.size)
+    y = partition.y[members[order]]
+    by_target = y.astype(np.int16).argsort(kind="stable") if y.ndim == 1 else y[:, 0].argsort()
+    turns, folds = np.empty(members.size, np.int32), np.full(partition.n_rows, -1, np.int32)
+    # The deal starts in the middle, so that the first folds take neither the least target nor the greatest.
+    places = (np.arange(members.size) + 0.5) * share + round(0.5 / share) * share
+    turns[order[by_target]] = (places - np.floor(places)) / share
+    folds[active] = turns[groups]
+    return partition.with_targets(_Marked(partition.y, folds), partition.weight)  # type: ignore[arg-type]
+
+
+def _side(marked: Any, fold: int, held_out: bool) -> Partition:
+    return marked.with_targets(marked.y.y, marked.weights() * ((marked.y.folds == fold) == held_out))
+
+
+def split(rows: Rows, share: float, n_folds: int, grouping: Grouping) -> list[Fold]:
+    """Folds that each hold out another `share` of the groups. Any that cannot spare two rows is left out."""
+    marked = rows.derive(_marked, share, grouping)
+    folds = [[marked.derive(_side, fold, held_out) for held_out in (False, True)] for fold in range(n_folds)]
+    return [fold for fold in folds if min(side.n_active() for side in fold) > 1]
+
+
+def folds_for(rows: Rows, cv: Any, grouping: Grouping) -> list[Fold]:
+    """By scikit-learn's `cv`. Without one: as many as hold out enough rows to judge by."""
+    n_rows = rows.n_active()
+    if cv is None:
+        n_folds = min(MOST_FOLDS, math.ceil(ENOUGH_HELD_OUT / (SHARE * n_rows)))
+        return split(rows, min(SHARE, MOST_HELD_OUT / n_rows), n_folds, grouping) if n_rows >= FEWEST_ROWS else []
+    rows = _in_this_process(rows)
+    folds = split(rows, 1 / cv, cv, grouping) if isinstance(cv, int | np.integer) else _by_splitter(rows, cv, grouping.groups)
+    if not folds:
+        raise ValueError(f"cv={cv!r} gives no split of these {n_rows} rows. A generator gives its splits only once.")
+    return folds
+
+
+def _by_splitter(rows: Partition, cv: Any, groups: np.ndarray | None) -> list[Fold]:
+    def side(picks: Any) -> Rows:
+        is_picked = np.zeros(rows.n_rows, bool)
+        is_picked[picks] = True
+        return rows.with_targets(rows.y, rows.weights() * is_picked)
+
+    splits = cv.split(np.empty((rows.n_rows, 0)), rows.y, groups) if hasattr(cv, "split") else cv
+    folds = [[side(fitted), side(held_out)] for fitted, held_out in splits]
+    return [fold for fold in folds if all(each.n_active() for each in fold)]

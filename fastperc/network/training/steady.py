@@ -1,0 +1,112 @@
+"""scikit-learn's way to train on batches: at a steady rate, until the watched loss stalls."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastperc.data.rows import Rows
+from fastperc.kernels.network.stopping import judge
+from fastperc.kernels.simd.memory import aligned_copy
+from fastperc.network.model import Model
+from fastperc.network.training.held_out import best_step, epoch_steps
+from fastperc.network.training.optimisers import Optimiser
+from fastperc.network.training.stopping import Stopping, stop_reason
+from fastperc.network.training.task import Outcome, Task, mean_loss
+from fastperc.network.training.trainer import Stepping, Trainer
+from fastperc.runtime.progress import Progress
+
+FEWEST_ROWS = 1000  # that the penalty of "auto" is shared among
+
+
+@dataclass(frozen=True)
+class Steady:
+    """The watched loss is that of the validation rows if there are any, and else the objective.
+
+    If the task leaves `alpha` open, it is 1 on the loss summed over all rows, and held-out rows may cap the epochs.
+    """
+
+    optimiser: Optimiser
+    batch_size: int
+    schedule: str  # one of scikit-learn's
+    rate: float
+    power: float
+    stopping: Stopping
+    shuffle: bool
+    score: Callable[[Rows, Model], float] | None = None  # to watch on validation rows in place of their loss
+    may_hold_out: bool = False
+    n_earlier_rows: int = 0  # of a stream
+
+    @property
+    def max_iter(self) -> int:
+        return self.stopping.max_iter
+
+    def _stepping(self, task: Task) -> Stepping:
+        rows = task.sides[0]
+        per_epoch, n_rows, n_seen = epoch_steps(rows, self.batch_size), rows.n_active(), task.n_rows_seen
+        rate, power = float(self.rate), self.power * (self.schedule == "invscaling")
+
+        def rates(steps: np.ndarray) -> np.ndarray:
+            return rate / (steps // per_epoch * n_rows + (n_seen + 1.0)) ** power
+
+        return Stepping(self.optimiser, self.batch_size, per_epoch, self.shuffle, rates)
+
+    def train(self, task: Task, progress: Progress) -> Outcome:
+        (rows, *validation), solver, most_epochs = task.sides, self, self.max_iter
+        stepping, factors = self._stepping(task), task.model.loss_factors
+        if task.alpha is None:
+            n_rows = max(self.n_earlier_rows + rows.n_active(), FEWEST_ROWS)
+            task = replace(task, alpha=(task.row_weight or rows.mean_weight()) * self.batch_size / n_rows)
+            if folds := task.folds() if self.may_hold_out else []:
+                trials = [Trainer(replace(task, n_jobs=1), stepping) for _ in folds]
+                n_steps = best_step(trials, folds, self.max_iter * stepping.epoch_steps, task.n_jobs, progress)
+                progress.restart(most_epochs := -(-n_steps // stepping.epoch_steps))
+        trainer, record, scores = Trainer(task, stepping), self.stopping.start(), []
+        model, best, history = trainer.model, trainer.model.parameters, list[tuple[float, float]]()
+        while not record["over"][0] and len(history) < most_epochs:
+            trainer.advance(rows, (len(history) + 1) * stepping.epoch_steps)
+            if not trainer.is_finite():
+                return Outcome(best, best, trainer.optimiser, np.array(history), 0, "max_iter", np.inf, 0)
+            epoch = len(history)
+            history.append(
+                (trainer.epoch_loss(epoch, factors), mean_loss(validation[0], model) if validation else np.nan)
+            )
+            progress.advance(1, history[-1][len(validation)])
+            if validation and self.score:
+                scores.append(self.score(validation[0], model))
+                watched = -scores[-1]
+            else:
+                watched = (
+                    history[-1][1] / factors.mean()
+                    if validation
+                    else trainer.epoch_loss(epoch, 1) + self._penalty(trainer)
+                )
+            if judge(record, watched) and validation:
+                best = aligned_copy(model.parameters)
+            if (
+                len(history) < self.max_iter
+                and record["over"][0]
+                and solver.schedule == "adaptive"
+                and solver.rate > 1e-6
+            ):
+                solver = replace(solver, rate=solver.rate / 5)
+                trainer.stepping = solver._stepping(task)
+                record["deadline"], record["over"] = len(history) + record["patience"], False
+
+        reason = stop_reason(record, bool(validation)) if record["over"][0] else "converged"
+        last = best if reason == "early_stopping" else model.parameters
+        best_epoch, loss = (
+            int(record["best_epoch"][0]) if validation else len(history),
+            mean_loss(rows, model.with_parameters(best)),
+        )
+        return Outcome(
+            best, last, trainer.optimiser, np.array(history), best_epoch, reason, loss, task.penalty[0], scores or None
+        )
+
+    def _penalty(self, trainer: Trainer) -> float:
+        """For each unit of weight in a batch."""
+        if self.stopping.patience in (None, np.inf):
+            return 0.0
+        alpha, n_weights = trainer.penalty
+        weights = trainer.model.parameters[:n_weights]
+        return alpha * float(np.einsum("i,i", weights, weights)) / (2 * self.batch_size * trainer.mean_weight)
