@@ -1,5 +1,6 @@
 """The year, the week and the day, as points on a circle."""
 
+from dataclasses import dataclass
 from math import tau
 from typing import Any
 
@@ -14,10 +15,20 @@ _NEARLY_WHOLE = 0.85  # of a cycle: seven days in a row span six, and twelve mon
 _MOST_BUNCHED = 0.95  # the length of the mean of the points on the circle; that of four hours of a day is just over it
 
 
-def on_circle(seconds: Any, cycle: str, xp: Any) -> list[Any]:
-    """The sine and the cosine of the phase, each between 0 and 1."""
-    angle = seconds % PERIODS[cycle] * (tau / PERIODS[cycle])
-    return [0.5 + xp.sin(angle) / 2, 0.5 + xp.cos(angle) / 2]
+@dataclass(frozen=True)
+class Wave:
+    """The sine or the cosine of the phase of a moment, between 0 and 1."""
+
+    cycle: str
+    function: str
+
+    def __post_init__(self) -> None:
+        if self.cycle not in PERIODS or self.function not in ("sin", "cos"):
+            raise ValueError(f"A wave must be the sin or the cos of one of {list(PERIODS)}: {self}.")
+
+    def apply(self, seconds: Any, xp: Any = np) -> Any:
+        period = PERIODS[self.cycle]
+        return 0.5 + getattr(xp, self.function)(seconds % period * (tau / period)) / 2
 
 
 def cycles_in(ordered: np.ndarray, unit: Unit) -> list[str]:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from fastperc.encoding.curves import Curve, Map, Pieces
+from fastperc.encoding.cycles import Wave
 from fastperc.encoding.min_max import MinMax
 from fastperc.encoding.notation import Notation
 from fastperc.encoding.plans import ColumnPlan
@@ -27,11 +29,39 @@ def reading_from_file(entry: dict[str, Any]) -> tuple[Any, Notation]:
     return entry["unit"], Notation(entry["decimal"], entry["date_order"], entry["symbol"], entry["last_year"])
 
 
+def _curve_to_file(curve: Curve) -> dict[str, Any]:
+    return {"suffix": curve.suffix, "maps": list(map(_map_to_file, curve.maps)), "fill": curve.fill}
+
+
+def _curve_from_file(entry: dict[str, Any]) -> Curve:
+    return Curve(entry["suffix"], list(map(_map_from_file, entry["maps"])), entry["fill"])
+
+
+def _map_to_file(each: Map) -> dict[str, Any]:
+    match each:
+        case MinMax():
+            return {"kind": "scale", **scale_to_file(each)}
+        case Pieces(pieces):
+            return {"kind": "pieces", "pieces": pieces}
+        case Wave(cycle, function):
+            return {"kind": "wave", "cycle": cycle, "function": function}
+
+
+def _map_from_file(entry: dict[str, Any]) -> Map:
+    match entry:
+        case {"kind": "scale"}:
+            return scale_from_file(entry)
+        case {"kind": "pieces", "pieces": pieces}:
+            return Pieces(pieces)
+        case {"kind": "wave", "cycle": cycle, "function": function}:
+            return Wave(cycle, function)
+    raise ValueError(f"unknown or incomplete map {str(entry)[:80]}")
+
+
 def rule_to_file(rule: Rule) -> dict[str, Any]:
     match rule:
-        case Continuous(scale, fill, extremes=extremes, cycles=cycles, flags_far=flags_far):
-            shape = {"fill": fill, "extremes": extremes, "cycles": cycles, "flags_far": flags_far}
-            return {"kind": "continuous", **scale_to_file(scale), **shape, **reading_to_file(rule)}
+        case Continuous(curves):
+            return {"kind": "continuous", "curves": list(map(_curve_to_file, curves)), **reading_to_file(rule)}
         case Binned(edges, medians, fill):
             return {"kind": "binned", "edges": edges, "medians": medians, "fill": fill, **reading_to_file(rule)}
         case Binary(levels, ignore_case=ignore_case):
@@ -44,8 +74,8 @@ def rule_to_file(rule: Rule) -> dict[str, Any]:
 
 def rule_from_file(entry: dict[str, Any]) -> Rule:
     match entry:
-        case {"kind": "continuous", "fill": fill, "extremes": extremes, "cycles": cycles, "flags_far": flags_far}:
-            return Continuous(scale_from_file(entry), fill, *reading_from_file(entry), extremes, cycles, flags_far)
+        case {"kind": "continuous", "curves": curves}:
+            return Continuous(list(map(_curve_from_file, curves)), *reading_from_file(entry))
         case {"kind": "binned", "edges": edges, "medians": medians, "fill": fill}:
             return Binned(edges, medians, fill, *reading_from_file(entry))
         case {"kind": "binary", "levels": levels, "ignore_case": ignore_case}:

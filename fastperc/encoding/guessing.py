@@ -8,14 +8,11 @@ from fastperc.encoding.amounts import Amount, read_amount
 from fastperc.encoding.cells import Label, are_long_codes, to_quantity
 from fastperc.encoding.columns import Column, Labels, Numbers
 from fastperc.encoding.dates import MONTH
-from fastperc.encoding.min_max import MinMax
 from fastperc.encoding.notation import is_date, override_for
 
 # Up to this many distinct values are believable as categories, whatever they look like.
 FEW_LEVELS = 10
 _IDENTIFIER_SHARE = 0.9
-# A normal distribution has 3, a Laplace distribution 6, an exponential one 9.
-_HEAVY_KURTOSIS = 8
 
 _IDENTIFIER_NAME = re.compile(r"(.* )?(id|uuid|guid)|id .*|index|key|row( ?(nr|num|number))?|unnamed 0|")
 _PADDED_CODE = re.compile(r"0\d+")
@@ -103,19 +100,6 @@ def is_identifier(column: Column) -> bool:
     else:
         return False
     return n_distinct >= max(FEW_LEVELS, _IDENTIFIER_SHARE * np.count_nonzero(~column.missing()))
-
-
-def has_heavy_tail(values: np.ndarray) -> bool:
-    """A few far values squeeze the rest together, and a log relieves that. The values are not all equal."""
-    kurtosis = _kurtosis(values, log=False)
-    # The margin keeps rounding from deciding for two-valued columns, which a log leaves as they are.
-    return kurtosis > _HEAVY_KURTOSIS and _kurtosis(values, log=True) < 0.99 * kurtosis
-
-
-def _kurtosis(values: np.ndarray, *, log: bool) -> float:
-    shares = MinMax.fit(values, log=log).apply(values)
-    squares = np.square(shares - shares.mean())
-    return float(np.square(squares).mean() / squares.mean() ** 2) if squares.any() else np.inf
 
 
 def _is_padded_code(labels: Labels) -> bool:

@@ -29,19 +29,15 @@ class MinMax:
         """`values` is float64, finite and not empty."""
         return cls(float(values.min()), float(values.max()), _knee(values) if log else None)
 
-    def apply(self, values: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore"):
-            return self.share(values, np)
-
-    def share(self, values: Any, xp: Any) -> Any:
+    def apply(self, values: Any, xp: Any = np) -> Any:
         start, half_span = self._extent
-        bent = values if self.knee is None else signed_log(values / self.knee, xp)
-        return xp.clip((bent / 2 - start / 2) / half_span, -_LARGEST, _LARGEST)
+        bent = values if self.knee is None else _signed_log(values / self.knee, xp)
+        return (bent / 2 - start / 2) / half_span
 
     def _find_extent(self) -> tuple[float, float]:
         ends = np.array([self.low, self.high], dtype=np.float64)
         with np.errstate(over="ignore"):
-            start, stop = (ends if self.knee is None else signed_log(ends / self.knee, np)).tolist()
+            start, stop = (ends if self.knee is None else _signed_log(ends / self.knee, np)).tolist()
         # Halves, because the whole span of two finite numbers can overflow.
         return start, (stop / 2 - start / 2) or 0.5
 
@@ -56,6 +52,6 @@ def _knee(values: np.ndarray) -> float:
     return float(magnitudes[place])
 
 
-def signed_log(values: Any, xp: Any) -> Any:
+def _signed_log(values: Any, xp: Any) -> Any:
     """The identity on [-1, 1], continued smoothly as 1 + log|x| with the sign of x. Finite even at infinity."""
     return xp.clip(values, -1, 1) * (1 + xp.log(xp.clip(abs(values), 1, _LARGEST)))

@@ -8,17 +8,19 @@ from typing import Any, Literal
 
 import numpy as np
 
+from fastperc.encoding import scalars
 from fastperc.encoding.cells import Label
 from fastperc.encoding.columns import Column, Labels, Numbers
-from fastperc.encoding.cycles import cycles_in
-from fastperc.encoding.guessing import FEW_LEVELS, check_separator, has_heavy_tail, interpret, is_identifier
+from fastperc.encoding.curves import Curve, Map, Pieces
+from fastperc.encoding.cycles import Wave, cycles_in
+from fastperc.encoding.guessing import FEW_LEVELS, check_separator, interpret, is_identifier
 from fastperc.encoding.min_max import MinMax
 from fastperc.encoding.notation import PLAIN, Notation
-from fastperc.encoding.outliers import FEWEST_VALUES, find_placeholders, is_constant, without_wild
 from fastperc.encoding.overrides import Override, read_override
 from fastperc.encoding.plans import ColumnPlan
 from fastperc.encoding.reading import Table
 from fastperc.encoding.rules import Binary, Binned, Continuous, OneHot, Ordered, Rule, median
+from fastperc.encoding.scaling import fit_maps
 from fastperc.encoding.vocabulary import case_has_meaning
 
 _ENOUGH_ROWS = 10
@@ -52,9 +54,6 @@ class Planner:
             return ColumnPlan(None, note="always missing")
         if override.encoding is None and not _is_ordered(column) and is_identifier(column):
             return ColumnPlan(None, bool(column.missing().any()), "identifier", placeholders)
-        if override.encoding is None and isinstance(column, Numbers):
-            placeholders = placeholders + find_placeholders(column.ordered, column.unit, column.precision)
-            column = column.without(placeholders)
         # Where only one input is allowed, the values matter more than the flag.
         flagged = bool(column.missing().any()) and room != 1
         rule, note = self._choose(column, override, room - flagged)
@@ -116,25 +115,29 @@ def thermometer_numbers(column: Column, notation: Notation = PLAIN) -> Numbers:
 def _continuous(numbers: Numbers, override: Override, room: int) -> Choice:
     """An encoding that was asked for takes all values as they are."""
     values, unit, is_guessed = numbers.ordered, numbers.unit, override.encoding is None
-    if is_constant(values[0], values[-1], numbers.precision if is_guessed and len(values) >= FEWEST_VALUES else 0):
+    low, high = values[[0, -1]].tolist()
+    # Sums of shares differ by rounding alone.
+    rounding = 4 * numbers.precision * max(-low, high) if is_guessed and len(values) >= FEW_LEVELS else 0
+    if high - low <= rounding:
         return None, "constant"
-    bulk = without_wild(values, numbers.precision) if is_guessed else values
-    log = override.encoding == "log" or (is_guessed and unit in ("numbers", "durations") and has_heavy_tail(bulk))
-    if log and len(bulk) < len(values):  # the logarithm may be all that they need
-        bulk = without_wild(values, numbers.precision, MinMax.fit(bulk, log=True).apply(values))
-
-    cycles = override.cycles
-    if cycles is None:
-        cycles = cycles_in(bulk, unit) if is_guessed else []
+    maps: list[Map]
+    if is_guessed:
+        maps, central = fit_maps(values, may_log=unit in ("numbers", "durations"))
+        cycles = cycles_in(central, unit) if override.cycles is None else override.cycles
+    else:
+        maps, cycles = [MinMax.fit(values, log=override.encoding == "log")], override.cycles or []
     if cycles and unit == "numbers":
         raise ValueError(f"Column {numbers.name!r} holds numbers, and only dates and times have cycles.")
-    n_wild = len(values) - len(bulk)
-    flags_far = n_wild >= _ENOUGH_ROWS and room > 1  # so many would tilt a line, unless it can set them apart
-    cycles = cycles[: (room - 1 - flags_far) // 2]
-    scale, extremes = MinMax.fit(bulk, log=log), values[[0, -1]].tolist() if n_wild else None
-    rule = Continuous(scale, median(bulk), unit, numbers.notation, extremes, cycles, flags_far)
-    notes = [unit, f"{n_wild} far from the rest" if n_wild else "", f"cycles: {', '.join(cycles)}" if cycles else ""]
-    return rule, "; ".join(filter(None, notes))
+    cycles, fill = cycles[: (room - 1) // 2], median(values)
+    for each in maps:
+        fill = each.apply(fill, scalars)
+    curves = [Curve("", maps, scalars.clip(fill, 0.0, 1.0))]
+    # A missing date lies at the centre of the circle.
+    curves += [Curve(f":{wave}({cycle})", [Wave(cycle, wave)], 0.5) for cycle in cycles for wave in ("sin", "cos")]
+    notes = [unit] + ["wide gaps shrunk"] * any(isinstance(each, Pieces) for each in maps)
+    return Continuous(curves, unit, numbers.notation), "; ".join(
+        notes + [f"cycles: {', '.join(cycles)}"] * bool(cycles)
+    )
 
 
 def _ordered(labels: Labels, order: list[Label], room: int, case_sensitive: bool | None) -> Choice:

@@ -19,7 +19,7 @@ class ColumnPlan:
     rule: Rule | None
     flagged: bool = False  # a last input is on where the value is missing
     note: str = ""  # for people only
-    placeholders: list[Label] = field(default_factory=list)  # values that count as missing
+    placeholders: list[Label] = field(default_factory=list)  # the values that were listed as missing
 
     def suffixes(self) -> list[str]:
         return (self.rule.suffixes() if self.rule else []) + ["=missing"] * self.flagged
@@ -40,7 +40,7 @@ class ColumnPlan:
 
 @dataclass(frozen=True)
 class LogPlan:
-    """A column of `LogScaler`, which neither fills missing values nor reins in far ones."""
+    """A column of `LogScaler`, which leaves missing values as they are."""
 
     scale: MinMax
     unit: Unit

@@ -88,7 +88,7 @@ class RecordEncoder:
 
 def _cell_encoder(name: str, plan: Plan) -> CellEncoder:
     if isinstance(plan, LogPlan):
-        read, share, pack = _number_reader(name, plan.unit, plan.notation, []), plan.scale.share, Struct("d").pack
+        read, share, pack = _number_reader(name, plan.unit, plan.notation, []), plan.scale.apply, Struct("d").pack
         return lambda cell: pack(share(read(cell), scalars))
     if not plan.n_inputs:
         return lambda cell: b""

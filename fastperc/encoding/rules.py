@@ -12,16 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from fastperc.encoding import scalars
 from fastperc.encoding.cells import Label, Unit
 from fastperc.encoding.columns import Column, Labels, Numbers
-from fastperc.encoding.cycles import PERIODS, on_circle
-from fastperc.encoding.min_max import MinMax, signed_log
+from fastperc.encoding.curves import Curve
 from fastperc.encoding.notation import PLAIN, Notation
 from fastperc.encoding.vocabulary import Vocabulary, fold_label
 
-_WILD_ROOM = 0.1  # what the wild values on one side get, for each 1 that the others get
-_FAR = 1.9  # from the middle of the scale, once the logarithm has reined a value in: eight spans before that
+_LARGEST_INPUT = 1e18  # float32 still holds its square, so sums over inputs stay finite
 
 
 class NumberRule(ABC):
@@ -63,56 +60,23 @@ class CategoryRule(ABC):
 
 @dataclass(frozen=True)
 class Continuous(NumberRule):
-    """One input for a number, a date or a duration, and two for each of its cycles."""
+    """An input for each curve of a number, a date or a duration."""
 
-    scale: MinMax
-    fill: float
+    curves: list[Curve]
     unit: Unit
     notation: Notation = PLAIN
-    extremes: list[float] | None = None  # the least and the greatest value, if the scale leaves wild ones out
-    cycles: list[str] = field(default_factory=list)
-    flags_far: bool = False  # a last input is on for wild values
-    _margins: tuple[float, float, float] = field(init=False, repr=False)
-
-    def __post_init__(self) -> None:
-        least, greatest = self.extremes or (self.scale.low, self.scale.high)
-        if not -np.inf < least <= self.scale.low <= self.fill <= self.scale.high <= greatest < np.inf:
-            raise ValueError(f"The fill value must lie within the scale, and that within the extremes: {self}.")
-        if not set(self.cycles) <= PERIODS.keys():
-            raise ValueError(f"The cycles must be among {list(PERIODS)}: {self}.")
-        object.__setattr__(self, "_margins", self._find_margins(least, greatest))
 
     def suffixes(self) -> list[str]:
-        waves = [f":{wave}({cycle})" for cycle in self.cycles for wave in ("sin", "cos")]
-        return ["", *waves] + ["=far"] * self.flags_far
+        return [curve.suffix for curve in self.curves]
 
     def inputs(self, values: Any, xp: Any) -> list[Any]:
-        missing = xp.isnan(values)
-        values = xp.where(missing, self.fill, values)
-        inputs = [shares := self._shares(values, xp)]
-        if self.extremes:
-            damping, lowest, highest = self._margins
-            within = xp.clip(shares, 0, 1)
-            inputs = [(within + (shares - within) * damping - lowest) / (highest - lowest)]
-        for cycle in self.cycles:  # a missing date lies at the centre of the circle
-            inputs += [xp.where(missing, 0.5, wave) for wave in on_circle(values, cycle, xp)]
-        if self.flags_far:
-            inputs.append(abs(shares - 0.5) > _FAR)
+        missing, inputs = xp.isnan(values), []
+        for curve in self.curves:
+            result = values
+            for each in curve.maps:
+                result = each.apply(result, xp)
+            inputs.append(xp.where(missing, curve.fill, xp.clip(result, -_LARGEST_INPUT, _LARGEST_INPUT)))
         return inputs
-
-    def _shares(self, values: Any, xp: Any) -> Any:
-        shares = self.scale.share(values, xp)
-        beyond = (shares < 0) | (shares > 1)
-        if not xp.any(beyond):
-            return shares
-        # Beyond the scale only the logarithm grows, so one wild value cannot drown the other inputs.
-        return xp.where(beyond, signed_log(2 * xp.clip(shares - 0.5, -1e300, 1e300), xp) / 2 + 0.5, shares)
-
-    def _find_margins(self, *extremes: float) -> tuple[float, float, float]:
-        """The factor on what lies beyond the scale, and where it takes the extremes."""
-        least, greatest = (self._shares(value, scalars) for value in extremes)
-        damping = _WILD_ROOM / max(-least, greatest - 1, _WILD_ROOM)
-        return damping, least * damping, 1 + (greatest - 1) * damping
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,7 @@ They use nothing but these functions and Python's operators, so an exporter can 
 
 from math import cos, isnan, log, sin
 
-__all__ = ["any", "clip", "cos", "isnan", "log", "sin", "where"]
-
-any = bool  # only ever spares work, so a tracer may answer True
+__all__ = ["clip", "cos", "isnan", "log", "sin", "where"]
 
 
 def clip(value: float, low: float, high: float) -> float:

@@ -2,10 +2,8 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from fastperc.encoding.cells import Label
-from fastperc.encoding.cycles import DAY
+from fastperc.encoding.curves import Curve
+from fastperc.encoding.min_max import MinMax
 from fastperc.encoding.plans import ColumnPlan
 from fastperc.encoding.rules import Binary, Binned, Continuous, NumberRule, OneHot, Ordered
 
@@ -28,8 +26,10 @@ class Summary(list[ColumnSummary]):
 
 def summarize(name: str, plan: ColumnPlan) -> ColumnSummary:
     match plan.rule:
-        case Continuous(scale=scale):
-            encoding = "linear" if scale.knee is None else "log"
+        case Continuous([Curve(maps=[MinMax(knee=float()), *_]), *_]):
+            encoding = "log"
+        case Continuous():
+            encoding = "linear"
         case Binary():
             encoding = "binary"
         case OneHot(levels=levels):
@@ -42,17 +42,10 @@ def summarize(name: str, plan: ColumnPlan) -> ColumnSummary:
     if isinstance(plan.rule, NumberRule):
         notes += _how_it_is_read(plan.rule)
     if plan.placeholders:
-        notes.append(", ".join(_spelled(value, plan) for value in plan.placeholders) + " taken as missing")
+        notes.append(", ".join(map(str, plan.placeholders)) + " taken as missing")
     return ColumnSummary(name, encoding, plan.n_inputs, "; ".join(notes + ["missing values flagged"] * plan.flagged))
 
 
 def _how_it_is_read(rule: NumberRule) -> list[str]:
     said = {"unit": rule.notation.symbol, "order": rule.notation.date_order}
     return [f"{what} {value}" for what, value in said.items() if value]
-
-
-def _spelled(value: Label, plan: ColumnPlan) -> str:
-    if not isinstance(value, float):
-        return str(value)
-    is_date = isinstance(plan.rule, NumberRule) and plan.rule.unit in ("dates", "zoned dates")
-    return str(np.datetime64(int(value // DAY), "D")) if is_date else f"{value:.12g}"

@@ -20,9 +20,10 @@ from fastperc.runtime.scikit import Interval, check_feature_names_in
 class TableEncoder(Encoder):
     """Turn the columns of a table into few float32 inputs of similar range, choosing an encoding for each.
 
-    Numbers and dates are scaled, by their logarithm if they have a heavy tail, and dates gain their cycles. Unordered
-    categories are one-hot, ordered ones a thermometer, and two values take one input. Missing values and placeholders
-    such as -999 are filled and flagged. Constant and identifier columns are dropped. `summary()` tells what happened.
+    Numbers and dates are scaled, by their logarithm if they have a heavy tail, with any wide gap shrunk so that an
+    outlier cannot squeeze the rest. Dates gain their cycles. Unordered categories are one-hot, ordered ones a
+    thermometer, and two values take one input. Missing values are filled and flagged. Constant and identifier columns
+    are dropped. `summary()` tells what happened.
 
     Parameters
     ----------

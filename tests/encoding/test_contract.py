@@ -14,9 +14,11 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
 from fastperc import LogScaler, TableEncoder, ThermometerEncoder, load, save
+from fastperc.encoding.curves import Curve, Pieces
+from fastperc.encoding.cycles import Wave
 from fastperc.encoding.min_max import MinMax
-from fastperc.encoding.notation import PLAIN, Notation
-from fastperc.encoding.rules import Binary, Binned, Continuous, OneHot, Ordered
+from fastperc.encoding.notation import Notation
+from fastperc.encoding.rules import Binary, Binned, OneHot, Ordered
 
 ENCODERS = [LogScaler, TableEncoder, ThermometerEncoder]
 X = np.array([[1.0, 30, -2], [2, 10, 0], [4, 20, 7], [8, 50, 3]])
@@ -148,6 +150,7 @@ def is_plain(value):
 
 def test_fitted_state_is_plain_values():
     frame = pd.DataFrame({"n": [1, None, 3], "i": [1, 2, 3], "size": pd.Categorical([5, 6, 7], ordered=True)})
+    frame["outlier"] = [1, 2, 999]
     table = TableEncoder({"i": "thermometer"}, n_bins=np.int64(2), max_categories=np.int64(3))
     table.fit(frame.assign(text=np.array(["a", "b", "c"]), mixed=[np.str_("a"), np.float32(2), "a"]))
     assert is_plain(table.plans_)
@@ -161,9 +164,12 @@ def test_fitted_state_is_plain_values():
     [
         (MinMax, (1, 0)),
         (MinMax, (0, 1, 0)),
-        (Continuous, (MinMax(0, 1), 2, "numbers")),
-        (Continuous, (MinMax(0, 1), 0, "numbers", PLAIN, [0.5, 9])),
-        (Continuous, (MinMax(0, 1), 0, "dates", PLAIN, None, ["moon"])),
+        (Curve, ("", [MinMax(0, 1)], 2)),
+        (Pieces, ([],)),
+        (Pieces, ([[1, 0, 0, 1]],)),
+        (Pieces, ([[0, 1, 0, np.nan]],)),
+        (Wave, ("moon", "sin")),
+        (Wave, ("day", "log")),
         (Notation, (";",)),
         (Binary, (["a", "b", "c"],)),
         (OneHot, (["a", "a"], False)),

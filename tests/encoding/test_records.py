@@ -24,7 +24,7 @@ QUANTITIES = {
     "tail": np.exp(ROWS / 5) * (ROWS % 2),
     "gaps": np.where(ROWS % 5, ROWS / 7, np.nan),
     "placeholder": np.where(ROWS % 9, ROWS / 7, -999),
-    "wild": np.where(ROWS % 8, ROWS / 7, 1e7 + ROWS),
+    "outliers": np.where(ROWS % 8, ROWS / 7, 1e7 + ROWS),
     "truth": ROWS % 2 == 0,
     "weight": [f"{row}.5 kg" for row in ROWS],
     "moment": MOMENTS,

@@ -3,7 +3,7 @@
 from typing import Any
 
 RULES = {"Scaled": "continuous", "OneHot": "onehot", "Ordered": "ordered", "Binned": "binned"}
-# What its rules did without saying so: they read text as it stood, and knew neither cycles nor wild values.
+# What its rules did without saying so: they read text as it stood, and knew neither cycles nor outliers.
 NOTATION = {"decimal": None, "date_order": None, "symbol": "", "last_year": 2049}
 IMPLIED: dict[str, dict[str, Any]] = {
     "continuous": NOTATION | {"extremes": None, "cycles": [], "flags_far": False},

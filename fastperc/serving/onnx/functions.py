@@ -7,10 +7,6 @@ import numpy as np
 from fastperc.serving.onnx.graph import Value
 
 
-def any(condition: Value) -> bool:
-    return True
-
-
 def isnan(value: Value) -> Value:
     return value.apply("IsNaN", dtype=bool)
 

@@ -64,7 +64,7 @@ def _inputs(plan: Plan, column: Value) -> list[Value]:
     if column.dtype.kind != "O":
         column = column.astype(np.float64)
     if isinstance(plan, LogPlan):
-        return [functions.where(functions.isnan(column), np.nan, plan.scale.share(column, functions))]
+        return [functions.where(functions.isnan(column), np.nan, plan.scale.apply(column, functions))]
     missing, rule, inputs = _is_missing(column, plan.placeholders), plan.rule, []
     if isinstance(rule, NumberRule):
         inputs = rule.inputs(functions.where(missing, np.nan, column), functions)
