@@ -19,7 +19,7 @@ Quantity = tuple[float, Unit]
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _TRUTH = {"false": 0.0, "true": 1.0}
-LARGEST = int(sys.float_info.max)
+LARGEST = sys.float_info.max
 EPOCH = datetime(1970, 1, 1)
 
 

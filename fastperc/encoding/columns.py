@@ -1,5 +1,6 @@
 """The two forms that every column takes once it is read, whichever library held it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from fastperc.encoding.cells import Label, Unit, changed_unit, has_infinity, numbers_among, to_label
-from fastperc.encoding.notation import PLAIN, Notation
-from fastperc.encoding.vocabulary import Vocabulary, fold_label, group_spellings
+from fastperc.encoding.notation import PLAIN, Notation, unreadable
+from fastperc.encoding.vocabulary import Vocabulary, fold_label
 
 
 @dataclass
@@ -92,24 +93,30 @@ class Labels:
         kept = Labels.merged(self.name, labels, self.codes)
         return replace(self, levels=kept.levels, codes=kept.codes)
 
+    @cached_property
+    def spellings(self) -> dict[Label, list[int]]:
+        """For each folded level, the positions of its spellings, the commonest first."""
+        groups: dict[Label, list[int]] = {}
+        for position in np.argsort(-self.counts, kind="stable").tolist():
+            groups.setdefault(fold_label(self.levels[position]), []).append(position)
+        return groups
+
     def with_one_spelling(self) -> "Labels":
         """Each category in its commonest spelling, and in an order that does not depend on which that is."""
-        groups = group_spellings(self.levels, self.counts)
-        in_order = sorted(groups, key=lambda folded: (isinstance(folded, str), folded))
-        index = {folded: code for code, folded in enumerate(in_order)}
-        new_codes = [index[fold_label(level)] for level in self.levels]
-        if new_codes == list(range(len(self.levels))):
-            return self
-        levels = [self.levels[groups[folded][0]] for folded in in_order]
-        return replace(self, levels=levels, codes=np.array([*new_codes, -1], np.int32)[self.codes])
+        groups = [self.spellings[key] for key in sorted(self.spellings, key=lambda key: (isinstance(key, str), key))]
+        new_codes = {position: code for code, group in enumerate(groups) for position in group}
+        codes = np.array([*map(new_codes.get, range(len(self.levels))), -1], np.int32)
+        return replace(self, levels=[self.levels[group[0]] for group in groups], codes=codes.take(self.codes))
 
     def as_numbers(self, notation: Notation = PLAIN) -> Numbers:
-        quantities = [notation.read(level, self.name) for level in self.levels]
-        units = {unit for _, unit in quantities}
-        if len(units) > 1:
-            raise ValueError(f"Column {self.name!r} mixes {' and '.join(sorted(units))}.")
-        values = np.array([*(value for value, _ in quantities), np.nan])
-        return Numbers(self.name, values[self.codes], units.pop() if units else "numbers").as_numbers(notation)
+        found = {level: quantity for level in self.levels if (quantity := notation.find(level, self.name))}
+        units = Counter(unit for _, unit in found.values())
+        unit = units.most_common(1)[0][0] if units else "numbers"
+        if strays := [level for level in self.levels if level not in found or found[level][1] != unit]:
+            expected = f"just one of {' and '.join(sorted(units))}" if len(units) > 1 else notation.expected
+            raise unreadable(self.name, strays, expected)
+        values = np.array([*(value for value, _ in found.values()), np.nan])
+        return Numbers(self.name, values[self.codes], unit).as_numbers(notation)
 
     def fit_numbers(self, notation: Notation = PLAIN) -> Numbers:
         """`as_numbers` at fit time, when the values settle what `notation` leaves open."""

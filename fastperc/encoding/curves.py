@@ -27,7 +27,7 @@ class Pieces:
         object.__setattr__(self, "_rows", [(0, *piece) for piece in self.pieces])
 
     def apply(self, values: Any, xp: Any = np) -> Any:
-        return xp.clip(mapped(values, self._rows, xp), -float(LARGEST), float(LARGEST))
+        return xp.clip(mapped(values, self._rows, xp), -LARGEST, LARGEST)
 
 
 Map = MinMax | Pieces | Wave

@@ -26,8 +26,10 @@ _THREE_FIELDS = re.compile(r"(\d\d?|\d{4})([-/.]) ?(\d\d?)\2 ?(\d\d?|\d{4})\.?")
 _YEAR_AND_MONTH = re.compile(r"[12]\d{3}[-/]\d\d?|\d\d?[-/][12]\d{3}")
 _QUARTER = re.compile(r"(?P<year>\d{4})[- ]?Q(?P<quarter>[1-4])|Q(?P<first>[1-4])[- /]?(?P<last>\d{4})", re.IGNORECASE)
 _CLOCK = re.compile(
-    r"(?:^|,? (?:at )?|(?<=\d)T)(\d\d?(?::\d\d(?::\d\d(?:[.,]\d+)?)?|(?= ?[ap]\.?m\b))(?: ?[ap]\.?m\.?)?)"
-    r" ?(Z|UTC|GMT|(?:UTC|GMT)?([-+]\d\d?:?(?:\d\d)?))?$",
+    r"(?:^|,? (?:at |- )?|(?<=\d)T|(?<=\d{4}):)"
+    r"(\d\d?(?::\d\d(?::\d\d(?:[.,]\d+)?)?|(?= ?[ap]\.?m\b))(?: ?[ap]\.?m\.?)?)"
+    # Only the offset goes to dateutil, which would turn its sign after "GMT". A zone's name may follow it.
+    r"(?: ?(?:(?:UTC|GMT)?([-+]\d\d?:?(?:\d\d)?)(?: \(.*\)| [A-Z]{3,5}$)?|(Z|UTC|GMT)))?(?=$|,? )",
     re.IGNORECASE,
 )
 _HOURS = re.compile(r"(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
@@ -46,18 +48,22 @@ def read_date(text: str, order: DateOrder, last_year: int = LAST_YEAR) -> Quanti
     if clock is None:
         day = _read_day(text, order, last_year)
         return from_moment(day) if day else None
-    time = _parse(f"{clock[1]} {clock[3] or clock[2] or ''}".upper())
+    time = _parse(f"{clock[1]} {clock[2] or clock[3] or ''}".upper())
     if time is None:
         return None
-    if not clock.start():
+    if not (rest := _around(clock)):
         return None if time.tzinfo else (to_seconds(time - _NO_YEAR), "durations")
-    day = _read_day(text[: clock.start()], order, last_year)
+    day = _read_day(rest, order, last_year)
     return from_moment(datetime.combine(day, time.timetz())) if day else None
 
 
 def days_in(texts: Collection[str]) -> set[str]:
     """The texts without their times."""
-    return {text[: clock.start()] if (clock := _CLOCK.search(text)) else text for text in texts} - {""}
+    return {_around(clock) if (clock := _CLOCK.search(text)) else text for text in texts} - {""}
+
+
+def _around(clock: re.Match[str]) -> str:
+    return (clock.string[: clock.start()] + clock.string[clock.end() :]).lstrip(", ")
 
 
 def possible_orders(days: Collection[str]) -> list[DateOrder]:
@@ -93,17 +99,24 @@ def _read_day(text: str, order: DateOrder, last_year: int) -> datetime | None:
             return None
     elif quarter := _QUARTER.fullmatch(text):
         day = _parse(f"{quarter['year'] or quarter['last']}-{3 * int(quarter['quarter'] or quarter['first']) - 2}")
-    elif _YEAR_AND_MONTH.fullmatch(text) or (len(text) < 50 and _NAMES_A_MONTH.search(text)):
+    elif _YEAR_AND_MONTH.fullmatch(text) or _names_one_day(text):
         day = _parse(text, yearfirst=order == "YMD")
     else:
         return None
-    if day is None or day.year == _NO_YEAR.year:
+    if day is None or day.year == _NO_YEAR.year or day.time() != _NO_YEAR.time():
         return None
     if _FULL_YEAR.search(text):
         return day
     # dateutil's century moves with today's date. In "Jan-32" it takes 32 for a year, but in "Jan-20" 20 for a day.
     is_whole = len(re.findall(r"\d+", text)) > 1
     return day + relativedelta(year=last_year - (last_year - day.year) % 100) if is_whole else None
+
+
+def _names_one_day(text: str) -> bool:
+    """A month's name and at most two numbers. A dash that does not join all three makes a range, as in "May 15-17"."""
+    n_numbers = len(re.findall(r"\d+", text))
+    is_range = n_numbers > 2 or (n_numbers == 2 and text.count("-") == 1)
+    return len(text) < 50 and not is_range and bool(_NAMES_A_MONTH.search(text))
 
 
 @lru_cache(1 << 17)

@@ -1,84 +1,81 @@
 """Telling from its name and its values what a column is."""
 
 import re
+from collections import Counter
 
 import numpy as np
 
-from fastperc.encoding.amounts import Amount, read_amount
+from fastperc.encoding.amounts import read_amount
 from fastperc.encoding.cells import Label, are_long_codes, to_quantity
 from fastperc.encoding.columns import Column, Labels, Numbers
-from fastperc.encoding.dates import MONTH
-from fastperc.encoding.notation import is_date, override_for
+from fastperc.encoding.notation import is_date, override_for, unreadable
 
 # Up to this many distinct values are believable as categories, whatever they look like.
 FEW_LEVELS = 10
 _IDENTIFIER_SHARE = 0.9
-
 _IDENTIFIER_NAME = re.compile(r"(.* )?(id|uuid|guid)|id .*|index|key|row( ?(nr|num|number))?|unnamed 0|")
-_PADDED_CODE = re.compile(r"0\d+")
-_FORMATTED_NUMBER = re.compile(r"[-+(]?[$€£¥]?\s?[-+.,]?\d[\d.,'\s]*[%$€£¥)]?")
-_FORMATTED_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}([ T].*)?")
-# Dates that cannot be read: without a year, in another language, by the week, or in a zone such as "EST".
-_VAGUE_DATE = re.compile(
-    rf"\d\d?[-. ]+{MONTH}|{MONTH}[-.' ]+\d\d?|(\d\d?[-. ]+)?[^\W\d]{{3,9}}[-. ]+(19|20)\d\d|\d{{4}}-?W\d\d|"
-    rf".{{0,14}}{MONTH}.{{0,15}}\d:\d\d.{{0,20}}",
-    re.IGNORECASE,
-)
-_PLACEHOLDER = re.compile(
-    r"#?n/?a|<na>|nan|nat|null|none|missing|unknown|-?inf(inity)?|[-?.]+|#[\w/]+[!?]", re.IGNORECASE
-)
 
 
 def interpret(column: Column) -> Column:
-    """Text that spells numbers or dates becomes those; text that nearly does is refused; the rest stays as it is."""
+    """Text becomes numbers in one unit, or dates, if all of it spells them. With a few slips among many it is refused.
+
+    Any other text stays as it is.
+    """
     if isinstance(column, Numbers):
         return column.as_numbers()
     levels = column.levels
-    if column.categorical or _is_padded_code(column) or _is_long_code(column):
-        return column
     # A sample spares a column of names or free text the search through all of them.
-    if len(levels) > 1000 and len(_words_among(sample := levels[:: len(levels) // 200])) > 0.75 * len(sample):
+    sample = levels[:: 1 + len(levels) // 200]
+    if column.categorical or len(strays := _strays(sample)) > len(sample) / 2 or _are_codes(levels):
         return column
-    words = _words_among(levels)
-    if not words:
-        try:
-            return column.fit_numbers()
-        except ValueError as error:
-            raise ValueError(f"{error} For categories: {override_for(column.name, 'onehot')}.") from None
-    n_numeric = len(levels) - len(words)
-    is_mostly_numeric = n_numeric > len(words) and (n_numeric > FEW_LEVELS or is_identifier(column))
-    if is_mostly_numeric or (n_numeric and all(map(_PLACEHOLDER.fullmatch, words))):
-        raise ValueError(
-            f"Column {column.name!r} seems to hold numbers or dates as text, but {words[:3]} cannot be read as such. "
-            f"Correct them, or say that they are missing values, {override_for(column.name, {'missing': words[:3]})}, "
-            f"or that these are categories, {override_for(column.name, 'onehot')}."
-        )
-    return column
+    strays = strays if len(sample) == len(levels) else _strays(levels)
+    if not strays:
+        return column.fit_numbers()
+    # Slips are few: 3 among 10 values, or 100 among 10,000. Codes of which some have letters are not.
+    if len(levels) - len(strays) < max(FEW_LEVELS, len(strays) ** 2):
+        return column
+    raise ValueError(
+        f"{unreadable(column.name, strays, 'numbers in one unit, or dates')} "
+        f"If the column holds categories: {override_for(column.name, 'onehot')}."
+    )
 
 
-def _words_among(levels: list[Label]) -> list[str]:
-    """The levels that do not look like numbers or dates."""
-    texts = [str(level) for level in levels if to_quantity(level) is None]
-    amounts = {text: amount for text in texts if (amount := read_amount(text))}
-    if _are_measures(list(amounts.values()), n_plain=len(levels) - len(texts)):
-        texts = [text for text in texts if text not in amounts]
-    words = [
-        text
-        for text in texts
-        if not (_FORMATTED_NUMBER.fullmatch(text) or _FORMATTED_DATE.fullmatch(text) or is_date(text))
+def _strays(levels: list[Label]) -> list[Label]:
+    """The levels that are not of the commonest kind of number or date. Zero is the same in any unit."""
+    kinds = list(map(_kind, levels))
+    counts = Counter(kind for kind in kinds if kind is not None)
+    usual = max(counts, key=counts.__getitem__, default="")
+    return [
+        level
+        for level, kind in zip(levels, kinds, strict=True)
+        if kind != usual and to_quantity(level) != (0, "numbers")
     ]
-    vague = set(filter(_VAGUE_DATE.fullmatch, words))
-    return [word for word in words if word not in vague] if len(vague) > FEW_LEVELS else words
 
 
-def _are_measures(amounts: list[Amount], n_plain: int) -> bool:
-    """Unlike codes that start with a number: 4WD, the seat 12A, or a choice among "1 day" and "1 week"."""
-    if any(not amount.is_whole or not amount.symbol.isalpha() for amount in amounts):
+def _kind(level: Label) -> str | None:
+    """The symbol of a number's unit, which may be empty, or "dates" for a date or a time."""
+    if quantity := to_quantity(level):
+        return "" if quantity[1] == "numbers" else "dates"
+    if amount := read_amount(str(level)):
+        return amount.symbol
+    return "dates" if is_date(str(level)) else None
+
+
+def _are_codes(levels: list[Label]) -> bool:
+    """Whole numbers that count nothing: padded like postcodes, a few like 4G and 5G, or too long for a float."""
+    amounts = []
+    for level in levels:
+        if amount := read_amount(str(level)):
+            if not amount.is_whole:
+                return False
+            amounts.append((str(level), amount))
+    if len(amounts) > len(levels) / 2 and any(re.match(r"0\d", text) for text, _ in amounts):
         return True
-    symbols, is_many = {amount.symbol for amount in amounts}, len(amounts) > FEW_LEVELS
-    if len(symbols) == 1 and not n_plain:
-        return is_many or amounts[0].is_spaced
-    return is_many and len(symbols) <= FEW_LEVELS and any(amount.is_spaced or amount.symbol[1:] for amount in amounts)
+    if len(amounts) < len(levels):
+        return False
+    if all(text.removeprefix("-").isdecimal() for text, _ in amounts):
+        return are_long_codes(min(map(int, levels)), max(map(int, levels)))
+    return len(levels) <= FEW_LEVELS and all(amount.symbol.isalpha() and not amount.is_spaced for _, amount in amounts)
 
 
 def check_separator(names: list[str]) -> None:
@@ -100,19 +97,6 @@ def is_identifier(column: Column) -> bool:
     else:
         return False
     return n_distinct >= max(FEW_LEVELS, _IDENTIFIER_SHARE * np.count_nonzero(~column.missing()))
-
-
-def _is_padded_code(labels: Labels) -> bool:
-    """Digits alone, some with a leading zero, as in postcodes."""
-    return all(isinstance(level, str) and level.isdigit() for level in labels.levels) and any(
-        _PADDED_CODE.fullmatch(str(level)) for level in labels.levels
-    )
-
-
-def _is_long_code(labels: Labels) -> bool:
-    if not all(isinstance(level, int) or (isinstance(level, str) and level.isdecimal()) for level in labels.levels):
-        return False
-    return are_long_codes(min(map(int, labels.levels)), max(map(int, labels.levels)))
 
 
 def _name_parts(name: str) -> str:

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-_LARGEST = float(np.finfo(np.float64).max)
+from fastperc.encoding.cells import LARGEST
+
 # A low quantile instead of the least magnitude, so that one value near zero cannot claim most of the range.
 _KNEE_QUANTILE = 0.05
 
@@ -54,4 +55,4 @@ def _knee(values: np.ndarray) -> float:
 
 def _signed_log(values: Any, xp: Any) -> Any:
     """The identity on [-1, 1], continued smoothly as 1 + log|x| with the sign of x. Finite even at infinity."""
-    return xp.clip(values, -1, 1) * (1 + xp.log(xp.clip(abs(values), 1, _LARGEST)))
+    return xp.clip(values, -1, 1) * (1 + xp.log(xp.clip(abs(values), 1, LARGEST)))

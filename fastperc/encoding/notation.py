@@ -1,5 +1,6 @@
 """How a column spells its numbers or dates as text. It is settled at fit time, so no cell depends on its neighbours."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -39,9 +40,9 @@ class Notation:
                 f"Column {column!r} holds numbers as text in several units, as in {list(symbols.values())[:4]}. "
                 "Convert them to one."
             )
-        # A comma is never taken for the decimal mark unasked: "1,5" may as well be a list.
-        shows_a_point = any(list(amount.values) == ["."] for amount in amounts.values())
-        return replace(self, decimal=self.decimal or ("." if shows_a_point else None), symbol=next(iter(symbols), ""))
+        marks = Counter(mark for amount in amounts.values() if len(amount.values) == 1 for mark in amount.values)
+        decimal = self.decimal or max(marks, key=marks.__getitem__, default=None)
+        return replace(self, decimal=decimal, symbol=next(iter(symbols), ""))
 
     def _settled_by_dates(self, texts: list[str], column: str) -> "Notation":
         days = days_in(texts)
@@ -53,19 +54,25 @@ class Notation:
 
     def read(self, label: Label, column: str) -> Quantity:
         """What a cell is or spells."""
+        if (quantity := self.find(label, column)) is None:
+            raise unreadable(column, [label], self.expected)
+        return quantity
+
+    @property
+    def expected(self) -> str:
+        if self.date_order:
+            return f"dates in the order {self.date_order}"
+        return f"numbers with the decimal mark {self.decimal!r}" if self.decimal else "numbers or dates"
+
+    def find(self, label: Label, column: str) -> Quantity | None:
+        """As `read`, or None if it spells nothing."""
         quantity = to_quantity(label)
         groups_by_points = self.decimal == "," and isinstance(label, str) and "." in label
         if quantity and not (groups_by_points and quantity[1] == "numbers"):
             return quantity
         text = str(label)
-        if amount := read_amount(text):
-            return self._read_amount(amount, text, column), "numbers"
-        if quantity := self._read_date(text, column):
-            return quantity
-        in_order = f" in the order {self.date_order}" if self.date_order else ""
-        raise ValueError(
-            f"Column {column!r} must hold numbers or dates{in_order}, but as text it holds {text!r}. Correct that, or "
-            f"if it stands for a missing value say so: {override_for(column, {'missing': [text]})}."
+        return (
+            self._read_amount(amount, text, column) if (amount := read_amount(text)) else self._read_date(text, column)
         )
 
     def _read_date(self, text: str, column: str) -> Quantity | None:
@@ -76,29 +83,37 @@ class Notation:
             raise _unknown_order(column, text, ["DMY", "MDY"])
         return day_first or month_first
 
-    def _read_amount(self, amount: Amount, text: str, column: str) -> float:
+    def _read_amount(self, amount: Amount, text: str, column: str) -> Quantity | None:
         if amount.symbol not in ("", self.symbol):
             before = f"its unit was {self.symbol!r}" if self.symbol else "it had no unit"
             raise ValueError(f"Column {column!r} holds {text!r}, but at fit time {before}.")
-        value = amount.values.get(self.decimal or ".")
-        if value is None or (self.decimal is None and amount.values.get(",", value) != value):
+        if self.decimal is None and len(set(amount.values.values())) > 1:
             choices = " or ".join(override_for(column, {"decimal": mark}) for mark in amount.values)
-            now = f"has another decimal mark than {self.decimal!r}" if self.decimal else "needs a guess"
             raise ValueError(
-                f"Column {column!r} holds numbers as text, and {text!r} {now}. Give the column's mark: {choices}."
+                f"Column {column!r} holds numbers as text, and {text!r} needs a guess. Give its mark: {choices}."
             )
-        return value
+        value = amount.values.get(self.decimal or next(iter(amount.values)))
+        return None if value is None else (value, "numbers")
 
 
 PLAIN = Notation()
 
 
 def is_date(text: str) -> bool:
-    return len(text) < 70 and any(map(str.isdigit, text)) and any(read_date(text, order) for order in DATE_ORDERS)
+    return len(text) < 100 and any(map(str.isdigit, text)) and any(read_date(text, order) for order in DATE_ORDERS)
 
 
 def override_for(column: str, override: Any) -> str:
     return f"TableEncoder({{{column!r}: {override!r}}})"
+
+
+def unreadable(column: str, strays: list[Label], expected: str) -> ValueError:
+    """It offers an override only if that is short enough to list them all."""
+    listed = f", or have them count as missing: {override_for(column, {'missing': strays})}" * (len(strays) <= 100)
+    more = f" and {len(strays) - 3} more" * (len(strays) > 3)
+    return ValueError(
+        f"Column {column!r} should hold {expected}, but as text it holds {strays[:3]}{more}. Correct them{listed}."
+    )
 
 
 def _unknown_order(column: str, text: str, orders: list[DateOrder]) -> ValueError:

@@ -74,7 +74,7 @@ class Planner:
             return _ordered(column, order, room, override.case_sensitive)
         case_sensitive = override.case_sensitive
         if case_sensitive is None:
-            case_sensitive = case_has_meaning(column.levels, column.counts)
+            case_sensitive = case_has_meaning(column.levels, column.counts, column.spellings)
         column = column if case_sensitive else column.with_one_spelling()
         return _one_hot(column, 1 if encoding else self._min_count(column), room, ignore_case=not case_sensitive)
 

@@ -25,9 +25,13 @@ class Table:
     names: list[str]
     sources: Sequence[nw.Series | np.ndarray]
     n_rows: int
+    kept: dict[int, Column] | None = None  # a dict here keeps each column once it is read
 
     def column(self, position: int) -> Column:
-        return read_column(self.names[position], self.sources[position])
+        kept = {} if self.kept is None else self.kept
+        if position not in kept:
+            kept[position] = read_column(self.names[position], self.sources[position])
+        return kept[position]
 
     def by_position(self, choices: Mapping | None, parameter: str) -> dict[int, Any]:
         """A parameter that is keyed by column name or position, keyed by position alone."""

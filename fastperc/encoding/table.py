@@ -1,15 +1,18 @@
 """A whole table, as it comes, into the inputs of a network."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Literal, Self
 
+import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastperc.encoding.base import Encoder
 from fastperc.encoding.files import plan_from_file, plan_to_file
 from fastperc.encoding.planning import Planner
+from fastperc.encoding.reading import Table
 from fastperc.encoding.summary import Summary, summarize
 from fastperc.runtime.fitting import all_or_nothing
 from fastperc.runtime.parameters import COUNT, one_of
@@ -84,13 +87,22 @@ class TableEncoder(Encoder):
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose and fit an encoding for each column of X. `y` is ignored."""
-        table = self._open(X)
+        self._fit(self._open(X))
+        return self
+
+    @all_or_nothing
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """`fit` and then `transform`, reading each column once."""
+        table = replace(self._open(X), kept={})
+        self._fit(table)
+        return self._encode(table, X)
+
+    def _fit(self, table: Table) -> None:
         planner = Planner(self.min_frequency, self.max_categories, self.n_bins)
         self.plans_ = planner.plan_table(table, table.by_position(self.overrides, "overrides"), self.max_inputs)
         if not any(plan.n_inputs for plan in self.plans_):
             raise ValueError(f"No column of X gives an input (n_samples={table.n_rows}):\n{self.summary()}")
         self._keep(self.plans_)
-        return self
 
     def summary(self) -> Summary:
         """For each column: its name, its encoding, how many inputs it costs, and a note."""

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -63,17 +62,8 @@ def fold_label(label: Label) -> Label:
     return fold(label) if isinstance(label, str) else label
 
 
-def group_spellings(levels: Sequence[Label], counts: np.ndarray) -> dict[Label, list[int]]:
-    """For each folded level, the positions of its spellings, the commonest first."""
-    groups = defaultdict(list)
-    for position in np.argsort(-counts, kind="stable").tolist():
-        groups[fold_label(levels[position])].append(position)
-    return groups
-
-
-def case_has_meaning(levels: Sequence[Label], counts: np.ndarray) -> bool:
+def case_has_meaning(levels: Sequence[Label], counts: np.ndarray, groups: dict[Label, list[int]]) -> bool:
     """Whether codes that differ in case alone are both in regular use, such as a and A, mW and MW, or Aa and AA."""
-    groups = group_spellings(levels, counts)
     if any(answers <= groups.keys() and len(groups) <= 3 for answers in _ANSWERS):
         return False
     for folded, positions in groups.items():

@@ -137,14 +137,12 @@ def test_both_csv_readers_agree_on_empty_cells():
 @pytest.mark.parametrize(
     ("cells", "cause"),
     [
-        (["1,5", "2,5", "3"], "as text.*1,5"),
-        (["1.5", "n/a", "3"], "as text.*n/a"),
-        ([1.5, "?", 3], "as text"),
+        ([*range(12), "?"], "as text"),
         ([*map(str, range(200)), "see note"], "as text.*see note"),
         (["$1,200", "$15"], "as text"),
         (["01/02/2020", "03/04/2020"], "as text"),
-        ([DATES[0], ZONED[1]], "mixes dates and zoned dates"),
-        ([DATES[0], 3], "mixes dates and numbers"),
+        ([DATES[0], ZONED[1]], "one of dates and zoned dates"),
+        ([*pd.date_range("2020", periods=12), 3], r"or dates.*\[3\]"),
         ([DURATIONS[0], 3], "mixes durations"),
         ([[1], [2]], "list"),
         ([1j, 2j], "complex"),

@@ -209,5 +209,5 @@ def test_overrides_and_the_budget_rule_the_cycles(settings, n_inputs):
 @each_with_outliers
 def test_shrunk_gaps_are_served_as_they_predict(values, outliers, count):
     frame = pd.DataFrame({"x": spoiled(values, outliers, count)})
-    model = make_pipeline(TableEncoder(), LeastSquaresClassifier()).fit(frame, values > values[7])
+    model = make_pipeline(TableEncoder(), LeastSquaresClassifier()).fit(frame, np.arange(N) % 2)
     assert_all_agree(model, frame.iloc[np.r_[:9, -9:0]])

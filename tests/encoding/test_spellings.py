@@ -18,6 +18,7 @@ MOMENTS = [datetime(2019, 1, 5, 13) + timedelta(days=17 * n, minutes=97 * n) for
 DAYS = [moment.replace(hour=0, minute=0) for moment in MOMENTS]
 MONTHS = [datetime(1949 + n // 12, 1 + n % 12, 1) for n in range(60)]
 BIRTHDAYS = [datetime(1931 + n, 1 + n % 12, 1 + n % 28) for n in range(75)]
+WITH_ZONES = ["1990-01-25T08:00:00Z", "1991-03-02T10:00:00+01:00", "1992-07-09 00:00:00-05:00"]
 NUMBERS = [12.5, -3.25, 1200.0, 20.0, 1234567.75]
 
 
@@ -40,7 +41,7 @@ def assert_same(clean, spelled, override=None):
         *((DAYS, s) for s in ("%d %b %Y", "%b %d %Y", "%d-%b-%y", "%A, %B %d, %Y", "%d%b%Y", "%Y/%m/%d", "%Y.%m.%d")),
         *((DAYS, s) for s in ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%y", "%m/%d/%y")),
         *((MOMENTS, s) for s in ("%Y/%m/%d %H:%M", "%d/%m/%Y %H:%M:%S.%f", "%m/%d/%y %I:%M %p", "%a %b %d %X %Y")),
-        (MOMENTS, "%B %d, %Y at %I:%M%p"),
+        *((MOMENTS, s) for s in ("%B %d, %Y at %I:%M%p", "%b %d, %Y - %H:%M", "%H:%M, %d %B %Y", "%d%b%Y:%X")),
         *((MONTHS, s) for s in ("%Y-%m", "%m/%Y", "%b %Y", "%Y-%B")),
         *((BIRTHDAYS, s) for s in ("%d-%b-%y", "%d/%m/%y")),
         *(([m.replace(tzinfo=UTC) for m in MOMENTS], s) for s in ("%a, %d %b %Y %X GMT", "%d/%m/%Y %X %z")),
@@ -77,12 +78,22 @@ def test_the_order_of_day_and_month_is_fixed_at_fit_time(table):
         (["01/02/2020", "03/04/2020", "02/09/2020"], {"date_order": "DMY"}, ["2020-02-01", "2020-04-03", "2020-09-02"]),
         (["01/02/2020", "03/04/2020", "02/09/2020"], {"date_order": "MDY"}, ["2020-01-02", "2020-03-04", "2020-02-09"]),
         (["21-01-05", "21-03-17", "21-02-25"], {"date_order": "YMD"}, ["2021-01-05", "2021-03-17", "2021-02-25"]),
-        (["1,5", "2,25", "7"], {"decimal": ","}, [1.5, 2.25, 7.0]),
-        (["1.234,5 €", "2.000 €", "7 €"], {"decimal": ","}, [1234.5, 2000.0, 7.0]),
         (["$1,200", "$15", "$70"], {"decimal": "."}, [1200, 15, 70]),
         (["€1.200", "€15", "€70"], {"decimal": ","}, [1200, 15, 70]),
-        (["1.5", "n/a", "3", "4"], {"missing": ["n/a"]}, [1.5, None, 3.0, 4.0]),
-        (["1.5 kg", "#DIV/0!", "3 kg", "4 kg"], {"missing": ["#DIV/0!"]}, [1.5, None, 3.0, 4.0]),
+        ([*map(str, range(12)), "n/a", "l2"], {"missing": ["l2", "n/a"]}, [*range(12), None, None]),
+        ([*map("{} kg".format, range(30)), *"abcde"], {"missing": list("abcde")}, [*range(30), *[None] * 5]),
+        ([*map("{},5".format, range(12)), "33.5"], {"missing": ["33.5"]}, [*(n + 0.5 for n in range(12)), None]),
+        ([*(f"{day:%d %b %Y}" for day in DAYS), "to be agreed"], {"missing": ["to be agreed"]}, [*DAYS, None]),
+        (
+            [*(f"{day:%d/%m/%Y}" for day in DAYS), "01/25/2020", "02/26/2020"],
+            {"missing": ["01/25/2020", "02/26/2020"]},
+            [*DAYS, None, None],
+        ),
+        (
+            [*(f"{day:%m/%d/%Y}" for day in DAYS), *WITH_ZONES],
+            {"missing": WITH_ZONES},
+            [*DAYS, None, None, None],
+        ),
     ],
 )
 def test_the_error_names_the_override_that_settles_it(table, cells, override, clean):
@@ -95,23 +106,84 @@ def test_the_error_names_the_override_that_settles_it(table, cells, override, cl
     "cells",
     [
         ["25/01/2020", "01/25/2020"],
-        ["25/01/2020", "31/02/2020"],
-        [f"{moment:%d %b %Y %H:%M} EST" for moment in MOMENTS],
-        [f"{day:%b-%y}" for day in MONTHS],
-        [f"{day:%d} janv. {day:%Y}" for day in DAYS],
-        [*(f"{day:%d %b %Y}" for day in DAYS), "to be agreed"],
+        [*(f"{day:%d/%m/%Y}" for day in DAYS), "31/02/2020"],
+        [*(f"{day:%d/%m/%Y}" for day in DAYS), "01022020"],
         [*map(str, range(10)), "about 12"],
-        ["12.5 kg", "30 lb"],
-        ["$20", "€20"],
-        ["12.5 kg", "13"],
-        ["1.5 mW", "2 MW"],
-        [f"{n} {unit}" for n in range(30) for unit in ("kg", "lb")],
+        [*map("{} kg".format, range(30)), "30 lb"],
+        [*map("${}".format, range(30)), "€20"],
+        [*map("{}.5 kg".format, range(30)), "13"],
+        [*map("{}.5 mW".format, range(30)), "2 MW"],
     ],
     ids=lambda cells: cells[-1],
 )
-def test_what_cannot_be_read_is_refused_and_not_dropped(table, cells):
+def test_a_slip_among_numbers_or_dates_is_refused_and_not_dropped(table, cells):
     with pytest.raises(ValueError, match=r"Column 'x'.*TableEncoder\("):
         TableEncoder().fit(table(cells))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"{100 + n}-{n % 97:02}-{6004 + 7 * n}" for n in range(300)],
+        [f"{1000 + 13 * n}-{n % 100:02}-{n % 89:02}" for n in range(300)],
+        [f"{n % 100:02}/{n % 97:02}/{n % 89:02}" for n in range(300)],
+        [f"(555) {100 + n}-{6004 + n}" for n in range(300)],
+        [f"{n % 256}.{n % 100}.{n % 7}.{n % 251}" for n in range(300)],
+        [f"{n % 7}.{n % 11}.{n % 5}" for n in range(300)],
+        [f"{'PC ' * (n % 3 == 0)}{17000 + n}" for n in range(300)],
+        [f"{n:02} {side}" for n in range(1, 16) for side in ("NORTH", "EAST")],
+        [f"{'C' * (n % 9 == 0)}{536000 + n}" for n in range(900)],
+        [f"{n:02} NORTH" for n in range(1, 16)],
+        [f"{n} {side}" for n in range(1, 16) for side in ("NORTH", "EAST", "N/E")],
+        [f"{n / 10} {engine}" for n in range(10, 25) for engine in ("TDI", "GTI")],
+        [*(f"{7 * n:05}" for n in range(30)), "abroad"],
+        [f"{moment:%d %b %Y %H:%M} EST" for moment in MOMENTS],
+        [f"{day:%d} janv. {day:%Y}" for day in MONTHS[::12]],
+        [f"{day:%b-%y}" for day in MONTHS],
+        *(
+            [spelling.format(day, day + 2) for day in range(1, 27)]
+            for spelling in ("May {} - {} 2020", "May {}-{}, 2020", "{}-{} May 2020", "May {}-{}", "{} to {} May 2020")
+        ),
+    ],
+    ids=lambda cells: cells[-1],
+)
+def test_other_text_is_an_identifier_or_categories(table, cells):
+    once = TableEncoder().fit({"x": cells, "y": range(len(cells))}).summary()[0]
+    assert once.note == ("identifier" if len(cells) >= 10 else f"{len(cells)} categories")
+    assert TableEncoder().fit(table(cells * 20)).summary()[0].note.startswith(f"{len(cells)} categories")
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%a %b %d %Y %X GMT{sign}{hours:02}00 (CET)",
+        "%a %b %d %Y %X GMT{sign}{hours:02}00 (Central European Standard Time)",
+        "%a %b %d %X GMT{sign}{hours:02}:00 %Y",
+        "%a %b %d %X UTC{sign}{hours} %Y",
+        "%a %b %d %X {sign}{hours:02}00 %Y",
+        "%d/%b/%Y:%X {sign}{hours:02}00",
+        "%Y-%m-%d %X {sign}{hours:02}00 CET",
+    ],
+)
+@pytest.mark.parametrize("offset", [1, -5])
+def test_an_offset_counts_east_wherever_it_stands(table, spelling, offset):
+    spelling = spelling.format(sign="+" if offset > 0 else "-", hours=abs(offset))
+    local = ((moment + timedelta(hours=offset)).strftime(spelling) for moment in MOMENTS)
+    assert_same(table(moment.replace(tzinfo=UTC) for moment in MOMENTS), table(local))
+
+
+@pytest.mark.parametrize(
+    ("cells", "clean"),
+    [
+        (["1039,16", "87,5", "7"], [1039.16, 87.5, 7.0]),
+        (["1,200", "0,125", "-3"], [1.2, 0.125, -3.0]),
+        (["1.234,5 €", "2.000 €", "7 €"], [1234.5, 2000.0, 7.0]),
+        (["1 234,5", "1.500", "7"], [1234.5, 1500.0, 7.0]),
+        (["1.200.000", "1.500", "7"], [1200000, 1500, 7]),
+    ],
+)
+def test_a_comma_is_the_decimal_mark_where_no_other_fits(table, cells, clean):
+    assert_same(table(clean), table(cells))
 
 
 @pytest.mark.parametrize(
@@ -134,6 +206,14 @@ def test_amounts_are_numbers(table, spell):
         assert_array_equal(make().fit_transform(spelled), make().fit_transform(clean))
 
 
+def test_a_few_zones_among_thousands_of_dates(table):
+    days = pd.date_range("1960-01-01", periods=23_000)
+    spelled, override = table([*days.strftime("%m/%d/%Y"), *WITH_ZONES]), {"missing": WITH_ZONES}
+    with pytest.raises(ValueError, match=re.escape(f"TableEncoder({ {'x': override} }).") + "$"):
+        TableEncoder().fit(spelled)
+    assert_same(table([*days.to_pydatetime(), None, None, None]), spelled, override)
+
+
 def test_a_file_read_with_the_wrong_separator_is_named():
     with pytest.raises(ValueError, match="separator ';'"):
         TableEncoder().fit(pd.read_csv(io.StringIO("a;b;c\n1;2;3,5\n4;5;6,25\n")))
@@ -150,6 +230,10 @@ def test_another_unit_later_is_named(table):
         ["1st", "2nd", "3rd"],
         ["2", "4", "5more"],
         ["3G", "4G", "5G", "unknown"],
+        ["4G", "5G", "3G"],
+        ["1", "2", "3", "n/a"],
+        ["true", "false", "unknown"],
+        ["$20", "€20", "£20"],
         ["1 day", "1 week", "1 month"],
         ["May", "June", "March"],
         ["5-Sep", "10-Mar", "15-19"],
