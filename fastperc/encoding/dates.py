@@ -26,8 +26,8 @@ _THREE_FIELDS = re.compile(r"(\d\d?|\d{4})([-/.]) ?(\d\d?)\2 ?(\d\d?|\d{4})\.?")
 _YEAR_AND_MONTH = re.compile(r"[12]\d{3}[-/]\d\d?|\d\d?[-/][12]\d{3}")
 _QUARTER = re.compile(r"(?P<year>\d{4})[- ]?Q(?P<quarter>[1-4])|Q(?P<first>[1-4])[- /]?(?P<last>\d{4})", re.IGNORECASE)
 _CLOCK = re.compile(
-    r"(?:^|,? (?:at |- )?|(?<=\d)T|(?<=\d{4}):)"
-    r"(\d\d?(?::\d\d(?::\d\d(?:[.,]\d+)?)?|(?= ?[ap]\.?m\b))(?: ?[ap]\.?m\.?)?)"
+    r"(?:^|,? (?:at |- )?|(?<=\d)[-T]|(?<=\d{4}):)"
+    r"(\d\d?(?:[:h]\d\d(?::\d\d(?:[.,]\d+)?)?|(?= ?[ap]\.?m\b))(?: ?[ap]\.?m\.?)?)"
     # Only the offset goes to dateutil, which would turn its sign after "GMT". A zone's name may follow it.
     r"(?: ?(?:(?:UTC|GMT)?([-+]\d\d?:?(?:\d\d)?)(?: \(.*\)| [A-Z]{3,5}$)?|(Z|UTC|GMT)))?(?=$|,? )",
     re.IGNORECASE,
@@ -48,7 +48,7 @@ def read_date(text: str, order: DateOrder, last_year: int = LAST_YEAR) -> Quanti
     if clock is None:
         day = _read_day(text, order, last_year)
         return from_moment(day) if day else None
-    time = _parse(f"{clock[1]} {clock[2] or clock[3] or ''}".upper())
+    time = _parse(f"{clock[1]} {clock[2] or clock[3] or ''}".upper().replace("H", ":"))
     if time is None:
         return None
     if not (rest := _around(clock)):
@@ -113,9 +113,8 @@ def _read_day(text: str, order: DateOrder, last_year: int) -> datetime | None:
 
 
 def _names_one_day(text: str) -> bool:
-    """A month's name and at most two numbers. A dash that does not join all three makes a range, as in "May 15-17"."""
-    n_numbers = len(re.findall(r"\d+", text))
-    is_range = n_numbers > 2 or (n_numbers == 2 and text.count("-") == 1)
+    """A month's name and at most two numbers. A lone dash between those makes a range, as in "May 15-17"."""
+    is_range = len(re.findall(r"\d+", text)) > 2 or re.fullmatch(r"[^-]*\d(st|nd|rd|th)? ?- ?\d[^-]*", text)
     return len(text) < 50 and not is_range and bool(_NAMES_A_MONTH.search(text))
 
 

@@ -42,6 +42,7 @@ def assert_same(clean, spelled, override=None):
         *((DAYS, s) for s in ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%y", "%m/%d/%y")),
         *((MOMENTS, s) for s in ("%Y/%m/%d %H:%M", "%d/%m/%Y %H:%M:%S.%f", "%m/%d/%y %I:%M %p", "%a %b %d %X %Y")),
         *((MOMENTS, s) for s in ("%B %d, %Y at %I:%M%p", "%b %d, %Y - %H:%M", "%H:%M, %d %B %Y", "%d%b%Y:%X")),
+        *((MOMENTS, s) for s in ("%d %b %Y %Hh%M", "%d-%b-%y-%H:%M", "%A - %d %B %Y %X", "%d-%b %Y %X")),
         *((MONTHS, s) for s in ("%Y-%m", "%m/%Y", "%b %Y", "%Y-%B")),
         *((BIRTHDAYS, s) for s in ("%d-%b-%y", "%d/%m/%y")),
         *(([m.replace(tzinfo=UTC) for m in MOMENTS], s) for s in ("%a, %d %b %Y %X GMT", "%d/%m/%Y %X %z")),
