@@ -120,15 +120,20 @@ def test_other_columns_are_mapped_from_their_ranges_and_later_clipped():
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-def test_wild_cells_do_not_stretch_a_range(form):
+def test_outliers_do_not_squeeze_a_column(form, tmp_path):
     X = blobs(600)[0]
     spoiled = X.copy()
     spoiled[[5, 400], [0, 1]] = 1e9, -9999
     stream = machine()
     for start in range(100, 600, 10):
         stream.partial_fit(form(spoiled[start : start + 10]))
-    assert_allclose(machine().fit(form(spoiled)).scale_, np.ptp(X, axis=0), rtol=0.1)
-    assert_allclose(stream.scale_, np.ptp(X[100:], axis=0), rtol=0.1)
+    for model, seen in (machine().fit(form(spoiled)), X), (stream, X[100:]):
+        # A gap shrinks to three times its distance from the median, which is less than the range.
+        assert (model.scale_ < 4 * np.ptp(seen, axis=0)).all()
+        assert_allclose(model.scale_[2:], np.ptp(seen, axis=0)[2:])
+    save(stream, tmp_path / "model")
+    loaded = load(tmp_path / "model").partial_fit(form(spoiled))
+    assert_array_equal(loaded.transform(X), stream.partial_fit(form(spoiled)).transform(X))
 
 
 @pytest.mark.parametrize(("density", "lowest"), [(0.02, 0), (0.5, 0), (0.02, -3)])

@@ -14,6 +14,7 @@ from fastperc.data.checks import check_features
 from fastperc.data.inputs import require_fit, training_partition
 from fastperc.data.moments import Moments
 from fastperc.data.rows import Partition
+from fastperc.data.scaler import Scaler
 from fastperc.kernels.boltzmann.answers import GIBBS, SCORE, TRANSFORM
 from fastperc.kernels.boltzmann.units import Machine
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
@@ -204,7 +205,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             "n_steps": state.n_steps,
             "n_iter": self.n_iter_,
             "n_drawn": self._n_drawn,
-        }
+        } | (state.ranges.scaler.to_file("scaler") if state.ranges.scaler else {})
 
     def _from_file(self, saved: Saved) -> None:
         by_column = (self.n_features_in_,)
@@ -212,7 +213,8 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         by_unit, dtype = components.shape[:1], components.dtype
         least, most = saved.array("columns.least", by_column), saved.array("columns.most", by_column)
         table = saved.array("columns.moments", (3, self.n_features_in_ + 1))
-        ranges = Ranges(least, most, Moments(table, saved.value("columns.rounding", float)))
+        scaler = Scaler.from_file(saved, "scaler", self.n_features_in_, dtype) if "scaler.scale" in saved else None
+        ranges = Ranges(least, most, Moments(table, saved.value("columns.rounding", float)), scaler)
         chains = saved.array("chains", (None, *by_unit), np.bool_)
         if not (components.size and chains.size and ranges.moments.total_weight > 0 and (least <= most).all()):
             raise ValueError("components, chains and the ranges of the columns should not be empty")

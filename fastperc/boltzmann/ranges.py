@@ -1,6 +1,6 @@
 """How the columns of X become visible units, which lie in [0, 1]."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,20 +8,22 @@ import numpy as np
 from fastperc.data.checks import refuse_values
 from fastperc.data.moments import Moments, measure
 from fastperc.data.rows import Partition
-from fastperc.kernels.data.moments import FEWEST_CELLS
-from fastperc.kernels.rows import Block, Csr
+from fastperc.data.scaler import Scaler
+from fastperc.kernels.rows import Csr
 
 WHITE = 255
 SAMPLE_SIZE = 1 << 14  # values that are searched for signs of other units
+FEWEST_VALUES = 7  # that are not zero, and can be such a sign
 
 
 @dataclass
 class Ranges:
-    """Of the columns, in float64, over all rows so far but those with wild cells."""
+    """Of the columns of all rows so far, in float64, with wide gaps shrunk so that outliers squeeze nothing."""
 
     least: np.ndarray
     most: np.ndarray
     moments: Moments
+    scaler: Scaler | None = None  # probabilities and pixels need none
 
     def __post_init__(self) -> None:
         is_positive, top = self.least.min() >= 0, self.most.max()
@@ -40,7 +42,8 @@ class Ranges:
 
     def centre(self) -> np.ndarray:
         """The means of the visible units."""
-        return ((self.moments.density * self.moments.table[1, :-1] - self.low) / self.span).clip(0, 1)
+        mean = self.scaler.centre if self.scaler and self.scaler.pieces.size else self.moments.mean_and_variance()[0]
+        return ((mean - self.low) / self.span).clip(0, 1)
 
     def scale(self, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
         """`low` and `span` as a machine holds them."""
@@ -53,7 +56,7 @@ class Ranges:
         values = X.data if isinstance(X, Csr) else X
         sample = values[:: 1 + values.size // SAMPLE_SIZE]
         top = float(sample.max(initial=0))
-        if np.count_nonzero(sample) < FEWEST_CELLS:
+        if np.count_nonzero(sample) < FEWEST_VALUES:
             return
         if self.are_pixels:
             if 0 < top <= 1 and values.max() <= 1:
@@ -62,34 +65,19 @@ class Ranges:
             raise ValueError(f"X has values up to {top:g}, but the machine learned from values in [0, 1].")
 
 
-def _extremes(block: Block) -> tuple[np.ndarray, np.ndarray]:
-    """The least and the greatest of each column, in the rows of full weight."""
-    X = block.X
-    kept: Any = block.weight >= 1 if block.weight.size else slice(None)
-    if not isinstance(X, Csr):
-        return X[kept].min(axis=0, initial=np.inf), X[kept].max(axis=0, initial=-np.inf)
-    lengths, stored = np.diff(X.indptr), slice(X.indptr[0], X.indptr[-1])
-    values, columns = X.data[stored], X.indices[stored]
-    if block.weight.size:
-        values, columns = values[np.repeat(kept, lengths)], columns[np.repeat(kept, lengths)]
-    least = np.where(np.bincount(columns, minlength=X.shape[1]) == lengths[kept].size, np.inf, 0).astype(values.dtype)
-    most = 0 - least
-    np.minimum.at(least, columns, values)
-    np.maximum.at(most, columns, values)
-    return least, most
-
-
 def measure_ranges(rows: Partition, dtype: np.dtype, before: Ranges | None = None) -> Ranges:
     """Refuses values that are not finite, or too large to compute with in `dtype`."""
-    tamed, moments = rows, before.moments + measure(rows) if before else measure(rows)
-    if not before and tamed.weights().max() < 1:
-        tamed = rows
-    least, most = (before.least, before.most) if before else np.full((2, rows.n_columns), [[np.inf], [-np.inf]])
-    limit = float(np.finfo(dtype).max) / 2
-    for span in rows.spans(0, rows.n_rows):
-        block = tamed.block(*span)
-        lowest, highest = _extremes(block)
-        least, most = np.minimum(least, lowest), np.maximum(most, highest)
-        if least.min() < -limit or most.max() > limit:
-            refuse_values(block.X)
-    return Ranges(least, most, moments)
+    moments = measure(rows)
+    assert moments.extremes is not None
+    if abs(extremes := moments.extremes).max() > float(np.finfo(dtype).max) / 2:
+        refuse_values(extremes)
+    moments, scaler = (before.moments + moments, before.scaler) if before else (replace(moments, extremes=None), None)
+
+    def covering(least: np.ndarray, most: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return (np.minimum(least, before.least), np.maximum(most, before.most)) if before else (least, most)
+
+    ranges = Ranges(*covering(*extremes), moments)
+    if ranges.are_probabilities or ranges.are_pixels:
+        return ranges
+    scaler = scaler.following(rows) if scaler else Scaler.fit(rows, streaming=True)
+    return Ranges(*covering(*scaler.shrink(extremes)), moments, scaler)

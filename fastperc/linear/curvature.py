@@ -27,13 +27,14 @@ FEW_ROWS = 128
 MOST_ENTRIES = 1 << 24
 
 
-def _squares(design: Design, alpha: float) -> np.ndarray:
+def _squares(design: Design, alpha: float, with_outliers: bool = True) -> np.ndarray:
     # With more columns than rows, the penalty alone chooses among exact fits. If it is too slight to be felt, steps
     # must treat all columns alike: they then stay among the rows' combinations, where its choice lies.
-    columns = design.squares[:-1]
+    squares = design.squares if with_outliers else design.bulk_squares
+    columns = design.bulk_squares[:-1]
     if 0 < alpha < 1e-5 * columns.max() and design.rows.n_active() <= np.count_nonzero(columns):
-        return np.append(np.full(columns.size, columns.mean()), design.total_weight)
-    return design.squares
+        return np.append(squares[:-1] - columns + columns.mean(), design.total_weight)
+    return squares
 
 
 def diagonal_metric(design: Design, alpha: float, bend: float) -> Metric:
@@ -123,12 +124,12 @@ def _heaviest_rows(partition: Partition, bend: Any, columns: tuple, share: float
     return np.array(samples), np.array(others)
 
 
-def _diagonals(design: Design, alpha: float, bends: np.ndarray, least: float) -> np.ndarray:
+def _diagonals(design: Design, alpha: float, squares: np.ndarray, bends: np.ndarray, least: float) -> np.ndarray:
     """(outputs, columns + 1): the curvature of uncorrelated rows of these total `bends`, and of the penalty.
 
     `least` is a bend for every row, which keeps collinear columns solvable.
     """
-    diagonals = np.outer(bends / design.total_weight + least, _squares(design, alpha)) + _penalty(design, alpha)
+    diagonals = np.outer(bends / design.total_weight + least, squares) + _penalty(design, alpha)
     return np.where(diagonals > 0, diagonals, 1)
 
 
@@ -136,7 +137,8 @@ def _by_columns(design: Design, alpha: float, bend: Any, share: float) -> Metric
     grams, doubts = reduce(add, design.rows.each(_grams, bend, design.on(None), share))
     matrices = np.array([design.products(gram) for gram in grams])
     diagonals = np.einsum("kii->ki", matrices)
-    diagonals += _diagonals(design, alpha, doubts, 1e-12)
+    diagonals *= 1 + 1e-14  # over the rounding of a row that is far out in several columns
+    diagonals += _diagonals(design, alpha, _squares(design, alpha, with_outliers=False), doubts, 1e-12)
     root = diagonals**-0.5
     unit = root[:, :, None] * root[:, None]
     inverses = np.linalg.inv(matrices * unit) * unit
@@ -146,7 +148,10 @@ def _by_columns(design: Design, alpha: float, bend: Any, share: float) -> Metric
 def _by_rows(design: Design, alpha: float, bend: Any, share: float) -> Metric:
     """By Woodbury's identity."""
     samples, others = zip(*design.rows.each(_heaviest_rows, bend, (design.mean, design.scale), share), strict=True)
-    Z, diagonals = np.concatenate(samples, axis=1), _diagonals(design, alpha, np.sum(others, axis=0), 1e-8)
+    Z, diagonals = (
+        np.concatenate(samples, axis=1),
+        _diagonals(design, alpha, _squares(design, alpha), np.sum(others, axis=0), 1e-8),
+    )
     diagonals[:, -1] += 1e-3 * np.sum(Z[:, :, -1] ** 2, axis=1)  # the intercept has no penalty to keep it regular
     root = diagonals[:, None] ** -0.5
     Z *= root

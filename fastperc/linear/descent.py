@@ -122,7 +122,8 @@ def minimise(
     design: Design, loss: int, n_outputs: int, alpha: float, tol: float, max_iter: int, progress: Progress
 ) -> tuple[Point, int]:
     """Descend to a point that promises less than `tol`. Returns it and the count of steps."""
-    losses = []
+    # The curvature of an outlier's row fades slowly, and until then it hides what its column has to gain.
+    losses, tol = [], tol / design.inflation
     for n_steps, point in enumerate(descend(design, loss, n_outputs, alpha)):
         progress.advance(min(n_steps, 1), point.loss / design.total_weight)
         losses.append(point.loss)

@@ -68,16 +68,24 @@ class Design(Generic[SomeRows]):
     centre: np.ndarray  # empty for zeros
     shift: np.ndarray  # empty for zeros
     squares: np.ndarray  # (columns + 1,) the weighted sum of squares of each column of Z
+    bulk_squares: np.ndarray  # the same without the gaps before outliers
 
     @classmethod
-    def of(cls, rows: SomeRows, moments: Moments, scale: np.ndarray | float = 1.0) -> "Design[SomeRows]":
+    def of(
+        cls, rows: SomeRows, moments: Moments, scale: np.ndarray | float = 1.0, shrunk: Moments | None = None
+    ) -> "Design[SomeRows]":
+        """With `shrunk` moments the columns are centred on their bulk, whose digits a far mean would round away."""
         mean, variance = moments.mean_and_variance()
         scale = scale * (variance > 0)
+        squares = bulk_squares = moments.total_weight * np.append(variance * scale**2, 1)
+        if shrunk and shrunk is not moments:
+            mean, variance = shrunk.mean_and_variance()
+            bulk_squares = moments.total_weight * np.append(variance * scale**2, 1)
         centre, shift = mean, UNCENTRED
         if rows.is_sparse:
             full = moments.density == 1
             centre, shift = (mean * full, mean * ~full) if full.any() else (UNCENTRED, mean)
-        return cls(rows, mean, scale, centre, shift, moments.total_weight * np.append(variance * scale**2, 1))
+        return cls(rows, mean, scale, centre, shift, squares, bulk_squares)
 
     @property
     def total_weight(self) -> float:
@@ -85,8 +93,15 @@ class Design(Generic[SomeRows]):
 
     @property
     def mean_length(self) -> float:
-        """The mean squared length of a row of Z, without its 1."""
-        return self.squares[:-1].sum() / self.total_weight
+        """The mean squared length of a row of Z, without its 1 and the gaps before outliers."""
+        return self.bulk_squares[:-1].sum() / self.total_weight
+
+    @property
+    def inflation(self) -> float:
+        """The most times by which outliers widen a column."""
+        if self.bulk_squares is self.squares:
+            return 1.0
+        return (np.sqrt(self.squares) * inverse_root(self.bulk_squares)).max()
 
     def on(self, rows: Any) -> "Design":
         """The same columns of other rows. `squares` stays that of these."""

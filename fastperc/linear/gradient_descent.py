@@ -15,7 +15,6 @@ from fastperc.linear.base import block_probabilities
 from fastperc.linear.descent import minimise
 from fastperc.linear.penalty import PENALTY, PenalisedClassifier, Problem
 from fastperc.linear.stream import OneRow, Stream
-from fastperc.linear.wild_cells import past_wild_cells
 from fastperc.runtime.fitting import all_or_nothing
 from fastperc.runtime.parameters import CLASS_WEIGHT, COUNT, N_JOBS, NON_NEGATIVE, one_of
 from fastperc.runtime.progress import Progress
@@ -35,7 +34,7 @@ class GradientDescentClassifier(PenalisedClassifier):
         "squared" is the delta rule's loss, and reaches that of `LeastSquaresClassifier(alpha)`.
     alpha : float or "auto"
         `alpha / 2` times the squared weights, in the units of X, is added to the summed loss. "auto" is a penalty
-        that depends on the units of neither the columns nor the sample weights, and weights wild rows down.
+        that depends on the units of neither the columns nor the sample weights.
     max_iter : int
     tol : float
         Stop when the next step promises to remove less than this share of the objective.
@@ -89,8 +88,6 @@ class GradientDescentClassifier(PenalisedClassifier):
         arguments = problem.design, self._kind(), n_outputs_for(self.classes_), self.alpha_
         with Progress(self.verbose, self.max_iter, "loss") as progress:
             point, self.n_iter_ = minimise(*arguments, self.tol, self.max_iter, progress)
-            if problem.may_be_wild and self.loss == "logistic" and self.n_iter_ < self.max_iter:
-                point = past_wild_cells(point, *arguments, self.tol, self.max_iter)
         self._keep(problem, point.planes)
         self._stream = Stream.after(problem, rows.n_active())
         if self.n_iter_ == self.max_iter and point.promise > self.tol:

@@ -27,9 +27,10 @@ class LeastSquaresClassifier(PenalisedClassifier):
     ----------
     alpha : float or "auto"
         The penalty on the squared weights, in the units of X. The intercept is free. "auto" is a penalty that depends
-        on the units of neither the columns nor the sample weights, and weights wild rows down.
+        on the units of neither the columns nor the sample weights.
     tol : float
-        Where both rows and columns are too many for a closed form: the share of the objective that may be left to gain.
+        Where a closed form would be slow, or outliers would round it off:
+        the share of the objective that may be left to gain.
     class_weight : dict, "balanced" or None
     n_jobs : int or None
 

@@ -12,6 +12,7 @@ from fastperc.runtime.threads import interruptibly
 MOST_DENSE = 1500  # the largest matrix of products that is formed
 MOST_SPARSE = 300  # of CSR rows, which become dense for it
 MOST_ENTRIES = 1 << 24  # of the rows that are copied for it
+MOST_INFLATION = 100
 
 
 def _eigenpairs(upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -79,18 +80,21 @@ def _by_rows(design: Design[Partition], n_outputs: int, alpha: float) -> np.ndar
     root, mean_target = np.sqrt(weight / weight.max())[:, None], np.average(targets, axis=0, weights=weight)
     Z = rows_of_design(rows, active, design.mean, design.scale)
     Z[:, -1] = 0
+    Z -= (mean_row := weight @ Z / weight.sum())  # the design may be centred on the bulk
     Z *= root
     products = Z @ Z.T
     # Centred rows sum to zero. Lending that direction some curvature changes no weight, and keeps the matrix regular.
     products += root * root.T * (products.diagonal().mean() / np.sum(root**2))
     products += alpha / weight.max() * np.eye(active.size)
     planes = Z.T @ _solve_symmetric(products, (targets - mean_target) * root, np.ones(active.size))
-    planes[-1] = mean_target
+    planes[-1] = mean_target - mean_row @ planes
     return planes
 
 
 def solve_directly(design: Design, n_outputs: int, alpha: float) -> np.ndarray | None:
     """The planes of least squared error plus `alpha` times the squared weights, if a closed form is quick."""
+    if design.inflation > MOST_INFLATION:  # the products of outliers would round all others away
+        return None
     rows = design.rows
     n_rows, most = rows.n_active(), MOST_SPARSE if rows.is_sparse else MOST_DENSE
     if isinstance(rows, Partition) and n_rows <= min(rows.n_columns, most) and n_rows * rows.n_columns <= MOST_ENTRIES:

@@ -9,6 +9,7 @@ from fastperc.data.moments import Moments, measure
 from fastperc.data.rows import Partition, Rows, SomeRows
 from fastperc.linear.base import LinearClassifier
 from fastperc.linear.design import Design
+from fastperc.linear.outliers import shrunk_moments
 from fastperc.runtime.parameters import NON_NEGATIVE, one_of
 from fastperc.runtime.saved import Saved
 
@@ -54,17 +55,18 @@ class Problem(Generic[SomeRows]):
 
     design: Design[SomeRows]
     moments: Moments
+    shrunk: Moments  # once wide gaps are shrunk, so that an outlier does not set its column's penalty
     kept: Any
     unit_weight: float  # for "auto"
-    may_be_wild: bool  # whether rows with wild cells may have kept their weight
 
     @classmethod
     def of(cls, rows: SomeRows, automatic: bool) -> "Problem[SomeRows]":
-        """If `automatic`, columns are rescaled and wild rows weighted down."""
+        """If `automatic`, columns are rescaled."""
         narrow, kept = without_empty_columns(rows)
-        tamed, moments, may_be_wild = narrow, measure(narrow), False
-        design = Design.of(tamed, moments, moments.unit_scale(np.dtype(float)) if automatic else 1.0)
-        return cls(design, moments, kept, unit_weight(rows), may_be_wild)
+        moments = measure(narrow)
+        shrunk, _ = shrunk_moments(narrow, moments)
+        design = Design.of(narrow, moments, shrunk.unit_scale(np.dtype(float)) if automatic else 1.0, shrunk)
+        return cls(design, moments, shrunk, kept, unit_weight(rows))
 
     def penalty(self, alpha: Any, loss: str) -> float:
         """`alpha` itself, unless it is "auto"."""

@@ -11,15 +11,12 @@ from fastperc.data.moments import ROUNDING, measure
 from fastperc.data.rows import NO_WEIGHT, Partition, for_kernels
 from fastperc.data.targets import only_label
 from fastperc.kernels.linear.stream import (
-    CHANGES,
     COUNT,
     GRADIENTS,
-    LATEST,
     MEAN,
     N_PARTS,
     N_STATISTICS,
     SQUARES,
-    VARIANCE,
     learn_rows,
     learn_sparse_row,
 )
@@ -82,12 +79,11 @@ class Stream:
     @classmethod
     def after(cls, problem: Problem, n_rows: int) -> "Stream":
         """The fitted weights are an optimum already, so a new row's step is only about as long as its share."""
-        moments = problem.moments
+        moments = problem.shrunk
         mean_weight, density = moments.total_weight / n_rows, np.append(moments.density, 1)
-        weight, mean, squares = moments.table[:, :-1]
         table = np.zeros((density.size, N_STATISTICS))
-        table[:, COUNT] = table[:, CHANGES] = density * n_rows
-        table[:-1, MEAN], table[:-1, VARIANCE] = mean, squares / np.where(weight > 0, weight, 1)
+        table[:, COUNT] = density * n_rows
+        table[:-1, MEAN], table[:-1, SQUARES] = moments.table[1, :-1], moments.table[2, :-1] / mean_weight
         table[-1, MEAN], table[-1, SQUARES] = mean_weight, table[:, COUNT].sum()
         table[:, GRADIENTS] = (0.2 * table[:, COUNT] * mean_weight) ** 2
         return cls(table, None if isinstance(problem.kept, slice) else problem.kept)
@@ -112,10 +108,7 @@ class Stream:
                 refuse_values(block.X)
 
     def to_file(self) -> dict[str, Any]:
-        """Without the latest entries, which are a row of X."""
-        return {"stream.table": self.table[:, :LATEST].copy()} | (
-            {} if self.kept is None else {"stream.columns": self.kept}
-        )
+        return {"stream.table": self.table} | ({} if self.kept is None else {"stream.columns": self.kept})
 
     @classmethod
     def from_file(cls, saved: Saved, n_columns: int) -> "Stream":
@@ -124,5 +117,5 @@ class Stream:
         kept = saved.array("stream.columns", (None,), np.int64) if "stream.columns" in saved else None
         if kept is not None and not ((kept >= 0) & (kept < n_columns)).all():
             raise ValueError("stream.columns should be columns of X")
-        table = saved.array("stream.table", (1 + (n_columns if kept is None else kept.size), LATEST))
-        return cls(np.pad(np.ascontiguousarray(table), [(0, 0), (0, 1)]), kept)
+        table = saved.array("stream.table", (1 + (n_columns if kept is None else kept.size), N_STATISTICS))
+        return cls(table.copy(), kept)

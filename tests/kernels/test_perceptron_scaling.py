@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import sparse
 
 from fastperc import Perceptron
@@ -16,7 +16,7 @@ each_storage = pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array]
 
 
 def mixed_columns(n_rows, n_columns):
-    """Full, nearly full and gappy columns in turn, every fourth with wild cells."""
+    """Full, nearly full and gappy columns in turn, every fourth with outliers."""
     rng = np.random.default_rng(n_columns)
     X = rng.normal(5, 1, (n_rows, n_columns))
     X *= rng.random(X.shape) < np.resize([1, 0.96, 0.4], n_columns)
@@ -29,25 +29,23 @@ def mixed_columns(n_rows, n_columns):
 def test_moments_match_the_reference(storage, dtype):
     for n_columns in 1, 7, 8, 21:
         X, weight = mixed_columns(139, n_columns).astype(dtype), np.arange(1, 140) % 4 / 2
-        origin, (table, expected) = X[0].astype(np.float64), np.ones((2, 3, n_columns + 1))
+        origin, table = X[0].astype(np.float64), np.zeros((3, n_columns + 1))
         rows = for_kernels(Guards().around(X)) if storage is np.asarray else as_csr(storage(X))
         sums = np.zeros((moments.N_SUMS, n_columns + 1), order="C" if storage is np.asarray else "F")
         assert moments.column_moments(rows, weight, origin, sums)
-        assert_allclose(sums[:6, :-1], twin_moments.column_moments(X, weight, origin), atol=1e-9)
-        suspect = np.zeros(n_columns, bool)
-        assert moments.merge_moments(origin, sums, table, suspect) == suspect.sum()
-        assert_array_equal(suspect, twin_moments.merge_moments(origin, sums[:6, :-1], weight.sum(), expected))
-        assert_allclose(table, expected)
+        expected = twin_moments.column_moments(X, weight, origin)
+        assert_allclose(sums[:5, :-1], expected, atol=1e-9)
+        moments.finish_moments(origin, sums, table)
+        assert_allclose(table, twin_moments.finish_moments(origin, expected, weight.sum()))
 
 
 def test_rescaling_and_export_match_the_reference():
-    rng, columns, counts = np.random.default_rng(0), np.arange(13), np.arange(13) % 2 * 500.0
-    X, table = mixed_columns(50, 13), np.zeros((3, 14))
-    twin_moments.merge_moments(X[0], twin_moments.column_moments(X, np.ones(50), X[0]), 50, table)
+    rng, columns, X = np.random.default_rng(0), np.arange(13), mixed_columns(50, 13)
+    table = twin_moments.finish_moments(X[0], twin_moments.column_moments(X, np.ones(50), X[0]), 50)
     arrays = [rng.random(13), rng.random(13) * 9 * (columns > 1), *rng.normal(size=(2, 3, 14))]
     units, expected = (twin_units.Units(table, 1e-15, *map(np.copy, arrays)) for _ in range(2))
-    perceptron_units.rescale(tuple(units), columns, counts, 1.0)
-    twin_units.rescale(expected, counts > 0)
+    perceptron_units.rescale(tuple(units), columns)
+    twin_units.rescale(expected)
     assert_allclose(np.concatenate(units[2:], axis=None), np.concatenate(expected[2:], axis=None))
     for clock in 0, 7:
         guards = Guards()
@@ -68,7 +66,7 @@ def test_a_stream_replays_the_reference(storage, n_classes, n_columns, size):
     model = Perceptron(selection="cyclic", random_state=0).partial_fit(storage(X[:2]), y[:2], range(n_classes))
     saved = model._to_file()
     units = twin_units.Units(*(np.copy(saved[name]) for name in twin_units.Units._fields))
-    stream = twin_stream.Stream(units, np.zeros((3, n_columns)), clock=2)
+    stream = twin_stream.Stream(units, clock=2)
     for start in range(2, 1500, size):
         batch = slice(start, start + size)
         model.partial_fit(storage(X[batch]), y[batch])

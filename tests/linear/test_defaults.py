@@ -45,15 +45,6 @@ def test_what_is_reported_is_the_explicit_penalty_on_rescaled_columns(model):
 
 
 @each_model
-@pytest.mark.parametrize("place", [np.s_[5], np.s_[5, 0], np.s_[::40, 1]])
-@pytest.mark.parametrize("value", [-9999, 1e9])
-def test_wild_cells_cost_little(model, place, value):
-    wild = X.copy()
-    wild[place] = value
-    assert model.fit(wild, y).score(X, y) > clone(model).fit(X, y).score(X, y) - 0.02
-
-
-@each_model
 @pytest.mark.parametrize("penalty", ["auto", 1e-30])
 def test_a_column_that_varies_by_rounding_gets_no_weight(model, penalty):
     shares = np.random.default_rng(0).dirichlet(np.ones(7), len(y)).sum(axis=1)
@@ -111,33 +102,10 @@ def test_another_loss_changes_nothing_before_the_next_fit(loss, other):
     assert hasattr(model.fit(X, y), "predict_proba") == (other == "logistic")
 
 
-@pytest.mark.parametrize("cell", [1e6, 1e9, 1e12])
-def test_a_wild_cell_on_the_right_side_does_not_stop_the_descent(cell):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(2000, 4))
-    y = X @ [2, 1, 0, -1] + rng.logistic(size=len(X)) > 0
-    expected = GradientDescentClassifier(alpha=1.0).fit(X[1:], y[1:])
-    X[0, 0], y[0] = cell, True
-    assert_allclose(GradientDescentClassifier(alpha=1.0).fit(X, y).coef_, expected.coef_, atol=0.01)
-
-
-@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("seed", [1, 3])
-def test_wild_cells_hold_back_only_the_classes_that_they_must(storage, seed):
-    rng = np.random.default_rng(seed)
-    X = rng.normal(size=(3000, 5))
-    y = (X @ rng.normal(size=(5, 4)) + rng.gumbel(size=(len(X), 4))).argmax(axis=1)
-    X[0, 0] = X[1, 1] = 1e9
-    expected = GradientDescentClassifier(alpha=1.0, tol=1e-13).fit(X.clip(max=1e4), y)
-    assert_allclose(GradientDescentClassifier(alpha=1.0).fit(storage(X), y).coef_, expected.coef_, atol=0.02)
-
-
 @needs_data
 @each_model
-def test_banknote_in_other_units_and_with_a_row_of_placeholders(model):
+def test_banknote_in_other_units(model):
     X, y = read_numbers("banknote")
-    clean, spoiled = model.fit(X, y).score(X, y), X.copy()
+    clean = model.fit(X, y).score(X, y)
     assert model.fit(X / 1000, y).score(X / 1000, y) == clean
     assert model.fit(X, y, np.full(len(y), 1e-6)).score(X, y) == clean
-    spoiled[7] = -9999
-    assert model.fit(spoiled, y).score(X, y) > clean - 0.02

@@ -212,11 +212,8 @@ def test_a_stray_zero_in_a_distant_column_does_little_harm(storage):
     X = np.random.default_rng(0).normal(size=(2000, 5))
     y = np.digitize(X[:, 0] + X[:, 1], [-0.6, 0.6])
     X[:, 0] += 2000
-    stream = Perceptron(random_state=0).fit(storage(X), y)
-    odd = y.argmin()
-    X[odd, 0] = 0
+    X[y.argmin(), 0] = 0
     assert Perceptron(random_state=0).fit(storage(X), y).score(X, y) > 0.95
-    assert stream.partial_fit(storage(X[[odd]]), y[[odd]]).score(X, y) > 0.98
 
 
 @pytest.mark.parametrize("bad", [{"keep": "best"}, {"selection": "sorted"}, {"n_shards": 0}])

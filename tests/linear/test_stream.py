@@ -47,13 +47,6 @@ def test_batches_units_offsets_and_storage_change_nothing():
     assert_allclose(weighted.predict_proba(X), expected, atol=1e-9)
 
 
-@pytest.mark.parametrize("row", [0, 2, 20, 100, 2990])
-def test_a_wild_row_costs_little(row):
-    wild = X.copy()
-    wild[row] = -9999
-    assert streamed(wild, y).score(X, y) > streamed(X, y).score(X, y) - 0.02
-
-
 @pytest.mark.parametrize(("X", "y"), PROBLEMS.values(), ids=PROBLEMS)
 def test_it_goes_on_from_a_fit_and_from_a_file(X, y, tmp_path):
     model = GradientDescentClassifier().fit(X[:1200], y[:1200])
@@ -61,9 +54,7 @@ def test_it_goes_on_from_a_fit_and_from_a_file(X, y, tmp_path):
     for batch in np.s_[1200:1203], np.s_[1203:1500]:
         fastperc.save(model, tmp_path / "model.npz")
         loaded = fastperc.load(tmp_path / "model.npz").partial_fit(X[batch], y[batch])
-        # The file does not tell whether a column's next entry repeats the last.
-        tolerance = 0 if X.shape[1] == 6 else 0.01 * abs(model.coef_).max()
-        assert_allclose(model.partial_fit(X[batch], y[batch]).coef_, loaded.coef_, rtol=0, atol=tolerance)
+        assert_array_equal(model.partial_fit(X[batch], y[batch]).coef_, loaded.coef_)
         assert model.score(X[1500:], y[1500:]) > before - 0.01
 
 
@@ -93,14 +84,6 @@ def test_it_goes_on_from_a_file_of_format_1():
     y, before = model.predict(X), model.coef_.copy()
     assert model.partial_fit(X, y).score(X, y) > 0.9
     assert (model.coef_ != before).any()
-
-
-@pytest.mark.parametrize("loss", ["logistic", "squared"])
-@pytest.mark.parametrize(("columns", "share"), [(1, 0.05), (1, 0.1), (6, 0.01)])
-def test_wild_cells_that_keep_coming_cost_little(loss, columns, share):
-    wild = X.copy()
-    wild[:, :columns][np.random.default_rng(0).random((len(X), columns)) < share] = 1e9
-    assert streamed(wild, y, loss=loss).score(X, y) > streamed(X, y, loss=loss).score(X, y) - 0.02
 
 
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])

@@ -24,10 +24,6 @@ ROWS_AT_ONCE = 8
 COUNT, LINEAR, SQUARE, BELOW, ABOVE, ORIGIN = range(6)  # the rows of `sums`
 N_SUMS = 8  # rows, which fill a cache line
 VECTORS_OF_SUMS = 8 * N_SUMS // VECTOR_BYTES
-NEARLY_FULL = 0.9  # with at least this share of non-zero entries, a column's zeros are values like any other
-BULK = 0.85  # the least share of a column that is not wild
-WILD = 30  # in a stream, a cell this many standard deviations from the earlier ones is wild
-FEWEST_CELLS = 7  # that can show where a bulk ends
 
 
 def _dense_moments(X: np.ndarray, weight: np.ndarray, origin: np.ndarray, sums: np.ndarray) -> float:

@@ -7,7 +7,7 @@ from numba import types
 
 from fastperc.kernels.arguments import INTEGER, NUMBER, PICKS, ROWS, VECTOR, array_of, changed, expecting
 from fastperc.kernels.jit import inlined, kernel
-from fastperc.kernels.linear.perceptron import Learner, apply_rule, move, score
+from fastperc.kernels.linear.perceptron import PerceptronLearner, apply_rule, move, score
 from fastperc.kernels.rows import Block, check_row, check_rows
 
 _UNWEIGHTED, _NO_COLUMNS = np.empty(0), np.empty(0, np.intp)
@@ -22,7 +22,7 @@ def _textbook(X: Any, weights: np.ndarray) -> Any:
     if not 0 <= X.shape[1] == weights.size - 1 or (weights.size > 1 and weights.strides[0] != weights.itemsize):
         raise ValueError("weights must be contiguous, with an entry for each column and one for the threshold")
     unused: Any = None
-    return Learner(weights, unused, weights[:0], unused, _NO_COLUMNS, unused, unused, 1)
+    return PerceptronLearner(weights, unused, weights[:0], unused, _NO_COLUMNS, unused, unused, 1)
 
 
 @kernel

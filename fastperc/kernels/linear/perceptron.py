@@ -43,7 +43,7 @@ from fastperc.kernels.simd.tile import (
 FAR_BYTES = 1 << 21  # of weights so far beyond the fast caches that fetching them a pick ahead pays
 
 
-class Learner(NamedTuple):
+class PerceptronLearner(NamedTuple):
     """What the rule changes, and how it reads rows: as `(x - centre) * scale`. All widths are padded.
 
     The weights are kept in the units of X, so scoring a row needs no scale and an update needs it twice. For CSR, a
@@ -61,11 +61,11 @@ class Learner(NamedTuple):
     positive: int  # the label that a two-class model calls positive
 
 
-def _dense_score(X: np.ndarray, row: int, learner: Learner, weights: np.ndarray, coming: int) -> float:
+def _dense_score(X: np.ndarray, row: int, learner: PerceptronLearner, weights: np.ndarray, coming: int) -> float:
     return row_dot(X, row, learner.centre, weights, coming)
 
 
-def _sparse_score(X: Csr, row: int, learner: Learner, weights: np.ndarray, coming: int) -> float:
+def _sparse_score(X: Csr, row: int, learner: PerceptronLearner, weights: np.ndarray, coming: int) -> float:
     # Centring apart from the entries loses no more digits than an offset has already cost X.
     product = row_dot(X, row, learner.centre[:0], weights, coming)
     for column in learner.centred:
@@ -77,14 +77,14 @@ def _sparse_score(X: Csr, row: int, learner: Learner, weights: np.ndarray, comin
 score = by_storage(_dense_score, _sparse_score)
 
 
-def _dense_move(X: Any, row: int, learner: Learner, weights: Any, lag: Any, amount: float, when: Any) -> None:
+def _dense_move(X: Any, row: int, learner: PerceptronLearner, weights: Any, lag: Any, amount: float, when: Any) -> None:
     (clock, coming), like = when, vector_like(weights)
     for column in range(0, X.shape[1], width(like)):
         prefetch(X, (coming, column))
         x = load(X, (row, column), like)
         if lag is None:
             step = x * amount
-        else:  # a small amount comes first, so that a wild cell cannot overflow
+        else:  # a small amount comes first, so that an outlier cannot overflow
             scale = load_padded(learner.scale, column, like)
             step = (x - load_padded(learner.centre, column, like)) * (scale * amount) * scale
             store_padded(lag, column, fma(widened(step), clock, load_padded(lag, column, widened(like))))
@@ -94,7 +94,9 @@ def _dense_move(X: Any, row: int, learner: Learner, weights: Any, lag: Any, amou
         lag[-1] += amount * clock
 
 
-def _sparse_move(X: Csr, row: int, learner: Learner, weights: Any, lag: Any, amount: float, when: Any) -> None:
+def _sparse_move(
+    X: Csr, row: int, learner: PerceptronLearner, weights: Any, lag: Any, amount: float, when: Any
+) -> None:
     clock, _ = when
     for entry in entries(X, row):
         column, step = uintp(X.indices[entry]), amount * X.data[entry]
@@ -122,7 +124,7 @@ def _pick(picks: np.ndarray, position: int) -> int:
     return picks[uintp(min(position, picks.size - 1))]
 
 
-def _learn_binary(block: Block, picks: np.ndarray, learner: Learner, clock: int) -> int:
+def _learn_binary(block: Block, picks: np.ndarray, learner: PerceptronLearner, clock: int) -> int:
     X, weights, ahead = block.X, learner.weights, _picks_ahead(block.X)
     n_updates = 0
     for position in range(picks.size):
@@ -139,7 +141,7 @@ def _learn_binary(block: Block, picks: np.ndarray, learner: Learner, clock: int)
 
 
 @inlined
-def _score_classes(X: Csr, row: int, learner: Learner, firsts: tuple[int, int], coming: int) -> None:
+def _score_classes(X: Csr, row: int, learner: PerceptronLearner, firsts: tuple[int, int], coming: int) -> None:
     """Score two vectors of classes from `firsts` on, while their weights for the row `coming` are fetched, if any.
 
     Past the last class lies the next column, or padding.
@@ -175,7 +177,7 @@ def _first_highest(scores: np.ndarray) -> int:
     return winner
 
 
-def _learn_joint_sparse(block: Block, picks: np.ndarray, learner: Learner, clock: int) -> int:
+def _learn_joint_sparse(block: Block, picks: np.ndarray, learner: PerceptronLearner, clock: int) -> int:
     # The classes of a column lie side by side, so an entry is scored for a whole vector of them by one load.
     X, weights, n_classes = block.X, learner.weights, learner.weights.shape[0]
     lanes, fetches_weights = width(vector_like(weights)), weights.nbytes > FAR_BYTES
@@ -197,12 +199,12 @@ def _learn_joint_sparse(block: Block, picks: np.ndarray, learner: Learner, clock
 
 
 @inlined
-def _keep_scores(learner: Learner, output: int, products: Tile) -> None:
+def _keep_scores(learner: PerceptronLearner, output: int, products: Tile) -> None:
     store_padded(learner.scores, (output, 0), row_sums(products) + learner.weights[uintp(output), -1])
 
 
 @inlined
-def _score_staged(X: np.ndarray, learner: Learner, one: int, other: int, coming: tuple[int, int]) -> None:
+def _score_staged(X: np.ndarray, learner: PerceptronLearner, one: int, other: int, coming: tuple[int, int]) -> None:
     """Score the staged rows for two classes, while the rows `coming` are fetched into cache."""
     like, group = vector_like(learner.weights), tile_like(learner.weights, GROUP, 1)
     staged = matrix(learner.staged[0], 0, GROUP, learner.staged.shape[1])
@@ -229,7 +231,7 @@ def _winners(scores: np.ndarray) -> Tile:
 
 
 @inlined
-def _moved(learner: Learner, at: tuple[int, int], step: Tile, clock: int) -> Tile:
+def _moved(learner: PerceptronLearner, at: tuple[int, int], step: Tile, clock: int) -> Tile:
     """Add `step` to a vector of the weights, and return that."""
     moved = load_padded(learner.weights, at, step) + step
     store_padded(learner.weights, at, moved)
@@ -238,7 +240,9 @@ def _moved(learner: Learner, at: tuple[int, int], step: Tile, clock: int) -> Til
 
 
 @inlined
-def _correct(X: np.ndarray, learner: Learner, member: int, classes: tuple[int, int], amount: float, when: Any) -> None:
+def _correct(
+    X: np.ndarray, learner: PerceptronLearner, member: int, classes: tuple[int, int], amount: float, when: Any
+) -> None:
     """Move the right class toward a staged row and the wrong one away, and score the staged rows for both again."""
     (right, wrong), (clock, coming), like = classes, when, vector_like(learner.weights)
     for_right = for_wrong = group = tile_like(learner.weights, GROUP, 1)
@@ -256,7 +260,7 @@ def _correct(X: np.ndarray, learner: Learner, member: int, classes: tuple[int, i
     _keep_scores(learner, wrong, for_wrong)
 
 
-def _learn_joint_dense(block: Block, picks: np.ndarray, learner: Learner, clock: int) -> int:
+def _learn_joint_dense(block: Block, picks: np.ndarray, learner: PerceptronLearner, clock: int) -> int:
     # Reading all classes' weights is what costs, so a group of picks shares one reading.
     X, like, n_classes = block.X, vector_like(learner.weights), learner.weights.shape[0]
     n_pairs, ahead = (n_classes + 1) // 2, max(GROUP, _picks_ahead(X))
@@ -294,7 +298,7 @@ def apply_rule(block: Any, picks: Any, learner: Any, clock: Any) -> Any:
 
 
 @kernel
-def learn(block: Block, picks: np.ndarray, learner: Learner, clock: int) -> int:
+def learn(block: Block, picks: np.ndarray, learner: PerceptronLearner, clock: int) -> int:
     """Apply the rule to the rows `picks` in turn and count the updates. `clock` counts the picks before these."""
     return apply_rule(block, picks, learner, clock)
 
@@ -314,7 +318,7 @@ def learn_epochs(
         fill_picks(seed, first_epoch + epoch, 0, picks.size, selection, picks)
         for position in range(active.size):
             picks[position] = active[picks[position]]
-        updates[epoch] = apply_rule(Block(*block), picks, Learner(*learner), clock + epoch * picks.size)
+        updates[epoch] = apply_rule(Block(*block), picks, PerceptronLearner(*learner), clock + epoch * picks.size)
         if updates[epoch] == 0:
             return epoch + 1
     return updates.size

@@ -10,116 +10,62 @@ from numba import types
 
 from fastperc.kernels.arguments import read_only
 from fastperc.kernels.data.csr import columns_ascend
-from fastperc.kernels.data.moments import BULK, FEWEST_CELLS, WILD
 from fastperc.kernels.jit import by_type, inlined, kernel
-from fastperc.kernels.linear.perceptron import Learner, learn_epochs, score
-from fastperc.kernels.linear.perceptron_units import SETTLED, Units, rescale
+from fastperc.kernels.linear.perceptron import PerceptronLearner, learn_epochs, score
+from fastperc.kernels.linear.perceptron_units import Units, rescale
+from fastperc.kernels.linear.running import with_entry
 from fastperc.kernels.rows import Csr, by_storage, entries, weight_of
 from fastperc.kernels.simd.memory import load, store
-from fastperc.kernels.simd.tile import fma, maximum, smallest, total, vector_like, where_equal, width
+from fastperc.kernels.simd.tile import fma, total, vector_like, where_equal, width
 
-NEW_NORMAL = 10  # far cells beyond those that a bulk leaves room for, after which a column has moved
-CALM_RUN = 6  # this many tiny steps from cell to cell show that an early wild one has set the scale
 DOUBT = 16  # the lead in rows of the last weights over the average, at which the average starts afresh
 DECLINED = -1  # in place of a count of updates: nothing was changed
 
-WILD_TALLY, LAST_CELL, CALM_STEPS = range(3)  # the rows of `Stream.watch`
 CLOCK, EPOCHS, LEAD, SPENT_LABEL, MISTAKES, CYCLING, UPDATES = range(7)  # the columns of `Stream.counts`
 
 
 class Stream(NamedTuple):
     """What a batch changes beside the `Units`."""
 
-    watch: np.ndarray  # (3, columns)
     counts: np.ndarray  # (machines, 7); `MISTAKES` since the clock started and `CYCLING` serve `fit` alone
     centred: np.ndarray  # (columns + 1,) the centred columns in order, and last their count; for dense rows, all
-    staged: np.ndarray  # see `Learner`; for CSR, (1, width) scratch
-    scores: Any  # see `Learner`; None unless the model is joint
-    row_weight: float  # of a usual row
+    staged: np.ndarray  # see `PerceptronLearner`; for CSR, (1, width) scratch
+    scores: Any  # see `PerceptronLearner`; None unless the model is joint
     standardize: bool
     forgets: bool  # whether the average may start afresh
     seed: int
     selection: int
 
 
-@inlined
-def _take_cell(units: Units, stream: Stream, column: int, x: float, weight: float) -> float:
-    """Add a cell to its column's moments, a wild one as if it lay at the mean. Returns a factor for the row."""
-    moments, watch = units.moments, stream.watch
-    distance = abs(x - units.centre[column]) * units.scale[column] * stream.standardize
-    if distance > WILD and moments[0, column] >= FEWEST_CELLS * stream.row_weight:
-        room = (1 - BULK) * moments[0, column] / stream.row_weight
-        watch[WILD_TALLY, column] = min(max(watch[WILD_TALLY, column], room) + 1, room + 2 * NEW_NORMAL)
-        if watch[WILD_TALLY, column] < room + NEW_NORMAL:
-            moments[0, column] += weight
-            return 1 / distance
-    if x == 0:
-        return 1.0
-    if moments[0, -1] < SETTLED * stream.row_weight and stream.standardize:
-        step, watch[LAST_CELL, column] = abs(x - watch[LAST_CELL, column]), x
-        if step > WILD * units.rounding * abs(x):
-            is_calm = 0 < WILD * step * units.scale[column] < 1
-            watch[CALM_STEPS, column] = (watch[CALM_STEPS, column] + 1) * is_calm
-        if watch[CALM_STEPS, column] == CALM_RUN:
-            if moments[0, column] >= BULK * moments[0, -1]:  # the wild cell may have been a zero
-                moments[0, column] = moments[0, -1]
-            moments[1, column], moments[2, column] = x, moments[0, column] * step * step
-            watch[CALM_STEPS, column] = 0
-    offset = x - moments[1, column]
-    moments[0, column] += weight
-    moments[1, column] += offset * (weight / moments[0, column])
-    moments[2, column] += weight * offset * (x - moments[1, column])
-    return 1.0
-
-
-def _take_dense_row(X: np.ndarray, row: int, units: Units, stream: Stream, weight: float) -> float:
-    moments, factor = units.moments, 1.0
-    farthest = like = vector_like(moments)
-    for column in range(0, X.shape[1] * stream.standardize, width(like)):
-        offset = (load(X, (row, column), like) - load(units.centre, column, like)) * load(units.scale, column, like)
-        farthest = maximum(farthest, offset * offset)
-    if moments[0, -1] < SETTLED * stream.row_weight or smallest(WILD * WILD - farthest) < 0:
-        for column in range(X.shape[1]):
-            factor = min(factor, _take_cell(units, stream, column, np.float64(X[row, column]), weight))
-        return factor
-    for column in range(0, X.shape[1], width(like)):  # as `_take_cell` does with ordinary cells
-        x, mean = load(X, (row, column), like), load(moments, (1, column), like)
-        share, offset = where_equal(x, 0.0, 0.0, weight), x - mean
-        count = load(moments, (0, column), like) + share
-        mean += offset * (share / maximum(count, 1e-300))
+def _take_dense_row(X: np.ndarray, row: int, moments: np.ndarray, weight: float) -> None:
+    like = vector_like(moments)
+    for column in range(0, X.shape[1], width(like)):
+        x, count = load(X, (row, column), like), load(moments, (0, column), like)
+        mean, squares = load(moments, (1, column), like), load(moments, (2, column), like)
+        count, mean, squares = with_entry(count, mean, squares, x, where_equal(x, 0.0, 0.0, weight))
         store(moments, (0, column), count)
         store(moments, (1, column), mean)
-        store(moments, (2, column), fma(share * offset, x - mean, load(moments, (2, column), like)))
-    return factor
+        store(moments, (2, column), squares)
 
 
-def _take_sparse_row(X: Csr, row: int, units: Units, stream: Stream, weight: float) -> float:
-    factor, centred, is_missing = 1.0, stream.centred[: stream.centred[-1]], stream.staged[0]
-    for column in centred:
-        is_missing[column] = 1
+def _take_sparse_row(X: Csr, row: int, moments: np.ndarray, weight: float) -> None:
     for entry in entries(X, row):
-        column = np.intp(X.indices[entry])
-        factor = min(factor, _take_cell(units, stream, column, np.float64(X.data[entry]), weight))
-        if units.centre[column]:
-            is_missing[column] = 0
-    for column in centred:
-        if is_missing[column]:
-            factor = min(factor, _take_cell(units, stream, column, np.float64(0), weight))
-    return factor
+        its, x = moments[:, X.indices[entry]], np.float64(X.data[entry])
+        its[0], its[1], its[2] = with_entry(its[0], its[1], its[2], x, weight * (x != 0))
 
 
 _take_row = by_storage(_take_dense_row, _take_sparse_row)
 
 
 def _rescale_dense(X: np.ndarray, units: Any, stream: Stream) -> None:
-    rescale(units, stream.centred[:-1], units[0][0], stream.row_weight)
+    rescale(units, stream.centred[:-1])
 
 
 def _rescale_sparse(X: Csr, units: Any, stream: Stream) -> None:
-    (moments, _, centre, _, _, _), centred, is_listed = units, stream.centred, stream.staged[0]
+    centre, centred, is_listed = units[2], stream.centred, stream.staged[0]
     stored = X.indices[X.indptr[0] : X.indptr[-1]]
-    rescale(units, centred[: centred[-1]], moments[0], stream.row_weight)
-    rescale(units, stored, moments[0], stream.row_weight)
+    rescale(units, centred[: centred[-1]])
+    rescale(units, stored)
     n_centred = 0
     for column in centred[: centred[-1]]:
         centred[n_centred], is_listed[column] = column, centre[column] != 0
@@ -156,13 +102,13 @@ def _sparse_squares(X: Csr, units: Units) -> float:
 _sum_of_squares = by_storage(_dense_squares, _sparse_squares)
 
 
-def _binary_guesses(X: Any, row: int, learner: Learner, clock: int, label: int) -> tuple[bool, bool]:
+def _binary_guesses(X: Any, row: int, learner: PerceptronLearner, clock: int, label: int) -> tuple[bool, bool]:
     last = score(X, row, learner, learner.weights, row) + learner.weights[-1]
     average = last - (score(X, row, learner, learner.lag, row) + learner.lag[-1]) / clock
     return (last > 0) == (label == learner.positive), (average > 0) == (label == learner.positive)
 
 
-def _joint_guesses(X: Any, row: int, learner: Learner, clock: int, label: int) -> tuple[bool, bool]:
+def _joint_guesses(X: Any, row: int, learner: PerceptronLearner, clock: int, label: int) -> tuple[bool, bool]:
     by_last = by_average = (-np.inf, 0)
     for output in range(len(learner.weights)):
         last = np.float64(score(X, row, learner, learner.weights[output], row) + learner.weights[output, -1])
@@ -189,7 +135,7 @@ def doubt_average(block: Any, active: np.ndarray, learner: Any, counts: np.ndarr
     for position in range(n_tested):
         row = position * n_rows // n_tested
         row = active[row] if active.size else row
-        last, average = _guesses(X, row, Learner(*learner), counts[CLOCK], y[row])
+        last, average = _guesses(X, row, PerceptronLearner(*learner), counts[CLOCK], y[row])
         if counts[SPENT_LABEL] != y[row] + 1:
             counts[LEAD] += last > average
             counts[SPENT_LABEL] = (y[row] + 1) * (last > average)
@@ -216,7 +162,7 @@ def _all_planes(units: Units, stream: Stream, machine: int) -> Any:
     return units.weights, units.lag, units.centre, units.scale, centred, stream.staged, stream.scores, np.intp(0)
 
 
-_learner = by_type(lambda units, stream, _: _one_plane if stream[4] == types.none else _all_planes)
+_learner = by_type(lambda units, stream, _: _one_plane if stream[3] == types.none else _all_planes)
 
 
 @kernel
@@ -224,20 +170,20 @@ def learn_batch(X: Any, y: np.ndarray, weight: np.ndarray, active: np.ndarray, h
     """Show each machine each row once, and count the updates. Returns `DECLINED` if X is not finite.
 
     `held` is the fields of `Units` and `Stream` as two plain tuples. `active` is as for `learn_epochs`. `scratch` is
-    an int64 and a float64 vector, with at least an entry for each row.
+    an int64 vector with at least an entry for each row.
     """
-    units, stream, (picks, damped) = Units(*held[0]), Stream(*held[1]), scratch
+    units, stream = Units(*held[0]), Stream(*held[1])
     if not _sum_of_squares(X, units) < np.inf:
         return DECLINED
     for row in range(X.shape[0]):
-        damped[row] = share = weight_of(weight, row)
+        share = weight_of(weight, row)
         if share:
-            damped[row] *= _take_row(X, row, units, stream, share)
+            _take_row(X, row, units.moments, share)
             units.moments[0, -1] += share
     if stream.standardize:
         _rescale_touched(X, held[0], stream)
 
-    block, picks = (X, y, damped), picks[: active.size or X.shape[0]]
+    block, picks = (X, y, weight), scratch[: active.size or X.shape[0]]
     n_updates = 0
     for machine in range(len(stream.counts)):
         learner, counts = _learner(units, stream, machine), stream.counts[machine]
@@ -254,16 +200,16 @@ def learn_batch(X: Any, y: np.ndarray, weight: np.ndarray, active: np.ndarray, h
 
 @inlined
 def _learn_row(X: Any, label: int, held: Any, scratch: Any) -> int:
-    y, picks, damped = scratch
+    y, picks, no_weight = scratch
     y[0] = label
-    return learn_batch(X, y, damped[:0], picks[:0], held, (picks, damped))
+    return learn_batch(X, y, no_weight, picks[:0], held, picks)
 
 
 @kernel
 def learn_dense_row(X: np.ndarray, label: int, held: Any, scratch: Any) -> int:
     """`learn_batch` for one row as the user gave it: preparing it in Python would take longer than learning it.
 
-    `scratch` is three arrays of one int32, int64 and float64.
+    `scratch` is one int32, one int64, and an empty float64 array.
     """
     return _learn_row(read_only(X), label, held, scratch)
 

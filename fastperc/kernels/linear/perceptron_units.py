@@ -5,11 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import uintp
 
-from fastperc.kernels.data.moments import NEARLY_FULL
 from fastperc.kernels.jit import kernel
-
-SETTLED = 100  # non-zero entries after which a column's scale is more than a first guess
-LEAP = 4  # a spread that grows this many times at once is a new column, in which updates could not move the old weight
+from fastperc.kernels.linear.running import centre_and_variance, kept_share
 
 
 class Units(NamedTuple):
@@ -21,38 +18,36 @@ class Units(NamedTuple):
     scale: np.ndarray  # (width,)
     weights: np.ndarray  # (outputs, width)
     lag: np.ndarray  # (outputs, width)
+    row_weight: float  # of a usual row, and so of its update
 
 
 @kernel
-def rescale(units: Any, columns: np.ndarray, counts: np.ndarray, row_weight: float) -> None:
-    """Set the centre and scale of `columns` from their moments, and adapt their weights and lag.
+def rescale(units: Any, columns: np.ndarray) -> None:
+    """Set the centre and scale of `columns` from their moments. `units` is the fields of `Units`, as a plain tuple.
 
-    A column that is seldom zero is standardised. Any other is divided by the root mean square of its non-zero
-    entries. Where `counts` show it settled, its part in every score stays as it is, so that new rows do not undo what
-    was learned; elsewhere its weight on rescaled rows does. `units` is the fields of `Units`, as a plain tuple.
+    The weights follow as `running.py` describes. The lag keeps its rescaled size: else the average would be ruled by
+    the first weights of a column that goes on widening, such as a clock.
     """
-    moments, rounding, centre, scale, weights, lag = units
-    least_square = 1e-60 if scale.itemsize == 4 else 1e-300
+    moments, rounding, centre, scale, weights, lag, row_weight = units
+    least_variance = 1e-60 if scale.itemsize == 4 else 0.0
     for position in range(columns.size):
         column = uintp(columns[position])
-        count, mean = moments[0, column], moments[1, column]
-        square, density = moments[2, column] / count if count else 0.0, count / moments[0, -1]
-        if density >= NEARLY_FULL:
-            mean, square = density * mean, density * (square + (1 - density) * mean * mean)
-        else:
-            mean, square = 0.0, square + mean * mean
-        old_centre, old_scale = np.float64(centre[column]), np.float64(scale[column])
-        centre[column] = mean
-        scale[column] = 1 / np.sqrt(square) if square > least_square + rounding * mean * rounding * mean else 0.0
+        count, old_centre, old_scale = moments[0, column], np.float64(centre[column]), np.float64(scale[column])
+        mean, variance = centre_and_variance(count, moments[1, column], moments[2, column], moments[0, -1], rounding)
+        centre[column], scale[column] = mean, 1 / np.sqrt(variance) if variance > least_variance else 0.0
         shift, ratio = centre[column] - old_centre, scale[column] / old_scale if old_scale else 1.0
-        if counts[column] >= SETTLED * row_weight and not 0 < ratio * LEAP < 1:
-            for output in range(weights.shape[0] if shift else 0):
-                weights[output, -1] += weights[output, column] * shift
-                lag[output, -1] += lag[output, column] * shift
-        elif ratio != 1:
-            for output in range(weights.shape[0]):
-                weights[output, column] *= ratio
-                lag[output, column] *= ratio
+        if shift == 0 and ratio == 1:
+            continue
+        largest = 0.0
+        for output in range(weights.shape[0]):
+            largest = max(largest, abs(weights[output, column]))
+        # Twice as far as an update of random sign for each entry would go.
+        kept = kept_share(largest, 2 * np.sqrt(count) * np.sqrt(row_weight) * scale[column], ratio)
+        for output in range(weights.shape[0]):
+            weights[output, column] *= kept
+            weights[output, -1] += weights[output, column] * shift
+            lag[output, -1] += lag[output, column] * min(ratio, 1.0) * shift  # so that a change back undoes it
+            lag[output, column] *= ratio
 
 
 @kernel

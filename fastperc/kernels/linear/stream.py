@@ -1,7 +1,6 @@
 """Stochastic gradient descent for a stream of rows, whose columns' units are learnt on the way.
 
-The weights stay in the units of X, so new statistics change the steps but not the model. A step is AdaGrad's on
-rescaled columns, and touches only the columns where the row is not zero. Those that are hardly ever zero are centred.
+A step is AdaGrad's on columns that are rescaled as `running.py` describes. It touches those where the row is not zero.
 """
 
 from typing import Any
@@ -9,40 +8,22 @@ from typing import Any
 import numpy as np
 from numba import intp, uintp
 
-from fastperc.kernels.data.moments import NEARLY_FULL, WILD
 from fastperc.kernels.jit import inlined, kernel
+from fastperc.kernels.linear.running import centre_and_variance, kept_share, with_entry
 from fastperc.kernels.linear.sums import label_loss
 from fastperc.kernels.losses import SQUARED
 from fastperc.kernels.rows import Csr, by_storage, entries, weight_of
 from fastperc.kernels.simd.functions import sqrt
 from fastperc.kernels.simd.memory import load, load_padded, matrix, store_padded
-from fastperc.kernels.simd.tile import (
-    Tile,
-    fma,
-    largest,
-    maximum,
-    minimum,
-    total,
-    vector_like,
-    where_equal,
-    where_less,
-    width,
-)
+from fastperc.kernels.simd.tile import fma, maximum, minimum, total, vector_like, where_less, width
 
-# Of a column's non-zero entries: their count, recent mean and variance, squared gradients, how many differed from the
-# one before, and the latest. The table's last row is the intercept's, and has the count of rows, their mean weight, and
-# the `SQUARES` of their rescaled entries.
-COUNT, MEAN, VARIANCE, GRADIENTS, CHANGES, LATEST, N_STATISTICS = range(7)
-SQUARES = VARIANCE
+# A column's running moments, and its squared gradients. The table's last row is the intercept's, and has the count of
+# rows, their mean weight, and the squares of their rescaled entries.
+COUNT, MEAN, SQUARES, GRADIENTS, N_STATISTICS = range(5)
 # The cells of a row hold those for its entries, and these.
-VALUE, CENTRE, PRECISION, MOVE, KEPT, N_PARTS = range(N_STATISTICS, N_STATISTICS + 6)
-FORGETTING = 8  # the statistics follow the latest eighth of the entries, so a wild first row does not last
+VALUE, LARGEST, CENTRE, PRECISION, MOVE, KEPT, N_PARTS = range(N_STATISTICS, N_STATISTICS + 7)
 SOFTMAX_RATE, BERNOULLI_RATE, SQUARED_RATE = 2.5, 1.8, 0.3
 PRIOR = 16.0  # squared gradients that every column starts with
-FEWEST = 4  # entries that give a first idea of a variance
-SETTLED = 32  # entries after which the units are taken as known
-FAR = 8.0  # in spreads
-WILD_PULL = 2.0  # in spreads: wild cells widen a column without bound only if they are over a quarter of it
 
 _places = by_storage(lambda X, row: range(uintp(X.shape[1])), lambda X, row: entries(X, row))
 
@@ -67,63 +48,62 @@ def _gather(X: Any, row: int, table: np.ndarray, columns: np.ndarray, cells: np.
         columns[count], cells[VALUE, count] = column, x
         for part in range(N_STATISTICS):
             cells[part, count] = table[column, part]
+        cells[LARGEST, count] = 0
         count += uintp(x != 0)
     return intp(count)
 
 
 @inlined
-def _units(count: Tile, mean: Tile, variance: Tile, n_rows: float, rounding: float) -> tuple[Tile, Tile]:
-    """The columns' centres, and their variances around these; 0 while there is none to speak of."""
-    trusted = where_less(count, FEWEST, 0, where_less(mean * mean * rounding**2, variance, variance, 0))
-    gap, full = mean * ((n_rows - count) * (1 / n_rows)), NEARLY_FULL * n_rows  # by which the zeros lower the mean
-    around_zero, around_mean = fma(mean, mean, variance), fma(mean, gap, trusted)
-    return where_less(count, full, 0, mean - gap), where_less(count, full, around_zero, around_mean)
+def _derivatives(
+    kind: int, label: np.ndarray, columns: np.ndarray, cells: np.ndarray, planes: tuple, work: np.ndarray
+) -> float:
+    """Put those of the row's loss by its scores into `work[:outputs, 0]`, and sum their squares. Fills `LARGEST`."""
+    (weights, intercept), n_outputs, size = planes, planes[1].size, 0.0
+    for output in range(n_outputs):
+        score = intercept[output]
+        for cell in range(uintp(columns.size)):
+            weight = weights[uintp(columns[cell]), output]
+            score += cells[VALUE, cell] * weight
+            cells[LARGEST, cell] = max(cells[LARGEST, cell], abs(weight))
+        work[output, 0] = score
+    losses = matrix(work[2 * n_outputs + 1], 0, 1, n_outputs)[0]
+    label_loss(kind, work[:n_outputs], label, losses[:0], 1, (work[n_outputs:], losses))
+    for output in range(n_outputs):
+        size += work[output, 0] ** 2
+    return size
 
 
 @inlined
-def _news(count: Tile) -> Tile:
-    """The share of the latest of so many entries in their statistics."""
-    return where_less(FEWEST, count, FORGETTING, 1) / where_less(FEWEST, count, count + SETTLED, count)
+def _rescale(
+    cells: np.ndarray, n_cells: int, n_rows: float, rounding: float, rate: float, error: float
+) -> tuple[float, bool]:
+    """Take the entries into their columns' moments, and fill in `CENTRE`, `PRECISION` and `KEPT`.
 
-
-@inlined
-def _rescale(cells: np.ndarray, n_cells: int, n_rows: float, rounding: float) -> tuple[float, float, bool]:
-    """Take the entries into their columns' statistics, and fill in `CENTRE`, `PRECISION` and `KEPT`.
-
-    Returns the sum and the largest of the rescaled entries' squares, and whether any weights must shrink.
+    `n_rows` came before this one. Returns the sum of the rescaled entries' squares, and whether any weights
+    must shrink.
     """
-    squares = greatest = shrinking = like = vector_like(cells)
+    length = shrinkage = like = vector_like(cells)
     for at in range(0, n_cells, width(like)):
-        x, count = load(cells[VALUE, :n_cells], at, like), load(cells[COUNT, :n_cells], at, like) + 1
-        mean, variance = load(cells[MEAN, :n_cells], at, like), load(cells[VARIANCE, :n_cells], at, like)
-        # A repeated entry leaves the variance alone. Else its gaps would make a standardised flag look wild.
-        is_new = where_equal(x, load(cells[LATEST, :n_cells], at, like), 0, 1)
-        changes = load(cells[CHANGES, :n_cells], at, like) + is_new
-        centre, before = _units(count, mean, variance, n_rows, rounding)
-        is_wild = where_less(before * WILD**2, (x - centre) * (x - centre), where_less(SETTLED, changes, 1, 0), 0)
-        reach = where_less(0, before, sqrt(before) * where_less(0, is_wild, WILD_PULL, FAR), np.inf)
-        reach = where_less(FEWEST, changes, reach, np.inf)
-        offset = maximum(minimum(x, centre + reach), centre - reach) - mean
-        share = where_less(0, is_new, _news(changes), 0)
-        mean, variance = fma(_news(count), offset, mean), (1 - share) * fma(share * offset, offset, variance)
+        x, count = load(cells[VALUE, :n_cells], at, like), load(cells[COUNT, :n_cells], at, like)
+        mean, squares = load(cells[MEAN, :n_cells], at, like), load(cells[SQUARES, :n_cells], at, like)
         # A centre that this row has moved would lean toward its class, and push the intercept by every column.
-        _, after = _units(count, mean, variance, n_rows, rounding)
-        precision = where_less(1e-300, after, 1 / after, 0)
-        # Where a young column turns out wider than it seemed, the steps so far were too long for it.
-        stepped = where_less(SETTLED, changes, 0, load(cells[GRADIENTS, :n_cells], at, like))
-        outgrown = where_less(0, stepped, where_less(2 * before, after, 1, 0), 0)
+        centre, before = centre_and_variance(count, mean, squares, n_rows, rounding)
+        count, mean, squares = with_entry(count, mean, squares, x, 1.0)
+        _, after = centre_and_variance(count, mean, squares, n_rows + 1, rounding)
+        precision = where_less(0, after, 1 / after, 0)
+        ratio = where_less(0, before, sqrt(before * precision), 1)
+        largest, limit = load(cells[LARGEST, :n_cells], at, like), count * rate * sqrt(precision)
+        # A column that widens in rows which the model gets wrong has moved, so each may cost up to half its weights.
+        kept = kept_share(largest, minimum(limit, maximum(limit * (1 - error), largest / 2)), ratio)
         store_padded(cells, (COUNT, at), count)
         store_padded(cells, (MEAN, at), mean)
-        store_padded(cells, (VARIANCE, at), variance)
-        store_padded(cells, (CHANGES, at), changes)
-        store_padded(cells, (LATEST, at), x)
+        store_padded(cells, (SQUARES, at), squares)
         store_padded(cells, (CENTRE, at), centre)
         store_padded(cells, (PRECISION, at), precision)
-        store_padded(cells, (KEPT, at), where_less(0, outgrown, sqrt(before * precision), 1))
+        store_padded(cells, (KEPT, at), kept)
         store_padded(cells, (MOVE, at), like)
-        square = (x - centre) * (x - centre) * precision
-        squares, greatest, shrinking = squares + square, maximum(greatest, square), shrinking + outgrown
-    return total(squares), largest(greatest), total(shrinking) > 0
+        length, shrinkage = fma((x - centre) * precision, x - centre, length), shrinkage + (1 - kept)
+    return total(length), total(shrinkage) > 0
 
 
 @inlined
@@ -188,38 +168,30 @@ def learn_rows(
                 return False
     n_outputs, whole = intercept.size, table[-1]
     usual_rate = SQUARED_RATE if kind == SQUARED else BERNOULLI_RATE if n_outputs == 1 else SOFTMAX_RATE
-    scores, loss_work = work[:n_outputs], (work[n_outputs:], matrix(work[2 * n_outputs + 1], 0, 1, n_outputs)[0])
+    deltas, planes = work[:n_outputs], (weights, intercept)
     for row in range(X.shape[0]):
-        share = weight_of(weight, row)
+        share, label = weight_of(weight, row), labels[row : row + 1]
         if share == 0:
             continue
+        n_cells = _gather(X, row, table, columns, cells)
+        size = _derivatives(kind, label, columns[:n_cells], cells, planes, work)
+        rate = usual_rate * np.sqrt(whole[COUNT] / max(whole[SQUARES], 1.0))
+        length, must_shrink = _rescale(cells, n_cells, whole[COUNT], rounding, rate, np.sqrt(size))
+        if must_shrink:
+            _step(columns[:n_cells], cells, deltas, weights, intercept)
+            size = _derivatives(kind, label, columns[:n_cells], cells, planes, work)
         whole[COUNT] += 1
         whole[MEAN] += (share - whole[MEAN]) / whole[COUNT]
-        n_cells = _gather(X, row, table, columns, cells)
-        squares, greatest, has_outgrown = _rescale(cells, n_cells, whole[COUNT], rounding)
-        if has_outgrown:
-            _step(columns[:n_cells], cells, scores, weights, intercept)
-        damping = 1 / greatest if greatest > WILD**2 else FAR**2 / max(greatest, FAR**2)
-        whole[SQUARES] += (1 + squares) * damping
+        whole[SQUARES] += 1 + length
 
-        for output in range(n_outputs):
-            score = intercept[output]
-            for cell in range(uintp(n_cells)):
-                score += cells[VALUE, cell] * weights[uintp(columns[cell]), output]
-            scores[output, 0] = score
-        label_loss(kind, scores, labels[row : row + 1], weight[:0], 1, loss_work)
-        size = 0.0
-        for output in range(n_outputs):
-            scores[output, 0] *= share * damping
-            size += scores[output, 0] ** 2
-
-        rate = usual_rate * np.sqrt(whole[COUNT] / whole[SQUARES])
+        rate, size = usual_rate * np.sqrt(whole[COUNT] / whole[SQUARES]), share * share * size
         prior, decay = PRIOR * whole[MEAN] ** 2, (alpha * whole[MEAN], 0.0) if rescaled else (0.0, alpha)
         whole[GRADIENTS] += size
         for output in range(n_outputs):
-            intercept[output] -= rate / np.sqrt(whole[GRADIENTS] + prior) * scores[output, 0]
+            deltas[output, 0] *= share
+            intercept[output] -= rate / np.sqrt(whole[GRADIENTS] + prior) * deltas[output, 0]
         _plan(cells, n_cells, size, rate, prior, decay)
-        _step(columns[:n_cells], cells, scores, weights, intercept)
+        _step(columns[:n_cells], cells, deltas, weights, intercept)
         for cell in range(uintp(n_cells)):
             for part in range(N_STATISTICS):
                 table[uintp(columns[cell]), part] = cells[part, cell]

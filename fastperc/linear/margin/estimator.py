@@ -35,7 +35,7 @@ class MaxMarginClassifier(PenalisedClassifier):
     C : float or "auto"
         The cost of a row inside the margin. `np.inf` is the hard margin: the hyperplane halfway along the shortest
         distance between the classes, or an error where they overlap. "auto" is a cost that depends on the units of
-        neither the columns nor the sample weights, and weights wild rows down.
+        neither the columns nor the sample weights.
     tol : float or "auto"
         Stop when the duality gap is this share of the objective. "auto" is 1e-4, or 1e-8 for small data and for the
         hard margin.

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastperc.data.picks import CALL_ROWS, CALL_WORK, Order, Picker
 from fastperc.data.rows import Partition
-from fastperc.kernels.linear.perceptron import Learner, learn_epochs
+from fastperc.kernels.linear.perceptron import PerceptronLearner, learn_epochs
 from fastperc.kernels.linear.perceptron_stream import CLOCK, CYCLING, EPOCHS, MISTAKES
 from fastperc.kernels.rows import Block
 from fastperc.linear.base import block_scores
@@ -47,7 +47,7 @@ def _is_level(n_updates: int, n_picks: int, updates_before: int, picks_before: i
     return n_updates >= FEWEST_MISTAKES and n_updates * picks_before >= LEVEL * updates_before * n_picks > 0
 
 
-def _is_cycling(before: Past, after: Past, learner: Learner) -> bool:
+def _is_cycling(before: Past, after: Past, learner: PerceptronLearner) -> bool:
     n_picks = after.n_picks - before.n_picks
     if not _is_level(after.n_updates - before.n_updates, n_picks, before.n_updates, before.n_picks):
         return False
@@ -60,7 +60,7 @@ def _block_margins(block: Block, planes: Planes, positive: int) -> np.ndarray:
     return np.where(block.weight > 0, margins, np.inf) if block.weight.size else margins
 
 
-def _learn_partition(partition: Partition, learner: Learner, order: Order, n_shards: int) -> Tally:
+def _learn_partition(partition: Partition, learner: PerceptronLearner, order: Order, n_shards: int) -> Tally:
     return Shards(picker_for(partition, learner), learner, n_shards).learn(order, 0)
 
 

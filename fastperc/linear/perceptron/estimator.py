@@ -14,7 +14,7 @@ from fastperc.data.targets import check_same_classes, encode_labels, n_outputs_f
 from fastperc.kernels.data.sampling import SELECTIONS
 from fastperc.kernels.linear.perceptron_stream import DECLINED
 from fastperc.linear.base import LinearClassifier
-from fastperc.linear.perceptron.run import Outcome, Run, Settings
+from fastperc.linear.perceptron.run import MachineFit, Outcome, Settings
 from fastperc.linear.perceptron.state import PerceptronState, Prepared, checksum_of, prepare, with_uneven_steps
 from fastperc.linear.perceptron.stream import OpenStream, learn_large_batch
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
@@ -158,7 +158,7 @@ class Perceptron(LinearClassifier):
             def train(machine: int) -> Outcome:
                 outputs = slice(machine, machine + 1 if n_machines > 1 else None)
                 pocket = (self.coef_[outputs], self.intercept_[outputs]) if resume else None
-                return Run(rows, prepared, state, machine, settings).train(progress, pocket)
+                return MachineFit(rows, prepared, state, machine, settings).train(progress, pocket)
 
             outcomes = run_tasks(train, n_machines, self.n_jobs)
 
@@ -201,7 +201,7 @@ class Perceptron(LinearClassifier):
             if stream is None or stream.is_sparse != rows.is_sparse:
                 stream = self._open(self._resumed(rows), rows, settings)
             return self._report_batch(stream, stream.learn(rows), rows.n_active())
-        state, prepared = self._resumed(rows), prepare(rows, self.standardize)
+        state, prepared = self._resumed(rows), prepare(rows, shrink=False)
         state.take_in(prepared.moments)
         return self._learn_large_batch(state, prepared, settings)
 

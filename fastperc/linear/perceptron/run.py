@@ -72,7 +72,7 @@ def _plainly_separates(rows: Partition, planes: Planes, positive: int) -> bool |
 
 
 @dataclass
-class Run:
+class MachineFit:
     """Trains one machine of `state` in place."""
 
     rows: Rows  # as given, which errors are counted on
@@ -109,7 +109,7 @@ class Run:
 
         A joint model asks about the two classes that it confuses most, which can only prove that they are not.
         """
-        rows, moments = self.prepared
+        rows, moments, _ = self.prepared
         if not isinstance(rows, Partition):
             return None
         (coef, intercept), positive = self.state.planes(averaged=True, machine=self.machine), self.positive

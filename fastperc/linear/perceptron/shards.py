@@ -6,7 +6,7 @@ import numpy as np
 
 from fastperc.data.picks import Order, Picker
 from fastperc.data.rows import CHUNK_WORK, MAX_CHUNKS, Partition, power_of_two
-from fastperc.kernels.linear.perceptron import Learner, learn
+from fastperc.kernels.linear.perceptron import PerceptronLearner, learn
 from fastperc.kernels.simd.memory import aligned_copy, aligned_zeros
 from fastperc.linear.perceptron.state import Prepared
 from fastperc.runtime.threads import run_tasks
@@ -35,11 +35,11 @@ def planned_shards(prepared: Prepared, n_outputs: int) -> int:
     return power_of_two(min(MAX_CHUNKS, *limits))
 
 
-def picker_for(partition: Partition, learner: Learner) -> Picker:
+def picker_for(partition: Partition, learner: PerceptronLearner) -> Picker:
     return Picker(partition, effort=learner.weights.size // learner.weights.shape[-1])
 
 
-def learn_span(picker: Picker, learner: Learner, clock: int, order: Order, start: int, stop: int) -> int:
+def learn_span(picker: Picker, learner: PerceptronLearner, clock: int, order: Order, start: int, stop: int) -> int:
     """Learn, in place, from an epoch's picks from number `start` to `stop`, and count the updates."""
     n_updates = 0
     for block, picks in picker.blocks(order, start, stop):
@@ -51,13 +51,13 @@ def learn_span(picker: Picker, learner: Learner, clock: int, order: Order, start
 class Shards:
     """Learners like `leader`, with weights and scratch of their own."""
 
-    def __init__(self, picker: Picker, leader: Learner, n_shards: int) -> None:
+    def __init__(self, picker: Picker, leader: PerceptronLearner, n_shards: int) -> None:
         self.picker, self.leader = picker, leader
         shape = max(1, min(n_shards, picker.n_picks)), leader.weights.size
         self.weights, self.lag = aligned_zeros(shape, leader.weights.dtype), aligned_zeros(shape, np.float64)
         self.learners = [self._learner(*arrays) for arrays in zip(self.weights, self.lag, strict=True)]
 
-    def _learner(self, weights: np.ndarray, lag: np.ndarray) -> Learner:
+    def _learner(self, weights: np.ndarray, lag: np.ndarray) -> PerceptronLearner:
         leader = self.leader
         if leader.weights.ndim == 1:
             return leader._replace(weights=weights, lag=lag)
@@ -91,7 +91,7 @@ class Shards:
         return Tally(weights, lag, n_picks, n_updates)
 
 
-def mix(leader: Learner, clock: int, tally: Tally) -> None:
+def mix(leader: PerceptronLearner, clock: int, tally: Tally) -> None:
     """Set the leader to the mean of its shards. Its average goes on to cover all their picks."""
     weights, lag = leader.weights.ravel("K"), leader.lag.ravel("K")
     lag += tally.lag - weights * np.float64(clock)

@@ -10,11 +10,12 @@ from numpy.typing import DTypeLike
 from fastperc.data.copies import rows_repeat
 from fastperc.data.moments import Moments, measure
 from fastperc.data.rows import GOLDEN_STEP, NO_ROWS, Partition, Rows
-from fastperc.kernels.linear.perceptron import Learner
+from fastperc.kernels.linear.perceptron import PerceptronLearner
 from fastperc.kernels.linear.perceptron_stream import CLOCK, CYCLING, EPOCHS, LEAD, MISTAKES, SPENT_LABEL, UPDATES
 from fastperc.kernels.linear.perceptron_units import Units, export, rescale
 from fastperc.kernels.simd.memory import aligned_zeros, padded
 from fastperc.kernels.simd.tile import GROUP
+from fastperc.linear.outliers import shrunk_moments, with_bounded_steps
 from fastperc.runtime.saved import FLOATS, Saved
 
 Planes = tuple[np.ndarray, np.ndarray]  # coef, intercept
@@ -33,14 +34,17 @@ class Prepared(NamedTuple):
 
     rows: Rows
     moments: Moments
+    shrunk: Moments  # which the scaling comes from
 
     def n_nonzeros(self) -> int:
         """About how many the active rows have with their constant 1, whether they are stored dense or sparse."""
         return self.rows.n_active() * (1 + round(self.moments.density.sum()))
 
 
-def prepare(rows: Rows, standardize: bool) -> Prepared:
-    return Prepared(rows, measure(rows))
+def prepare(rows: Rows, shrink: bool) -> Prepared:
+    moments = measure(rows)
+    shrunk, scaler = shrunk_moments(rows, moments) if shrink else (moments, None)
+    return Prepared(with_bounded_steps(rows, scaler) if scaler else rows, moments, shrunk)
 
 
 def with_uneven_steps(partition: Partition) -> Partition:
@@ -106,11 +110,10 @@ class PerceptronState:
     row_weight: float  # of a usual one of them
     checksum: int  # of the rows, if the latest call was `fit`
     weights: np.ndarray  # (outputs, width), in the units of X, for centred rows; the threshold comes last
-    lag: np.ndarray  # (outputs, width), see `Learner`
+    lag: np.ndarray  # (outputs, width), see `PerceptronLearner`
     centre: np.ndarray  # (width,)
     scale: np.ndarray  # (width,)
     counts: np.ndarray  # see `Stream`
-    watch: np.ndarray  # see `Stream`; no file holds it, since it has cells of a recent row
 
     @classmethod
     def blank(
@@ -124,15 +127,15 @@ class PerceptronState:
         centre, scale = aligned_zeros((2, width), dtype)
         if not standardize:
             scale[:] = 1
-        counts, watch = np.zeros((n_machines, UPDATES + 1), np.int64), np.zeros((3, n_columns))
-        return cls(seed, standardize, moments, 1.0, 0, weights, lag, centre, scale, counts, watch)
+        counts = np.zeros((n_machines, UPDATES + 1), np.int64)
+        return cls(seed, standardize, moments, 1.0, 0, weights, lag, centre, scale, counts)
 
     @classmethod
     def start(
         cls, seed: int, shape: tuple[int, int], prepared: Prepared, standardize: bool, spread: float
     ) -> "PerceptronState":
         """Scaled for these rows, with weights drawn from about `(-spread, spread)` updates."""
-        rows, moments = prepared
+        rows, _, moments = prepared
         row_weight = rows.mean_weight()
         dtype = rows.dtype if 1e-12 < row_weight < 1e12 else np.dtype(np.float64)  # updates are of that size
         state = cls.blank(seed, shape, moments, dtype, standardize, rows.is_sparse)
@@ -149,19 +152,19 @@ class PerceptronState:
     def copy(self, sparse: bool) -> "PerceptronState":
         """One to train on, laid out for dense or sparse rows."""
         weights, lag = (_copy(array, sparse and self.joint) for array in (self.weights, self.lag))
-        others = {name: _copy(getattr(self, name)) for name in ("centre", "scale", "counts", "watch")}
+        others = {name: _copy(getattr(self, name)) for name in ("centre", "scale", "counts")}
         moments = Moments(self.moments.table.copy(), self.moments.rounding)
         return replace(self, moments=moments, weights=weights, lag=lag, **others)  # type: ignore[arg-type]
 
     def units(self) -> Units:
-        return Units(self.moments.table, self.moments.rounding, self.centre, self.scale, self.weights, self.lag)
+        moments = self.moments
+        return Units(moments.table, moments.rounding, self.centre, self.scale, self.weights, self.lag, self.row_weight)
 
     def _rescale(self, moments: Moments, row_weight: float) -> None:
         """Take the scaling from other moments."""
-        earlier, self.moments = self.moments, moments
+        self.moments, self.row_weight = replace(moments, extremes=None), float(row_weight)
         if self.standardize:
-            rescale(tuple(self.units()), self.seen(), earlier.table[0], self.row_weight)
-        self.row_weight = float(row_weight)
+            rescale(tuple(self.units()), self.seen())
 
     def take_in(self, moments: Moments) -> None:
         """Let the scaling follow further rows."""
@@ -170,7 +173,7 @@ class PerceptronState:
     def turn_to(self, prepared: Prepared) -> None:
         """Get ready for other rows, with the scaling of these and a new average."""
         size_before = self._size()
-        table = prepared.moments.table.copy()
+        table = prepared.shrunk.table.copy()
         absent = table[0] == 0
         share = prepared.moments.total_weight / self.moments.total_weight
         table[:, absent] = self.moments.table[:, absent] * [[share], [1], [share]]
@@ -212,13 +215,13 @@ class PerceptronState:
         staged = aligned_zeros((1 if sparse else GROUP, self.centre.size), dtype)
         return staged, np.empty((1, padded(n_outputs, dtype)) if sparse else (n_outputs, GROUP), dtype)
 
-    def learner(self, machine: int, sparse: bool) -> Learner:
+    def learner(self, machine: int, sparse: bool) -> PerceptronLearner:
         """Views of one machine's weights, for the kernels."""
         scaling = self.centre, self.scale, self.centred() if sparse else NO_ROWS
         if self.joint:
-            return Learner(self.weights, self.lag, *scaling, *self.scratch(sparse), 0)
+            return PerceptronLearner(self.weights, self.lag, *scaling, *self.scratch(sparse), 0)
         unused = self.weights, self.weights  # of the right type
-        return Learner(self.weights[machine], self.lag[machine], *scaling, *unused, self.positive(machine))
+        return PerceptronLearner(self.weights[machine], self.lag[machine], *scaling, *unused, self.positive(machine))
 
     def planes(self, averaged: bool, machine: int | None = None) -> Planes:
         """`coef_` and `intercept_`, of one machine or of all."""

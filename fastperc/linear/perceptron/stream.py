@@ -9,11 +9,10 @@ from scipy import sparse
 
 from fastperc.data.checks import refuse_values
 from fastperc.data.picks import CALL_WORK, picked_blocks
-from fastperc.data.rows import Partition, Rows
+from fastperc.data.rows import NO_WEIGHT, Partition, Rows
 from fastperc.data.targets import only_label
-from fastperc.kernels.data.moments import FEWEST_CELLS
 from fastperc.kernels.data.sampling import RANDOM
-from fastperc.kernels.linear.perceptron import Learner
+from fastperc.kernels.linear.perceptron import PerceptronLearner
 from fastperc.kernels.linear.perceptron_stream import (
     CLOCK,
     DECLINED,
@@ -45,25 +44,23 @@ class OpenStream:
         centred = np.zeros(state.moments.n_columns + 1, np.intp)
         centred[: columns.size], centred[-1] = columns, columns.size
         staged, scores = state.scratch(is_sparse)
-        arrays = state.watch, state.counts, centred, staged, scores if state.joint else None
-        self.stream = Stream(*arrays, state.row_weight, bool(state.standardize), keep == "auto", state.seed, selection)
+        arrays = state.counts, centred, staged, scores if state.joint else None
+        self.stream = Stream(*arrays, bool(state.standardize), keep == "auto", state.seed, selection)
         self._held = tuple(state.units()), tuple(self.stream)
-        self._row_scratch = np.empty(1, np.int32), np.empty(1, np.intp), np.empty(1)
+        self._row_scratch = np.empty(1, np.int32), np.empty(1, np.intp), NO_WEIGHT
         self._row_shape, self._dtype = (1, state.moments.n_columns), state.weights.dtype
         self._numbers = {label: number for number, label in enumerate(classes.tolist())}
         self._coef = np.empty(0)
 
     @staticmethod
     def suits(rows: Rows, state: PerceptronState) -> TypeGuard[Partition]:
-        """Whether one call of the kernel can learn these rows, judging their cells by the earlier ones."""
-        if type(rows) is not Partition or rows.n_entries * len(state.weights) > CALL_WORK:
-            return False
-        return rows.n_rows < FEWEST_CELLS or rows.n_active() <= 2 * state.moments.total_weight / state.row_weight
+        """Whether one call of the kernel can learn these rows."""
+        return type(rows) is Partition and rows.n_entries * len(state.weights) <= CALL_WORK
 
     def learn(self, rows: Partition) -> int:
         """Learn from rows that suit, and count the updates."""
-        block, scratch = rows.block(0, rows.n_rows), (np.empty(rows.n_rows, np.intp), np.empty(rows.n_rows))
-        n_updates = learn_batch(*block, rows.active(), self._held, scratch)
+        block = rows.block(0, rows.n_rows)
+        n_updates = learn_batch(*block, rows.active(), self._held, np.empty(rows.n_rows, np.intp))
         if n_updates == DECLINED:
             refuse_values(block.X)
         return n_updates
@@ -99,7 +96,7 @@ class OpenStream:
         return self._exported(X.indices.astype(np.intp), self._coef)
 
 
-def _doubted(partition: Partition, learner: Learner, counts: np.ndarray) -> np.ndarray:
+def _doubted(partition: Partition, learner: PerceptronLearner, counts: np.ndarray) -> np.ndarray:
     """A machine's `counts` after a test of its average on these rows."""
     counts = counts.copy()
     for block, picks in islice(picked_blocks(partition, (0, 0, RANDOM), 1), 1):

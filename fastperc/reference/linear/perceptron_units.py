@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastperc.reference.linear.running import centre_and_scale, kept_share
+
 
 class Units(NamedTuple):
     moments: np.ndarray  # a table, as in `moments.py`
@@ -12,22 +14,18 @@ class Units(NamedTuple):
     scale: np.ndarray
     weights: np.ndarray
     lag: np.ndarray
+    row_weight: float = 1.0
 
 
-def rescale(units: Units, settled: np.ndarray) -> None:
-    """Set the centre and scale. Settled columns keep their part in the scores, others their rescaled weights."""
-    count, mean, squares = units.moments[:, :-1]
-    density = count / units.moments[0, -1]
-    mean_square = squares / np.maximum(count, 1e-300)
-    nearly_full = density >= 0.9
-    centre = nearly_full * density * mean
-    square = np.where(nearly_full, density * (mean_square + (1 - density) * mean**2), mean_square + mean**2)
-    scale = np.divide(1, np.sqrt(square), out=np.zeros(count.size), where=square > (units.rounding * centre) ** 2)
-    ratio = np.divide(scale, units.scale, out=np.ones(count.size), where=units.scale > 0)
-    settled = settled & ~((ratio > 0) & (ratio < 1 / 4))
-    for planes in units.weights, units.lag:
-        planes[:, -1] += planes[:, :-1] @ (settled * (centre - units.centre))
-        planes[:, :-1] *= np.where(settled, 1, ratio)
+def rescale(units: Units) -> None:
+    """Set the centre and scale. The weights keep their part in the scores up to a limit, the lag its rescaled size."""
+    moments, weights, lag = units.moments[:, :-1], units.weights[:, :-1], units.lag[:, :-1]
+    centre, scale = centre_and_scale(moments, units.moments[0, -1], units.rounding)
+    ratio = np.divide(scale, units.scale, out=np.ones(scale.size), where=units.scale > 0)
+    weights *= kept_share(weights, 2 * np.sqrt(moments[0] * units.row_weight) * scale, ratio)
+    units.weights[:, -1] += weights @ (centre - units.centre)
+    units.lag[:, -1] += lag * ratio.clip(max=1) @ (centre - units.centre)
+    lag *= ratio
     units.centre[:], units.scale[:] = centre, scale
 
 

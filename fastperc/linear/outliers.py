@@ -1,0 +1,54 @@
+"""Spreads that outliers do not inflate, for models whose hyperplane stays on X as it is given."""
+
+import numpy as np
+
+from fastperc.data.gaps import WIDEST, by_column, mapped
+from fastperc.data.moments import Moments
+from fastperc.data.rows import Partition, Rows, SomeRows
+from fastperc.data.scaler import Scaler
+from fastperc.kernels.rows import Block
+
+# In standard deviations. The mean is this near one end if a third of a column lies far beyond the other, and a normal
+# column has no cell that far out.
+NEAR_END, FAR_END = 0.7, 6
+
+
+def _may_be_squeezed(moments: Moments, n_rows: int) -> bool:
+    """Whether the bulk of some column lies against one end, or a single cell holds a quarter of its squares."""
+    assert moments.extremes is not None
+    (mean, scale), density = moments.mean_and_scale(np.dtype(float)), moments.density
+    near, far = np.sort(abs(moments.extremes - mean) * scale, axis=0)
+    is_lopsided = (near < NEAR_END * density) | (far > np.maximum(FAR_END, np.sqrt(density * n_rows) / 2))
+    return bool((is_lopsided & (scale > 0)).any())
+
+
+def shrunk_moments(rows: Rows, moments: Moments) -> tuple[Moments, Scaler | None]:
+    """Those of the rows once their wide gaps are shrunk, and the scaler if there are any. `moments` are as measured.
+
+    Fitting a scaler takes about as long as a linear fit, so the extremes first tell whether it can matter.
+    """
+    if _may_be_squeezed(moments, rows.n_active()) and (scaler := Scaler.fit(rows)).pieces.size:
+        assert scaler.moments is not None
+        return scaler.moments, scaler
+    return moments, None
+
+
+def _block_excess(block: Block, scaler: Scaler) -> np.ndarray:
+    """The length of what shrinking takes off each rescaled row."""
+    rows, pieces = Partition(*block), by_column(scaler.pieces)
+    cells = rows.matrix()[:, list(pieces)]
+    excess = np.zeros(rows.n_rows)
+    for column, values in zip(pieces, (cells.toarray() if rows.is_sparse else cells).T.astype(float), strict=True):
+        excess = np.hypot(excess, (values - mapped(values, pieces[column])) * scaler.scale[column])
+    return excess
+
+
+def _with_bounded_steps(partition: Partition, scaler: Scaler) -> Partition:
+    # Even shrunk, outliers can widen their column by this factor, which weakens the pull of its other rows as much.
+    lengths = (1 + WIDEST) * partition.stack(_block_excess, scaler)
+    return partition.with_targets(partition.y, partition.weights() / (1 + lengths))
+
+
+def with_bounded_steps(rows: SomeRows, scaler: Scaler) -> SomeRows:
+    """For the perceptron, whose solutions no positive factor on a row changes: outliers pull like ordinary rows."""
+    return rows.derive(_with_bounded_steps, scaler)
