@@ -92,7 +92,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         """Start afresh and run `max_iter` epochs."""
         rows = training_partition(self, X)
         batch_size = min(int(self.batch_size), rows.n_rows)
-        self._start(rows, batch_size)
+        self._start(rows, batch_size, streaming=False)
         n_batches, rate = math.ceil(rows.n_rows / batch_size), self._first_rate(batch_size)
         n_epochs = int(np.clip(AUTO_STEPS // n_batches, *AUTO_EPOCHS) if self.max_iter == "auto" else self.max_iter)
         return self._train(rows, batch_size, n_epochs, lambda steps: rate * (1 - steps / (n_epochs * n_batches)))
@@ -103,7 +103,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         is_first, batch_size = not hasattr(self, "_state"), int(self.batch_size)
         rows = training_partition(self, X, reset=is_first)
         if is_first:
-            self._start(rows, batch_size)
+            self._start(rows, batch_size, streaming=True)
         else:
             if self._state.ranges.moments.total_weight >= SETTLED_ROWS:
                 self._state.ranges.check_units(rows.X)
@@ -111,8 +111,8 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         rate = self._first_rate(batch_size)
         return self._train(rows, batch_size, 1, lambda steps: rate / np.sqrt(1 + steps / STREAM_STEPS))
 
-    def _start(self, rows: Partition, batch_size: int) -> None:
-        ranges, seed = measure_ranges(rows, rows.dtype), draw_seed(self.random_state)
+    def _start(self, rows: Partition, batch_size: int, streaming: bool) -> None:
+        ranges, seed = measure_ranges(rows, rows.dtype, streaming=streaming), draw_seed(self.random_state)
         self._state = State.start(ranges, int(self.n_components), batch_size, rows.dtype, seed)
         self.n_iter_ = self._n_drawn = 0
 

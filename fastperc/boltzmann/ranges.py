@@ -65,7 +65,7 @@ class Ranges:
             raise ValueError(f"X has values up to {top:g}, but the machine learned from values in [0, 1].")
 
 
-def measure_ranges(rows: Partition, dtype: np.dtype, before: Ranges | None = None) -> Ranges:
+def measure_ranges(rows: Partition, dtype: np.dtype, before: Ranges | None = None, streaming: bool = True) -> Ranges:
     """Refuses values that are not finite, or too large to compute with in `dtype`."""
     moments = measure(rows)
     assert moments.extremes is not None
@@ -79,5 +79,5 @@ def measure_ranges(rows: Partition, dtype: np.dtype, before: Ranges | None = Non
     ranges = Ranges(*covering(*extremes), moments)
     if ranges.are_probabilities or ranges.are_pixels:
         return ranges
-    scaler = scaler.following(rows) if scaler else Scaler.fit(rows, streaming=True)
+    scaler = scaler.following(rows) if scaler else Scaler.fit(rows, streaming=streaming)
     return Ranges(*covering(*scaler.shrink(extremes)), moments, scaler)
