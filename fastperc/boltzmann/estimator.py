@@ -14,6 +14,7 @@ from fastperc.data.checks import check_features
 from fastperc.data.inputs import require_fit, training_partition
 from fastperc.data.moments import Moments
 from fastperc.data.rows import Partition
+from fastperc.data.scaler import Scaler
 from fastperc.kernels.boltzmann.answers import GIBBS, SCORE, TRANSFORM
 from fastperc.kernels.boltzmann.units import Machine
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
@@ -91,7 +92,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         """Start afresh and run `max_iter` epochs."""
         rows = training_partition(self, X)
         batch_size = min(int(self.batch_size), rows.n_rows)
-        self._start(rows, batch_size)
+        self._start(rows, batch_size, streaming=False)
         n_batches, rate = math.ceil(rows.n_rows / batch_size), self._first_rate(batch_size)
         n_epochs = int(np.clip(AUTO_STEPS // n_batches, *AUTO_EPOCHS) if self.max_iter == "auto" else self.max_iter)
         return self._train(rows, batch_size, n_epochs, lambda steps: rate * (1 - steps / (n_epochs * n_batches)))
@@ -102,7 +103,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         is_first, batch_size = not hasattr(self, "_state"), int(self.batch_size)
         rows = training_partition(self, X, reset=is_first)
         if is_first:
-            self._start(rows, batch_size)
+            self._start(rows, batch_size, streaming=True)
         else:
             if self._state.ranges.moments.total_weight >= SETTLED_ROWS:
                 self._state.ranges.check_units(rows.X)
@@ -110,8 +111,8 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         rate = self._first_rate(batch_size)
         return self._train(rows, batch_size, 1, lambda steps: rate / np.sqrt(1 + steps / STREAM_STEPS))
 
-    def _start(self, rows: Partition, batch_size: int) -> None:
-        ranges, seed = measure_ranges(rows, rows.dtype), draw_seed(self.random_state)
+    def _start(self, rows: Partition, batch_size: int, streaming: bool) -> None:
+        ranges, seed = measure_ranges(rows, rows.dtype, streaming=streaming), draw_seed(self.random_state)
         self._state = State.start(ranges, int(self.n_components), batch_size, rows.dtype, seed)
         self.n_iter_ = self._n_drawn = 0
 
@@ -204,7 +205,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             "n_steps": state.n_steps,
             "n_iter": self.n_iter_,
             "n_drawn": self._n_drawn,
-        }
+        } | (state.ranges.scaler.to_file("scaler") if state.ranges.scaler else {})
 
     def _from_file(self, saved: Saved) -> None:
         by_column = (self.n_features_in_,)
@@ -212,7 +213,8 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         by_unit, dtype = components.shape[:1], components.dtype
         least, most = saved.array("columns.least", by_column), saved.array("columns.most", by_column)
         table = saved.array("columns.moments", (3, self.n_features_in_ + 1))
-        ranges = Ranges(least, most, Moments(table, saved.value("columns.rounding", float)))
+        scaler = Scaler.from_file(saved, "scaler", self.n_features_in_, dtype) if "scaler.scale" in saved else None
+        ranges = Ranges(least, most, Moments(table, saved.value("columns.rounding", float)), scaler)
         chains = saved.array("chains", (None, *by_unit), np.bool_)
         if not (components.size and chains.size and ranges.moments.total_weight > 0 and (least <= most).all()):
             raise ValueError("components, chains and the ranges of the columns should not be empty")
