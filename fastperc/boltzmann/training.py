@@ -108,7 +108,7 @@ class Run:
         self.call_rows = batch_size * max(1, min(CALL_WORK // work, rows.block_rows() // batch_size))
 
     def learn_epoch(self, epoch: int) -> None:
-        order = epoch_order(self.rows, self.state.seed, epoch, shuffle=True)
+        order = epoch_orders(self.rows, self.state.seed, (epoch, 0), 1, shuffle=True)[0]
         for start in range(0, order.size, self.call_rows):
             stop_if_abandoned()
             self._learn(order[start : start + self.call_rows])

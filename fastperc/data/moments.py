@@ -21,7 +21,7 @@ class Moments:
 
     table: np.ndarray  # (3, columns + 1); the last column holds the weight of all rows
     rounding: float = ROUNDING[8]
-    extremes: np.ndarray | None = None  # (2, columns): the least and the greatest cells, where `measure` made these
+    extremes: np.ndarray | None = None  # (2, columns): the least and the greatest cells, if they are known
 
     @property
     def n_columns(self) -> int:
@@ -42,7 +42,12 @@ class Moments:
         share = other.table[0] / np.maximum(table[0], 1e-300)
         table[1] = self.table[1] + shift * share
         table[2] += self.table[0] * share * shift * shift
-        return Moments(table, max(self.rounding, other.rounding))
+        extremes = None
+        if self.extremes is not None and other.extremes is not None:
+            extremes = np.array(
+                [np.minimum(self.extremes[0], other.extremes[0]), np.maximum(self.extremes[1], other.extremes[1])]
+            )
+        return Moments(table, max(self.rounding, other.rounding), extremes)
 
     def by_channel(self, n_channels: int) -> "Moments":
         """For rows of steps or pixels, with the columns of each channel as one. 0 channels change nothing."""
@@ -58,10 +63,11 @@ class Moments:
 
     def with_columns(self, columns: list[int], theirs: "Moments") -> "Moments":
         """With other moments for these columns of the same rows."""
-        table = self.table.copy()
-        table[:, columns] = theirs.table[:, :-1]
+        assert self.extremes is not None
+        table, extremes = self.table.copy(), self.extremes.copy()
+        table[:, columns], extremes[:, columns] = theirs.table[:, :-1], theirs.extremes
         table[0, columns] = np.minimum(table[0, columns], self.total_weight)  # the sums were taken in another order
-        return Moments(table, self.rounding)
+        return Moments(table, self.rounding, extremes)
 
     def mean_and_variance(self) -> tuple[np.ndarray, np.ndarray]:
         """Of whole columns, zeros included. A column that is constant but for rounding has a variance of 0."""

@@ -15,6 +15,7 @@ from fastperc.runtime.saved import Saved
 
 SAMPLE_CELLS = 512  # of each column, which give its median
 FEWEST_ENTRIES = 8  # among these; a column with fewer that are not zero shows no spread by which to judge a gap
+FARTHEST = 15  # from its centre that a scaled value lies; a column that hardly ever changes would go to hundreds
 FIRST_CELLS = 128  # until a stream has had so many of each column, it is fitted anew with each batch
 
 
@@ -25,7 +26,8 @@ class Scaler:
     Attributes
     ----------
     centre, scale : arrays of shape (columns,)
-        They standardise, except that the entries of a column of mostly zeros come out near 1. A constant column has
+        They standardise, except that the entries of a column of mostly zeros come out near 1, and that none of the
+        training rows lies beyond 15. A constant column has
         a scale of 0.
     pieces : structured array
         What `shrink` does to the columns that it lists: a value becomes the sum over its column's pieces of
@@ -140,14 +142,16 @@ class Scaler:
             scaler = replace(self, gaps=gaps, pieces=gaps.pieces)
         if scaler.pieces.size:
             moments = moments.with_columns(list(scaler._by_column), rows.sum(_shrunk_moments, scaler))
-        moments = self.moments + moments if self.moments else replace(moments, extremes=None)
+        moments = self.moments + moments if self.moments else moments
         centre, scale = moments.mean_and_scale(rows.dtype) if standardize else (self.centre, self.scale)
+        if self.gaps and moments.extremes is not None:
+            scale = scale / np.maximum(1, abs(moments.extremes - centre).max(axis=0) * scale / FARTHEST)
         return replace(scaler, centre=centre, scale=scale, moments=moments)
 
     def to_file(self, prefix: str) -> dict[str, Any]:
         """Without the first rows of a stream."""
         entries = {"centre": self.centre, "scale": self.scale, "pieces": self.pieces}
-        entries |= {"moments": self.moments.table} if self.moments else {}
+        entries |= {"moments": self.moments.table, "extremes": self.moments.extremes} if self.moments else {}
         entries |= {f"gaps.{name}": getattr(self.gaps, name) for name in Gaps.__dataclass_fields__ if self.gaps}
         return {f"{prefix}.{name}": entry for name, entry in entries.items()}
 
@@ -159,6 +163,12 @@ class Scaler:
         columns = pieces["column"]
         if f"{prefix}.moments" in saved:
             moments = Moments(saved.array(f"{prefix}.moments", (3, n_columns + 1)), ROUNDING[dtype.itemsize])
+        if (
+            moments
+            and f"{prefix}.extremes" in saved
+            and saved.value(f"{prefix}.extremes", np.ndarray | None) is not None
+        ):
+            moments.extremes = saved.array(f"{prefix}.extremes", (2, n_columns))
         if f"{prefix}.gaps.runs" in saved:
             examined = saved.array(f"{prefix}.gaps.columns", (None,), np.int64)
             middles = (saved.array(f"{prefix}.gaps.{name}", examined.shape) for name in ("median", "deviation"))
@@ -229,5 +239,5 @@ def _shrunk_moments(block: Block, scaler: Scaler) -> Moments:
     """Of the columns that have pieces."""
     cells, weight = _cells(Partition(*block), scaler.scale.size, list(scaler._by_column))
     if not weight.any():
-        return Moments(np.zeros((3, cells.shape[1] + 1)))
+        return Moments(np.zeros((3, cells.shape[1] + 1)), extremes=np.full((2, cells.shape[1]), [[np.inf], [-np.inf]]))
     return measure(Partition(for_kernels(scaler._shrunk_columns(cells)), NO_ROWS, weight))

@@ -19,9 +19,18 @@ def _pointwise(loss_name: str, score: np.ndarray, target: np.ndarray, setting: f
             return np.logaddexp(0, score) - target * score, (1 + np.tanh(score / 2)) / 2 - target
         case "squared":
             return residual**2 / 2, residual
+        case "huber":
+            slope = residual.clip(-setting, setting)
+            return slope * (residual - slope / 2), slope
         case "poisson":
-            logs, surplus = setting * score, np.exp(setting * score) - target
-            return (surplus - target * (logs - np.log(np.maximum(target, 1e-30)))) / setting**2, surplus / setting
+            return np.exp(score) - target - target * (score - np.log(np.maximum(target, 1e-30))), np.exp(score) - target
+        case "gamma":
+            ratio = target * np.exp(-score)
+            return ratio - 1 - np.log(ratio), 1 - ratio
+        case "tweedie":
+            above, below = setting - 1, 2 - setting
+            rise, fall = np.exp(score * below), target * np.exp(-score * above)
+            return rise / below + fall / above - target**below / (above * below), rise - fall
         case "quantile":
             slope = np.where(residual < 0, -setting, 1 - setting).astype(score.dtype)
             return slope * residual, slope
@@ -37,9 +46,9 @@ def loss_and_delta(
     """The loss of each row, and its derivative by `outputs` (rows, outputs).
 
     y is the class numbers for "softmax", and else a target for each output: +1 or -1 for "squared_hinge". `setting` is
-    the quantile, or for "poisson" the unit of the outputs, which are logarithms.
+    the quantile, Huber's threshold or Tweedie's power. The outputs of "poisson", "gamma" and "tweedie" are logarithms.
     """
-    setting = setting or (1 if loss_name == "poisson" else 0.5)
+    setting = setting or {"huber": 1, "tweedie": 1.5}.get(loss_name, 0.5)
     if loss_name == "softmax":
         return _softmax(outputs, y)
     losses, delta = _pointwise(loss_name, outputs, y.reshape(outputs.shape).astype(outputs.dtype), setting)

@@ -1,4 +1,4 @@
-"""Convolution, pooling and the recurrent layers."""
+"""Every kind of layer, forward and backward, in tiles and for one row."""
 
 from functools import partial
 from pathlib import Path
@@ -9,22 +9,43 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from fastperc import reference
+from fastperc import kernels, reference
 from fastperc.data.rows import NO_ROWS, NO_WEIGHT, for_kernels
+from fastperc.data.scaler import Scaler
 from fastperc.kernels.network.gradient import add_loss
 from fastperc.kernels.rows import Block
 from fastperc.kernels.simd.bfloat16 import HAS_BFLOAT16
-from fastperc.layers import GRU, LSTM, RNN, Conv1D, Conv2D, Dense, Dropout, GlobalAveragePool, Layout, MaxPool
+from fastperc.layers import (
+    GRU,
+    LSTM,
+    RNN,
+    Conv1D,
+    Conv2D,
+    Dense,
+    Dropout,
+    GlobalAveragePool,
+    LayerNorm,
+    Layout,
+    MaxPool,
+    Residual,
+)
 from fastperc.network.forms import GridForm
-from fastperc.network.layers.base import PairedDense
+from fastperc.network.jacobian import block_jacobian
+from fastperc.network.layers.dense import PairedDense
+from fastperc.network.losses import Softmax, Squared
 from fastperc.network.model import Model
-from fastperc.network.rescaling import Loss, Rescaling
+from fastperc.network.rescaling import Rescaling
+from fastperc.reference.network.answers import network_answers, network_jacobian
+from fastperc.reference.network.layers.branches import residual
 from fastperc.reference.network.layers.convolution import average_pool, convolution, max_pool
 from fastperc.reference.network.layers.dense import bfloat16_product, dense
+from fastperc.reference.network.layers.layer_norm import layer_norm
 from fastperc.reference.network.layers.recurrent import recurrent
+from fastperc.serving.description import Description
+from fastperc.serving.frozen import Frozen
 from tests.kernels.guards import Guards
 
-PYTORCH = Path(__file__).parents[1] / "data/layer_outputs.npz"
+PYTORCH = [Path(__file__).parents[1] / f"data/layer_{part}.npz" for part in ("outputs", "gradients")]
 STACKS = {
     "images": ((9, 11, 2), [Conv2D(5, 3), MaxPool(2), Conv2D(7, 2, "tanh", "same"), Dense(6)]),
     "strides": ((10, 7, 3), [Conv2D(3, 3, "logistic", "same", 2), Conv2D(18, 2, stride=2), GlobalAveragePool()]),
@@ -37,28 +58,57 @@ STACKS = {
     "lstm": ((10, 17), [LSTM(9)]),
     "stacked": ((17, 2), [Conv1D(4, 3, "tanh"), GRU(5), Dropout(0.5), LSTM(3), Conv1D(2, 2, padding="same"), RNN(4)]),
     "rows of an image": ((6, 5, 1), [Conv2D(2, 2), GRU(3), GlobalAveragePool()]),
+    "smooth": ((7,), [Dense(19, "silu"), Dense(5, "gelu"), Dense(33, "softplus")]),
+    "blocks": (
+        (6,),
+        [Residual([LayerNorm(), Dense(21, "gelu"), Residual([Dense(21, "silu")]), Dense(6, "identity")]), LayerNorm()],
+    ),
+    "narrow block": (
+        (290,),
+        [Dense(3, "silu"), Residual([Dense(3, "tanh")]), Dense(280), Residual([Dense(2), Dense(280)])],
+    ),
+    "residual series": (
+        (12, 3),
+        [
+            Conv1D(5, 3, "silu"),
+            Residual([Conv1D(5, 3, "gelu", "same"), LayerNorm()]),
+            Residual([GRU(5)]),
+            LayerNorm(),
+            GlobalAveragePool(),
+        ],
+    ),
+    "residual images": ((5, 6, 2), [Residual([Conv2D(2, 3, "softplus", "same")]), MaxPool(2), LayerNorm()]),
 }
-SERIES = ["series", "rnn", "gru", "lstm", "stacked"]
+SERIES = ["series", "rnn", "gru", "lstm", "stacked", "residual series"]
 
 
 def twins(layout, parameters):
     """The reference's layers for those of a layout."""
-    arrays, asked, chain = zip(*layout.views(parameters), strict=True), [*layout.layers, Dense(1, "identity")], []
-    for number, layer in enumerate(asked):
+    arrays = zip(*layout.views(parameters), strict=True)
+
+    def twin(layer, every_step):
         own = dict(zip(("weights", "biases"), next(arrays), strict=True)) if layer.weight_shape((1, 1)) else {}
-        if isinstance(layer, Dense):
-            own |= {"times": bfloat16_product} if isinstance(layer, PairedDense) else {}
-            chain.append(partial(dense, activation=layer.activation, **own))
-        elif isinstance(layer, Conv1D | Conv2D):
-            chain.append(
-                partial(convolution, activation=layer.activation, padding=layer.padding, stride=layer.stride, **own)
-            )
-        elif isinstance(layer, RNN | GRU | LSTM):
-            following = next(later for later in asked[number + 1 :] if not isinstance(later, Dropout))
-            chain.append(partial(recurrent, every_step=not isinstance(following, Dense), **own))
-        elif not isinstance(layer, Dropout):
-            chain.append(partial(max_pool, size=layer.size) if isinstance(layer, MaxPool) else average_pool)
-    return chain
+        match layer:
+            case Dense():
+                times = bfloat16_product if isinstance(layer, PairedDense) else np.matmul
+                return partial(dense, activation=layer.activation, times=times, **own)
+            case Conv1D() | Conv2D():
+                return partial(
+                    convolution, activation=layer.activation, padding=layer.padding, stride=layer.stride, **own
+                )
+            case RNN() | GRU() | LSTM():
+                return partial(recurrent, every_step=every_step, **own)
+            case Residual():
+                return partial(residual, layers=[twin(inner, True) for inner in layer.layers])
+            case LayerNorm():
+                return partial(layer_norm, **own)
+        return partial(max_pool, size=layer.size) if isinstance(layer, MaxPool) else average_pool
+
+    asked = [*(layer for layer in layout.layers if not isinstance(layer, Dropout)), Dense(1, "identity")]
+    return [
+        twin(layer, not isinstance(following, Dense))
+        for layer, following in zip(asked, [*asked[1:], None], strict=True)
+    ]
 
 
 class Problem:
@@ -128,7 +178,7 @@ def test_any_convolution_matches_the_reference(sides, counts, size, padding, str
 @pytest.mark.parametrize("name", SERIES)
 def test_series_of_different_lengths_read_as_each_would_alone(name):
     shape, layers = STACKS[name]
-    shortest = {"series": 9, "stacked": 3}.get(name, 1)
+    shortest = {"series": 9, "stacked": 3, "residual series": 3}.get(name, 1)
     lengths = np.random.default_rng(0).integers(shortest, shape[0] + 1, 41)
     Problem(shape, layers, 41, lengths=np.minimum(lengths, shortest + np.arange(41, 0, -1))).check()
 
@@ -146,16 +196,52 @@ def test_gradients_match_finite_differences(name):
 
 
 @pytest.mark.parametrize("name", STACKS)
-def test_outputs_are_pytorchs(name):
-    """The file holds inputs, weights and what `torch.nn`'s layers made of them, in float64."""
+def test_outputs_and_gradients_are_pytorchs(name):
+    """The file holds inputs, weights and what `torch.nn`'s layers made of them, in float64. The gradients are those of
+    the cross-entropy, for labels that count from 0 to 2 and again."""
     (shape, layers), n_channels = STACKS[name], STACKS[name][0][-1]
     layout = Layout(layers, shape, 3, np.float64)
-    with np.load(PYTORCH) as stored:
+    with np.load(next(path for path in PYTORCH if f"{name}.X" in np.load(path))) as stored:
         arrays = [
             [stored[f"{name}.{part}.{number}"] for number in range(len(layout.weighted))]
             for part in ("weights", "biases")
         ]
         X, expected = stored[f"{name}.X"].astype(float), stored[f"{name}.outputs"]
-    units = Rescaling(np.zeros(n_channels), np.ones(n_channels), np.zeros(3), np.ones(3), by_channel=True)
-    model = Model(layout, units, Loss("softmax"), layout.pack(arrays))
+        gradients = [stored[key] for key in stored if key.startswith(f"{name}.gradients.")]
+    units = Rescaling(Scaler(np.zeros(n_channels), np.ones(n_channels)), np.zeros(3), np.ones(3))
+    model = Model.of(layout, units, Softmax(), [arrays])
     assert_allclose(model.outputs(Block(for_kernels(X.reshape(len(X), -1)), NO_ROWS, NO_WEIGHT)), expected, atol=1e-12)
+    sums, labels = (np.zeros(3), layout.zeros()), np.arange(len(X)) % 3
+    kernels.network_gradient(
+        X.reshape(len(X), -1),
+        labels,
+        np.arange(len(X)),
+        layout.network("softmax"),
+        model.parameters,
+        layout.scratch(),
+        sums,
+    )
+    for ours, theirs in zip(
+        [view for part in layout.views(sums[1]) for view in part], gradients, strict=bool(gradients)
+    ):
+        assert_allclose(ours, theirs, atol=1e-11)
+
+
+@pytest.mark.parametrize("name", STACKS)
+@pytest.mark.parametrize("n_rows", [1, 70])
+@pytest.mark.parametrize("n_members", [1, 3])
+def test_network_answers_and_network_jacobian_match_the_reference(name, n_rows, n_members):
+    (shape, layers), rng = STACKS[name], np.random.default_rng(0)
+    layout, X = Layout(layers, shape, 3, np.float64), rng.normal(size=(n_rows, *shape))
+    scaler, (mean, spread) = Scaler(*rng.uniform(0.5, 2, (2, shape[-1]))), rng.uniform(0.5, 2, (2, 3))
+    members = [layout.random_parameters(seed) for seed in range(n_members)]
+    model = Model.of(layout, Rescaling(scaler, mean, spread), Squared(), map(layout.views, members))
+    block, chains = (
+        Block(for_kernels(X.reshape(n_rows, -1)), NO_ROWS, NO_WEIGHT),
+        [twins(layout, flat) for flat in members],
+    )
+    expected = network_answers(scaler.transform(X), chains, mean, spread)
+    assert_allclose(model.outputs(block), expected, atol=1e-11)
+    assert_allclose(Frozen(Description(model.for_one_row, "identity")).outputs(X[-1]), expected[-1], atol=1e-11)
+    slopes = network_jacobian(scaler.transform(X), chains, spread) * scaler.scale
+    assert_allclose(block_jacobian(model, block), slopes.reshape(3, n_rows, -1).transpose(1, 0, 2), atol=1e-11)

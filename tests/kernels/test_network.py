@@ -10,18 +10,19 @@ from scipy import sparse
 
 from fastperc import kernels, reference
 from fastperc.data.rows import NO_ROWS, as_csr, for_kernels
-from fastperc.kernels.conclusions import N_SPARE, SCORES
+from fastperc.kernels.conclusions import SCORES
 from fastperc.kernels.network.answers import network_answers
 from fastperc.kernels.network.gradient import accumulate, add_loss
-from fastperc.kernels.network.layers.activations import ACTIVATIONS
 from fastperc.kernels.rows import Block
 from fastperc.layers import Dense, Dropout, Layout
-from fastperc.network.layers.base import NarrowDense
+from fastperc.network.layers.activations import ACTIVATIONS
+from fastperc.network.layers.dense import NarrowDense
 from fastperc.reference.network.gradient import stack
 from fastperc.reference.network.layers.dropout import dropout, uniform
 from tests.kernels.guards import Guards
 
-LOSSES = ["softmax", "bernoulli", "squared", "poisson", "quantile"]
+SETTINGS = {"quantile": 0.3, "huber": 0.4, "tweedie": 1.3}
+LOSSES = ["softmax", "bernoulli", "squared", "poisson", "gamma", *SETTINGS]
 
 
 class Problem:
@@ -41,12 +42,13 @@ class Problem:
             self.X = as_csr(kernels.Csr(csr.data, csr.indices.astype(np.intp), csr.indptr.astype(np.intp), csr.shape))
         labels = rng.integers(sizes[-1], size=n_rows, dtype=np.int32)
         self.y = labels if loss == "softmax" else rng.integers(2, size=(n_rows, sizes[-1])).astype(float)
+        self.y = self.y + 0.5 if loss == "gamma" else self.y
         self.weight = rng.integers(3, size=n_rows).astype(float)
         self.parameters = self.guards.around(self.layout.zeros())
         self.weights, self.biases = self.layout.views(self.parameters)
         for array in self.weights + self.biases:
             array[...] = rng.normal(size=array.shape) / (2 + len(array)) ** 0.5
-        self.network = self.layout.network(loss, 0.3, centre=1, scale=0.5)
+        self.network = self.layout.network(loss, SETTINGS.get(loss), centre=1, scale=0.5)
 
     def loss_and_gradient(self):
         sums = np.zeros(self.layout.n_outputs), self.guards.around(self.layout.zeros())
@@ -57,7 +59,9 @@ class Problem:
     def check(self):
         tolerance = {"rtol": 1e-10, "atol": 1e-10} if self.layout.dtype == float else {"rtol": 1e-3, "atol": 1e-3}
         layers = stack(self.weights, self.biases, self.activation)
-        expected, *gradients = reference.network_gradient(self.rescaled, self.y, layers, self.loss, self.weight, 0.3)
+        expected, *gradients = reference.network_gradient(
+            self.rescaled, self.y, layers, self.loss, self.weight, SETTINGS.get(self.loss)
+        )
         loss, gradient = self.loss_and_gradient()
         assert_allclose(loss, expected, **tolerance)
         assert_allclose(gradient, self.layout.pack(gradients), **tolerance)
@@ -66,8 +70,8 @@ class Problem:
 
         n_rows, n_outputs = len(self.y), self.layout.n_outputs
         outputs, scratch = self.guards.around(np.zeros((n_rows, n_outputs))), self.guards.around(self.layout.scratch())
-        packed = tuple(self.network), self.parameters, np.full(n_outputs, 3.0), np.full(n_outputs, 2.0)
-        assert network_answers(self.X, packed, scratch, np.empty(N_SPARE), SCORES, outputs, NO_ROWS)
+        packed = tuple(self.network), self.parameters[None], np.full(n_outputs, 3.0), np.full(n_outputs, 2.0)
+        assert network_answers(self.X, packed, (scratch, *self.layout.thread_room()[1:]), SCORES, outputs, NO_ROWS)
         expected = reference.forward(self.rescaled, self.weights, self.biases, self.activation)[-1]
         assert_allclose(outputs, 2 * expected + 3, **tolerance)
         assert self.guards.intact()

@@ -6,39 +6,45 @@ import numba
 import numpy as np
 import pytest
 
+from fastperc.data.scaler import Scaler
 from fastperc.kernels import predict_row
 from fastperc.kernels.serving.row import LINKS
-from fastperc.network.layers.base import Dense, Output, SparseDense
+from fastperc.layers import Dense, Layout
+from fastperc.network.losses import Squared
+from fastperc.network.model import Model
 from fastperc.network.rescaling import Rescaling
+from fastperc.prototypes.layers import Bumps, Distances
 from fastperc.reference.serving import row as reference
-from fastperc.serving.description import Bumps, Description, Distances, Step
+from fastperc.serving.description import Description
 from fastperc.serving.frozen import Frozen
 from tests.kernels.guards import Guards
 
 STACKS = {
-    "linear": [(Output(1), 1)],
-    "dense": [(Dense(67, "tanh"), 67), (Dense(3, "logistic"), 3), (Output(5), 5)],
-    "sparse": [(SparseDense(35), 35), (Output(19), 19)],
-    "bumps": [(Bumps(), 37), (Output(3), 3)],
-    "distances": [(Distances(), 33)],
+    "linear": ([], 1),
+    "dense": ([Dense(67, "tanh"), Dense(3, "logistic")], 5),
+    "sparse": ([Dense(35)], 19),
+    "bumps": ([Bumps(37)], 3),
+    "distances": ([Distances(33)], 0),
 }
 
 
 def problem(stack, link, n_columns):
     """A frozen model, a row, and the twin's answer."""
-    rng, steps, functions, n_inputs = np.random.default_rng(n_columns), [], [], n_columns
-    for layer, units in STACKS[stack]:
-        weights, biases = rng.normal(size=(n_inputs, units)) / n_inputs**0.5, rng.normal(size=units)
-        steps.append(Step(layer, (n_inputs,), weights, biases))
-        if isinstance(layer, Dense):
-            functions.append(partial(reference.dense, weights=weights, biases=biases, activation=layer.activation))
+    rng, (layers, n_outputs), functions = np.random.default_rng(n_columns), STACKS[stack], []
+    layout = Layout(layers, (n_columns,), n_outputs, np.float64, sparse=stack == "sparse", purpose="one row")
+    parameters = layout.zeros()
+    for placed, weights, biases in zip(layout.weighted, *layout.views(parameters), strict=True):
+        weights[:], biases[:] = rng.normal(size=weights.shape) / len(weights) ** 0.5, rng.normal(size=biases.size)
+        if isinstance(placed.layer, Dense):
+            functions.append(
+                partial(reference.dense, weights=weights, biases=biases, activation=placed.layer.activation)
+            )
         else:
             functions.append(partial(getattr(reference, stack), prototypes=weights))
-        n_inputs = units
-    rescaling = *rng.normal(size=(2, n_columns)) / 3, *rng.normal(size=(2, n_inputs))
+    rescaling = *rng.normal(size=(2, n_columns)) / 3, *rng.normal(size=(2, biases.size))
     row = np.where(np.arange(n_columns) % 3 == 1, rescaling[0], rng.normal(size=n_columns))
-    frozen = Frozen(Description(Rescaling(*rescaling), tuple(steps), link, row_shape=(n_columns,)))
-    return frozen, row, reference.predict_row(row, rescaling, functions, link)
+    model = Model(layout, Rescaling(Scaler(*rescaling[:2]), *rescaling[2:]), Squared(), parameters[None])
+    return Frozen(Description(model, link)), row, reference.predict_row(row, rescaling, functions, link)
 
 
 @pytest.mark.parametrize("stack", STACKS)

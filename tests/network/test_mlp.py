@@ -20,7 +20,6 @@ from fastperc import MLPClassifier, MLPRegressor, RpropClassifier, load, referen
 from fastperc.data.rows import Partition
 from fastperc.kernels.simd.bfloat16 import HAS_BFLOAT16
 from fastperc.network.training import order
-from fastperc.reference.network.gradient import train_batches
 from tests.estimators import needs_two_cores
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -75,25 +74,6 @@ def test_from_the_same_weights_it_takes_scikit_learns_steps(settings):
     peer.coefs_, peer.intercepts_ = ([array.copy() for array in part] for part in (start.coefs_, start.intercepts_))
     peer.t_ = 0
     assert_allclose(model.predict_proba(X), peer.set_params(max_iter=4).fit(X, y).predict_proba(X), atol=1e-6)
-
-
-def test_batches_that_threads_share_replay_the_reference(monkeypatch):
-    monkeypatch.setattr("fastperc.network.training.mini_batch._n_chunks", lambda *_: 4)
-    settings = {"solver": "adam", "alpha": 0.5, "batch_size": 250, "standardize": False, "random_state": 3}
-    model = MLPClassifier((70, 66), "tanh", learning_rate_init=0.01, max_iter=2, **settings).fit(X, y)
-    start = clone(model).set_params(learning_rate_init=1e-300).fit(X, y)
-    weights, biases = ([array.copy() for array in part] for part in (start.coefs_, start.intercepts_))
-    states = [(0 * array, 0 * array, 0.9, 0.99, 1e-8) for array in weights + biases]
-    batches = [
-        batch for seen in (0, 600) for batch in np.split(order.epoch_order(Partition(X), 3, seen, True), [250, 500])
-    ]
-
-    def step(number, array, gradient, count):
-        reference.adam_step(array, gradient, states[number], 0.01, count)
-
-    losses = train_batches(X, y, (weights, biases, "tanh", "softmax"), batches, 0.5, step)
-    assert_allclose(model.loss_curve_, np.reshape(losses, (2, 3)).sum(axis=1) / 600)
-    assert_allclose(model.coefs_[0], weights[0], atol=1e-9)
 
 
 @needs_two_cores
@@ -191,14 +171,14 @@ def test_rows_sorted_by_class_train_as_well_as_shuffled_ones(runs, monkeypatch):
         for name, value in {"SHUFFLED_WHOLE": 0, "RUN_ENTRIES": 300, "WINDOW_RUNS": 60}.items():
             monkeypatch.setattr(order, name, value)
     (X, y), by_class = DIGITS, np.argsort(DIGITS[1][:1400])
-    assert_array_equal(np.sort(order.epoch_order(Partition(X), 0, 0, True)), np.arange(len(X)))
+    assert_array_equal(np.sort(order.epoch_orders(Partition(X), 0, (0, 0), 1, True)[0]), np.arange(len(X)))
     model = MLPClassifier(solver="adam", max_iter=20, random_state=0)
     mixed, in_order = (model.fit(X[rows], y[rows]).score(X[1400:], y[1400:]) for rows in (np.arange(1400), by_class))
     assert in_order > mixed - 0.02
 
 
 @pytest.mark.parametrize("size", [1, 50])
-def test_a_stream_in_any_units_with_a_wild_cell_comes_close_to_fit(size):
+def test_a_stream_in_any_units_with_a_far_cell_comes_close_to_fit(size):
     raw, target = X * np.logspace(-3, 3, 6) + 1e5, 1e4 + 50 * TARGET
     stream = raw.copy()
     stream[300, 1] = 1e12

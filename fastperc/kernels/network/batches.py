@@ -46,9 +46,9 @@ class Steps(NamedTuple):
     picks: np.ndarray
     edges: np.ndarray  # (steps + 1,) of the batches among the picks
     rates: np.ndarray
+    decays: np.ndarray  # a step shrinks the weights by its rate times this
     epochs: np.ndarray  # where in `losses` each belongs
     losses: np.ndarray  # (chunks, epochs, outputs)
-    decay: float  # a step shrinks the weights by its rate times this
     n_before: int  # in this run
     n_earlier: int  # that the optimiser took before this run
     seed: int  # for dropout
@@ -145,7 +145,7 @@ def run_batches(block: Block, network: Network, state: TrainingState, steps: Ste
             alpha, factor = 0.0, _shortening(state.squares)
         if group.moves != WHERE_USED:
             collect(state.gradients, state.parameters, (group.start, group.stop), (alpha, state.penalty[1]), factor)
-        step = _Step(number, pace_of(state.optimiser, count), steps.rates[index], steps.decay, alpha, factor)
+        step = _Step(number, pace_of(state.optimiser, count), steps.rates[index], steps.decays[index], alpha, factor)
         if phase == 1:
             gradient = state.gradients[0][group.start : group.stop]
             state.squares[task] = inner_product(gradient, gradient)

@@ -31,7 +31,9 @@ def _partition_loss(partition: Partition, model: Model) -> np.ndarray:
 
 def held_out_loss(folds: list[Fold], models: list[Model]) -> np.ndarray:
     """The mean loss of each output, in the units of training, of each fold's model on its held-out rows."""
-    losses = [each for (_, rows), model in zip(folds, models, strict=True) for each in rows.each(_partition_loss, model)]
+    losses = [
+        each for (_, rows), model in zip(folds, models, strict=True) for each in rows.each(_partition_loss, model)
+    ]
     return np.sum(losses, axis=0) / sum(rows.total_weight() for _, rows in folds)
 
 

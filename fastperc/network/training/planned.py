@@ -18,6 +18,8 @@ STEPS, MORE_STEPS = 3600, 0.27
 BATCH, LARGER_BATCH = 128, 0.3
 DECAY, LESS_DECAY = 0.08, 0.35
 PEAK_RATE, WARM_UP = 0.015, 0.025  # the rate rises for this share of the steps, and falls in a line to zero
+FADING = 0.2  # of the decay by the end of the plan, which only clean data reaches
+TRIAL = 0.4  # the share of the plan that held-out rows watch
 GROWING_ROWS = 50_000  # from these on, four times the rows get twice the batch, which more threads can share
 
 
@@ -46,13 +48,17 @@ class Planned:
     def _stepping(self, task: Task) -> Stepping:
         rows = task.sides[0]
         n_steps = self.max_iter * (per_epoch := epoch_steps(rows, self.batch_size))
-        decay = DECAY * (ROWS / rows.n_active()) ** LESS_DECAY if task.alpha is None else None
+        decay = DECAY * (ROWS / rows.n_active()) ** LESS_DECAY
 
         def rates(steps: np.ndarray) -> np.ndarray:
             elapsed = (steps + 0.5) / n_steps
             return PEAK_RATE * np.minimum(elapsed / WARM_UP, 1 - elapsed)
 
-        return Stepping(self.optimiser, self.batch_size, per_epoch, self.shuffle, rates, True, decay)
+        def decays(steps: np.ndarray) -> np.ndarray:
+            return decay * FADING ** (steps / n_steps)
+
+        restraint = decays if task.alpha is None else None
+        return Stepping(self.optimiser, self.batch_size, per_epoch, self.shuffle, rates, True, restraint)
 
     def train(self, task: Task, progress: Progress) -> Outcome:
         stepping, rows = self._stepping(task), task.sides[0]
@@ -60,7 +66,7 @@ class Planned:
         is_cut_short = not self.is_whole
         if folds := task.folds() if task.alpha is None and self.may_stop else []:
             # Whatever has not overfitted halfway will not under the falling rate, so that trial goes on with all rows.
-            halfway, trial = -(-n_steps // 2), replace(task, n_jobs=task.n_jobs if len(folds) == 1 else 1)
+            halfway, trial = math.ceil(TRIAL * n_steps), replace(task, n_jobs=task.n_jobs if len(folds) == 1 else 1)
             trials = [Trainer(trial, stepping) for _ in folds]
             best = best_step(trials, folds, halfway, task.n_jobs, progress)
             if best == halfway:
@@ -72,7 +78,8 @@ class Planned:
 
         model, factors = trainer.result(), task.model.loss_factors
         history = np.array([(trainer.epoch_loss(epoch, factors), np.nan) for epoch in range(trainer.n_epochs)])
-        reason, alpha = "max_iter" if is_cut_short else "converged", stepping.decay or task.penalty[0]
+        reason = "max_iter" if is_cut_short else "converged"
+        alpha = stepping.decays(np.zeros(1))[0] if stepping.decays else task.penalty[0]
         loss = mean_loss(rows, model) if trainer.is_finite() else np.inf
         return Outcome(
             model.parameters, model.parameters, trainer.optimiser, history, len(history), reason, loss, alpha

@@ -82,7 +82,11 @@ def folds_for(rows: Rows, cv: Any, grouping: Grouping) -> list[Fold]:
         n_folds = min(MOST_FOLDS, math.ceil(ENOUGH_HELD_OUT / (SHARE * n_rows)))
         return split(rows, min(SHARE, MOST_HELD_OUT / n_rows), n_folds, grouping) if n_rows >= FEWEST_ROWS else []
     rows = _in_this_process(rows)
-    folds = split(rows, 1 / cv, cv, grouping) if isinstance(cv, int | np.integer) else _by_splitter(rows, cv, grouping.groups)
+    folds = (
+        split(rows, 1 / cv, int(cv), grouping)
+        if isinstance(cv, int | np.integer)
+        else _by_splitter(rows, cv, grouping.groups)
+    )
     if not folds:
         raise ValueError(f"cv={cv!r} gives no split of these {n_rows} rows. A generator gives its splits only once.")
     return folds

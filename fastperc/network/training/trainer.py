@@ -49,7 +49,7 @@ class Stepping:
     shuffle: bool
     rates: Callable[[np.ndarray], np.ndarray]  # for the steps of these numbers, from 0
     by_layer: bool = False  # whether wide layers get a lower rate
-    decay: float | None = None  # a number also turns on the running average of the weights, and the inputs' factors
+    decays: Callable[[np.ndarray], np.ndarray] | None = None  # these come with averaged weights and inputs' factors
 
 
 def n_chunks_for(layout: Layout, batch_size: int) -> int:
@@ -97,7 +97,7 @@ class Trainer:
     """A model in training. It changes a copy of the task's parameters and optimiser in place."""
 
     def __init__(self, task: Task, stepping: Stepping) -> None:
-        layout, is_restrained = task.model.layout, stepping.decay is not None
+        layout, is_restrained = task.model.layout, stepping.decays is not None
         self.stepping, self.seed, self.n_jobs, self.penalty = stepping, task.seed, task.n_jobs, task.penalty
         self.model = task.model.with_parameters(aligned_copy(task.model.parameters))
         self.optimiser = stepping.optimiser.state_for(layout, task.optimiser)
@@ -154,7 +154,7 @@ class Trainer:
 
     def _new_state(self) -> TrainingState:
         layout, stepping = self.model.layout, self.stepping
-        groups = parameter_groups(layout, stepping.by_layer, stepping.decay is not None)
+        groups = parameter_groups(layout, stepping.by_layer, stepping.decays is not None)
         is_clipped = any(isinstance(placed.layer, Recurrent) for placed in layout.placed)
         return TrainingState(
             parameters=self.model.parameters,
@@ -200,8 +200,9 @@ class Trainer:
         edges = epochs * n_rows + np.minimum(places * size, n_rows)
         block, picks = partition.select(orders.ravel()[edges[0] : edges[-1]])
         losses, rates = np.zeros((n_chunks, epochs[-2] + 1, layout.n_outputs)), stepping.rates(numbers[:-1])
+        decays = stepping.decays(numbers[:-1]) if stepping.decays else np.zeros(rates.size)
         counts = self.n_steps, self.n_earlier, self.seed
-        steps = Steps(picks, edges - edges[0], rates, epochs, losses, float(stepping.decay or 0), *counts)
+        steps = Steps(picks, edges - edges[0], rates, decays, epochs, losses, *counts)
 
         def join(team: tuple[np.ndarray, float]) -> None:
             run_batches(block, self.model.trainable, state, steps, layout.thread_scratch(), team)

@@ -43,6 +43,11 @@ def pick_rows(seed: int, epoch: int, first: int, n_rows: int, selection: int, pi
         pending = picks >= n_rows
 
 
+def shuffle_epochs(seed: int, epochs: tuple[int, int], first: int, n_rows: int, picks: np.ndarray) -> None:
+    for number, row in enumerate(picks):
+        pick_rows(seed, epochs[0] + number * epochs[1], first, n_rows, SHUFFLE, row)
+
+
 def keep_wanted(picks: np.ndarray, wanted: np.ndarray) -> int:
     """Move the picks of the rows that are `wanted` to the front, in their order, and count them."""
     kept = picks[wanted[picks]]

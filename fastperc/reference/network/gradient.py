@@ -1,4 +1,4 @@
-"""Backpropagation through a list of layers, and the two ways to train a stack of dense ones.
+"""Backpropagation through a list of layers, and training a stack of dense ones by Rprop.
 
 A stack is a list of weights (units below, units) and a list of biases, and its last layer has no activation.
 """
@@ -11,6 +11,7 @@ import numpy as np
 
 from fastperc.reference.losses import loss_and_delta
 from fastperc.reference.network.layers import Pass
+from fastperc.reference.network.layers.branches import chain
 from fastperc.reference.network.layers.dense import dense
 from fastperc.reference.network.rprop import RETREAT, rprop_step
 
@@ -22,18 +23,12 @@ def network_gradient(
     X: Any, y: np.ndarray, layers: Sequence[Layer], loss: str, sample_weight: Any = None, setting: Any = None
 ) -> tuple[float, Arrays, Arrays]:
     """The summed loss, and its gradients for the weights and for the biases of the layers that have any."""
-    values, backward_passes = X, []
-    for layer in layers:
-        values, backward = layer(values)
-        backward_passes.append(backward)
+    values, backward = chain(X, layers)
     losses, deltas = loss_and_delta(loss, values, y, setting)
     if sample_weight is not None:
         losses, deltas = losses * sample_weight, deltas * sample_weight[:, None]
-    gradients = []
-    for backward in reversed(backward_passes):
-        deltas, *own = backward(deltas)
-        gradients += [own] if own else []
-    return losses.sum(), [weights for weights, _ in gradients[::-1]], [biases for _, biases in gradients[::-1]]
+    _, *gradients = backward(deltas)
+    return losses.sum(), gradients[::2], gradients[1::2]
 
 
 def stack(weights: Arrays, biases: Arrays, activation: str) -> list[Layer]:
@@ -70,21 +65,4 @@ def train_network(
         for array, gradient, (steps, signs) in zip(parameters, weight_gradients + bias_gradients, states, strict=True):
             rprop_step(array, gradient, steps, signs, (1e-6, 50, 1.2, 0.5, RETREAT))
         history.append(value / len(X))
-    return history
-
-
-def train_batches(
-    X: np.ndarray, y: np.ndarray, network: tuple[Arrays, Arrays, str, str], batches: Any, alpha: float, step: Any
-) -> list[float]:
-    """Train `network`, which is (weights, biases, activation, loss), in place. Returns each batch's summed loss.
-
-    `step(number of the array, array, gradient, number of the batch from 1)` is the optimiser.
-    """
-    (weights, biases, *_), history = network, []
-    for count, batch in enumerate(batches, 1):
-        value, weight_gradients, bias_gradients = loss_and_gradient(X[batch], y[batch], *network)
-        decayed = [gradient + alpha * matrix for gradient, matrix in zip(weight_gradients, weights, strict=True)]
-        for number, (array, gradient) in enumerate(zip(weights + biases, decayed + bias_gradients, strict=True)):
-            step(number, array, gradient / len(batch), count)
-        history.append(value)
     return history

@@ -25,11 +25,10 @@ def predict_row(
     rescaling: Sequence[np.ndarray],
     layers: Sequence[Callable[..., np.ndarray]],
     link: str,
-    limit: float = np.inf,
 ) -> tuple[int, np.ndarray]:
     """The winner and `out`. `rescaling` is the centre and scale of the row, and the mean and spread of the outputs."""
     centre, scale, mean, spread = rescaling
-    values = np.clip((row - centre) * scale, -limit, limit)
+    values = (row - centre) * scale
     for layer in layers:
         values = layer(values)
     out = values * spread + mean

@@ -34,10 +34,10 @@ def convolution(
     (function, slope), size = ACTIVATIONS[activation], len(weights)
     border = ((size - 1) // 2, size // 2) if padding == "same" else (0, 0)
     framed = np.pad(inputs, [(0, 0), *[border] * (inputs.ndim - 2), (0, 0)])
-    values = function(sum(framed[index] @ weights[tap] for tap, index in _taps(framed, size, stride)) + biases)
+    values = function(sums := sum(framed[index] @ weights[tap] for tap, index in _taps(framed, size, stride)) + biases)
 
     def backward(deltas: np.ndarray) -> tuple[np.ndarray, ...]:
-        deltas, axes = deltas * slope(values), list(range(inputs.ndim - 1))
+        deltas, axes = deltas * slope(sums, values), list(range(inputs.ndim - 1))
         framed_deltas, gradient = np.zeros(framed.shape), np.zeros(weights.shape)
         for tap, index in _taps(framed, size, stride):
             framed_deltas[index] += deltas @ weights[tap].T

@@ -23,10 +23,10 @@ def dense(
     """The `first` layer of a network has no use for the deltas of its inputs."""
     function, slope = ACTIVATIONS[activation]
     rows = inputs if inputs.ndim == 2 else inputs.reshape(len(inputs), -1)
-    values = function(times(rows, weights) + biases)
+    values = function(sums := times(rows, weights) + biases)
 
     def backward(deltas: np.ndarray) -> tuple[np.ndarray, ...]:
-        deltas = deltas * slope(values)
+        deltas = deltas * slope(sums, values)
         passed_on = deltas if first else times(deltas, weights.T).reshape(inputs.shape)
         return passed_on, times(rows.T, deltas), deltas.sum(axis=0)
 
