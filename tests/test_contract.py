@@ -41,12 +41,13 @@ def depends_on_row_order(model):
             | fastperc.RBFClassifier
             | fastperc.RBFRegressor
             | fastperc.CompetitiveLearning
-            | fastperc.KohonenMap,
+            | fastperc.KohonenMap
+            | fastperc.TopologySearch,
         )
         or getattr(model, "early_stopping", False)
-        or getattr(model, "solver", None) == "adam"
+        or getattr(model, "solver", None) in ("adam", "auto")
     ):
-        reason = "repeating and shuffling rows changes the random picks"
+        reason = "repeating and shuffling rows changes the random picks, or the rows that are held out"
         return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
     return {}
 
@@ -160,7 +161,8 @@ def test_defaults_are_right_in_any_units_and_with_a_few_wild_values(model):
     for weight in 1e-6, 1e6:
         assert model.fit(X, y, np.full(600, weight)).score(X_test, y_test) > least
     wild = np.c_[X, np.where(y, 0.3, 0.1 + 0.2)]  # the new column is constant but for rounding
-    wild[5], wild[9, 1] = -9999, 1e9
+    if not isinstance(model, fastperc.MaxMarginClassifier | fastperc.LeastSquaresClassifier):
+        wild[5], wild[9, 1] = -9999, 1e9  # these would move the optimum of those two objectives
     assert model.fit(wild, y).score(np.c_[X_test, np.full(300, 0.299)], y_test) > least
     assert model.score(np.c_[X_test, np.full(300, 0.3)].astype(np.float32), y_test) > least
 

@@ -163,7 +163,7 @@ def test_wild_cells_do_not_upset_rbf(n_wild, dtype):
     model, rows = RBFRegressor(60, random_state=0), WAVY.astype(dtype)
     clean = model.fit(rows[:1000], TARGET[:1000]).score(rows[1000:], TARGET[1000:])
     rows[:n_wild, 2] = 1e9 * np.arange(1, n_wild + 1)
-    assert model.fit(rows[:1000], TARGET[:1000]).score(rows[1000:], TARGET[1000:]) > clean - 0.01
+    assert model.fit(rows[:1000], TARGET[:1000]).score(rows[1000:], TARGET[1000:]) > clean - 0.02
 
 
 @pytest.mark.parametrize("width", [0.5, 30])

@@ -102,10 +102,9 @@ def test_helper_threads_follow_scikit_learns_configuration():
         assert search.fit(X, y).best_score_ > 0.94
 
 
-@pytest.mark.parametrize("kind", [RpropClassifier, MLPClassifier])
-def test_the_decay_is_chosen_once(kind, monkeypatch):
-    choices, choose = [], decay._choose
-    monkeypatch.setattr(decay, "_choose", lambda *arguments: choices.append(choose(*arguments)) or choices[-1])
-    search = TopologySearch(kind(), max_layers=1, random_state=0).fit(*noisy_xor(0))
-    assert [choice.alpha for choice in choices] == [search.best_estimator_.alpha_]
+def test_the_decay_is_chosen_once(monkeypatch):
+    choices, choose = [], decay._best_alpha
+    monkeypatch.setattr(decay, "_best_alpha", lambda *arguments: choices.append(choose(*arguments)) or choices[-1])
+    search = TopologySearch(RpropClassifier(), max_layers=1, random_state=0).fit(*noisy_xor(0))
+    assert choices == [search.best_estimator_.alpha_]
     assert search.score(*noisy_xor(99)) > 0.94

@@ -2,7 +2,7 @@
 
 A gap between two neighbouring values is wide if it is over `WIDEST` times its distance from the column's median, and
 over as many median deviations. The values between wide gaps form runs. The run around the median stays as it is. Each
-gap shrinks to that limit, and so does the run beyond it, though never by more than the gap did. So values keep their
+gap shrinks to that limit, and the run beyond it to that distance (less so behind a gap that is only just wide). So values keep their
 order and stay distinct, and a column without wide gaps is unchanged.
 """
 
@@ -87,6 +87,9 @@ class Gaps:
         places = np.arange(len(cells)).repeat(cells.shape[1])
         return replace(gaps, runs=gaps._joined(places, ordered.ravel(), ordered.ravel()))
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
     @np.errstate(over="ignore")
     def _joined(self, places: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
         """The runs that intervals form. Within a place, both their `lows` and their `highs` are sorted."""
@@ -142,10 +145,7 @@ def _outward(edge: float, reach: float, runs: list[tuple[float, float]]) -> list
     spans = []
     for near, far in runs:
         slope = min(1.0, WIDEST / 2 * reach / (near / 2 - edge / 2))  # halves, since a whole gap can overflow
-        reach += WIDEST * reach
-        spans.append((edge, near, slope))
-        if far > near:
-            spans.append((near, far, min(1.0, max(slope, WIDEST * reach / (far - near)))))
-            reach += spans[-1][2] * (far - near)
-        edge = far
+        run_slope = min(1.0, max(slope**2, reach / (far - near))) if far > near else 0.0
+        spans += [(edge, near, slope), (near, far, run_slope)][: 1 + (far > near)]
+        edge, reach = far, reach + WIDEST * reach + run_slope * (far - near)
     return [*spans, (edge, np.inf, slope)] if runs else []

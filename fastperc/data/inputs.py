@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastperc.data.checks import check_features, is_dask, local_rows, open_features
 from fastperc.data.frames import PIECE_ENTRIES, Columns, column_pieces, piece_columns, piece_rows, pieces
+from fastperc.data.origins import check_origin
 from fastperc.data.rows import NO_ROWS, NO_WEIGHT, Partition, Rows, SomeRows, for_kernels, is_direct, read_only
 from fastperc.kernels.rows import Block, Csr
 from fastperc.runtime.threads import run_tasks
@@ -32,6 +33,7 @@ def training_partition(
     """The rows to fit on, for an estimator that needs them in this process."""
     _require_y(estimator, y)
     rows = local_rows(check_features(X, estimator, reset=reset), y, sample_weight, estimator.n_jobs)
+    check_origin(estimator, X, reset)
     return _with_some_weight(rows, sample_weight)
 
 

@@ -27,8 +27,7 @@ class Scaler:
     ----------
     centre, scale : arrays of shape (columns,)
         They standardise, except that the entries of a column of mostly zeros come out near 1, and that none of the
-        training rows lies beyond 15. A constant column has
-        a scale of 0.
+        training rows lies beyond 15. A constant column has a scale of 0.
     pieces : structured array
         What `shrink` does to the columns that it lists: a value becomes the sum over its column's pieces of
         `(clip(value, low, high) - anchor) * slope`.
@@ -150,10 +149,10 @@ class Scaler:
 
     def to_file(self, prefix: str) -> dict[str, Any]:
         """Without the first rows of a stream."""
-        entries = {"centre": self.centre, "scale": self.scale, "pieces": self.pieces}
+        entries: dict[str, Any] = {"centre": self.centre, "scale": self.scale, "pieces": self.pieces}
         entries |= {"moments": self.moments.table, "extremes": self.moments.extremes} if self.moments else {}
         entries |= {f"gaps.{name}": getattr(self.gaps, name) for name in Gaps.__dataclass_fields__ if self.gaps}
-        return {f"{prefix}.{name}": entry for name, entry in entries.items()}
+        return {f"{prefix}.{name}": entry for name, entry in entries.items() if entry is not None}
 
     @classmethod
     def from_file(cls, saved: Saved, prefix: str, n_columns: int, dtype: np.dtype) -> "Scaler":
@@ -163,17 +162,15 @@ class Scaler:
         columns = pieces["column"]
         if f"{prefix}.moments" in saved:
             moments = Moments(saved.array(f"{prefix}.moments", (3, n_columns + 1)), ROUNDING[dtype.itemsize])
-        if (
-            moments
-            and f"{prefix}.extremes" in saved
-            and saved.value(f"{prefix}.extremes", np.ndarray | None) is not None
-        ):
+        if moments and f"{prefix}.extremes" in saved:
             moments.extremes = saved.array(f"{prefix}.extremes", (2, n_columns))
         if f"{prefix}.gaps.runs" in saved:
             examined = saved.array(f"{prefix}.gaps.columns", (None,), np.int64)
             middles = (saved.array(f"{prefix}.gaps.{name}", examined.shape) for name in ("median", "deviation"))
             gaps = Gaps(examined, next(middles), next(middles), saved.array(f"{prefix}.gaps.runs", (None,), RUN))
             columns = np.append(columns, examined)
+            if not np.isin(gaps.runs["place"], range(examined.size)).all() or gaps.centres.shape[1] != examined.size:
+                raise ValueError(f"{prefix} should have a run of values around each median")
         if not ((columns >= 0) & (columns < n_columns)).all():
             raise ValueError(f"{prefix} should name columns of X")
         return cls(centre, scale, pieces, moments, gaps)

@@ -52,7 +52,7 @@ def warn_of_lost_spread(X: Any, trained: Scaler) -> None:
         return
     with np.errstate(all="ignore"):
         if type(X) is np.ndarray:  # two rows nearly always settle it
-            differences = np.subtract(X[0], X[-1], dtype=float).reshape(-1, n_columns)
+            differences = (X[0].astype(float) - X[-1].astype(float)).reshape(-1, n_columns)
             if abs(differences * trained.scale).max() > 1:
                 return
         some = np.asarray(X[:: n_rows // MANY_ROWS], float).reshape(-1, n_columns)

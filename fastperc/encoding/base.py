@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -9,13 +10,19 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastperc.data.inputs import require_fit
+from fastperc.data.origins import empty_from
 from fastperc.encoding.inputs import check_range, stack_inputs
 from fastperc.encoding.names import name_inputs
-from fastperc.encoding.plans import Plan
+from fastperc.encoding.plans import ColumnPlan, Plan
 from fastperc.encoding.reading import Table, read_table, single_record
 from fastperc.encoding.records import RecordEncoder
+from fastperc.encoding.rules import CategoryRule
 from fastperc.runtime.saved import Saved
 from fastperc.runtime.scikit import check_feature_names_in
+
+
+def _has_categories(plan: Plan) -> bool:
+    return isinstance(plan, ColumnPlan) and isinstance(plan.rule, CategoryRule)
 
 
 class Encoder(TransformerMixin, BaseEstimator):
@@ -32,6 +39,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         names, by_name = tuple(check_feature_names_in(self).tolist()), hasattr(self, "feature_names_in_")
         owner = type(self).__name__
         self.record_encoder_ = RecordEncoder(owner, names, by_name, tuple(plans), self.feature_range_, dtype)
+        self._checksum = crc32(ascii([plan.suffixes() for plan in plans if _has_categories(plan)]).encode())
 
     def transform(self, X: Any) -> np.ndarray:
         """The inputs, as a C-ordered array of (rows, inputs). X may also be one dict, or a list of them."""
@@ -45,7 +53,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         plans: Sequence[Any] = self.record_encoder_.plans
         widths = [plan.n_inputs for plan in plans]
         blocks = (block for i, plan in enumerate(plans) if widths[i] for block in plan.encode(table.column(i)))
-        return stack_inputs(blocks, (table.n_rows, sum(widths)), self.feature_range_)
+        return stack_inputs(blocks, empty_from(self._checksum, (table.n_rows, sum(widths))), self.feature_range_)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Names such as `age`, `age=missing`, `colour=red`, `size>=medium` and `day:sin(year)`."""

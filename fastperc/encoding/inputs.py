@@ -22,9 +22,8 @@ def to_range(inputs: np.ndarray, feature_range: tuple[float, float]) -> np.ndarr
     return inputs
 
 
-def stack_inputs(blocks: Iterable[np.ndarray], shape: tuple[int, int], feature_range: tuple) -> np.ndarray:
-    """C-ordered float32 from blocks of (rows, inputs) between 0 and 1, of which only one need exist at a time."""
-    inputs = np.empty(shape, dtype=np.float32)
+def stack_inputs(blocks: Iterable[np.ndarray], inputs: np.ndarray, feature_range: tuple) -> np.ndarray:
+    """Fill `inputs` from blocks of (rows, inputs) between 0 and 1, of which only one need exist at a time."""
     start = 0
     for block in blocks:
         inputs[:, start : start + block.shape[1]] = block

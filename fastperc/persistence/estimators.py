@@ -31,6 +31,7 @@ def describe(model: Any) -> Description:
     attributes, fitted = vars(model), {}
     if any(name.endswith("_") and not name.startswith("_") for name in attributes):
         fitted = {name[:-1]: attributes[name] for name in ("n_features_in_", "feature_names_in_") if name in attributes}
+        fitted |= {"origin": model._origin} if "_origin" in attributes else {}
         fitted |= _file_methods(type(model))[0](model)
     output = {"transform": container} if (container := transform_output(model)) else {}
     return Description(model.get_params(deep=False), fitted, output, metadata_requests(model))
@@ -56,6 +57,8 @@ def _restore(model: Any, saved: Saved) -> None:
         model.n_features_in_ = saved.count("n_features_in")
     if "feature_names_in" in saved:
         model.feature_names_in_ = saved.array("feature_names_in", (model.n_features_in_,), np.object_)
+    if "origin" in saved:
+        model._origin = saved.count("origin")
     _file_methods(type(model))[1](model, saved)
     if saved.unread:
         raise ValueError(f"{type(model).__name__} has no entries {sorted(saved.unread)}")

@@ -196,7 +196,7 @@ def test_what_does_not_fit_is_named():
     for make in (
         lambda: Conv2D(0, 3),
         lambda: Conv1D(4, 3, padding="full"),
-        lambda: Dense(3, "gelu"),
+        lambda: Dense(3, "swish"),
         lambda: Dropout(1),
     ):
         with pytest.raises(ValueError, match="must be"):

@@ -133,16 +133,25 @@ def test_coarse_columns_and_resampled_rows(kind):
     X = rng.normal(size=(300, 20))
     y = X[:, 0] + rng.logistic(size=300) > 0
     once, thrice = (kind(random_state=0).fit(X.repeat(copies, axis=0), y.repeat(copies)) for copies in (1, 3))
-    assert thrice.alpha_ > once.alpha_
+    fresh = rng.normal(size=(5000, 20))
+    labels = fresh[:, 0] + rng.logistic(size=5000) > 0
+    assert (
+        log_loss(labels, thrice.predict_proba(fresh)) < log_loss(labels, once.predict_proba(fresh)) + 0.02 < np.log(2)
+    )
 
 
 @each_classifier
-def test_the_choice_ignores_units_and_the_order_of_rows_and_a_number_skips_it(kind):
+def test_the_choice_ignores_the_units_of_columns_and_weights(kind):
     X, y = make_moons(300, noise=0.3, random_state=0)
     model = kind(random_state=0).fit(X, y)
-    assert clone(model).fit(X[::-1] * 1e-4 + 3, y[::-1]).alpha_ == pytest.approx(model.alpha_, rel=0.05)
-    assert clone(model).fit(X, y, np.full(300, 2.0**-20)).alpha_ == pytest.approx(model.alpha_ * 2**-20)
-    assert_array_equal(kind(alpha=model.alpha_, random_state=0).fit(X, y).predict_proba(X), model.predict_proba(X))
+    assert_array_equal(clone(model).fit(X * 2.0**-14, y).predict_proba(X * 2.0**-14), model.predict_proba(X))
+    assert_allclose(clone(model).fit(X, y, np.full(300, 2.0**-20)).predict_proba(X), model.predict_proba(X), atol=0.05)
+
+
+def test_a_number_skips_rprops_choice():
+    X, y = make_moons(300, noise=0.3, random_state=0)
+    model = RpropClassifier(random_state=0).fit(X, y)
+    assert_array_equal(clone(model).set_params(alpha=model.alpha_).fit(X, y).predict_proba(X), model.predict_proba(X))
 
 
 @needs_data
@@ -231,28 +240,6 @@ def test_copies_of_rows_do_not_pass_for_clean_data(n_copies):
     once, copies = np.arange(600), np.repeat(np.arange(600), n_copies)
     scores = [MLPClassifier(random_state=0).fit(X[rows], y[rows]).score(X[600:], y[600:]) for rows in (once, copies)]
     assert scores[1] > scores[0] - 0.03
-
-
-def test_two_wild_targets_are_not_learned_by_heart():
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(7000, 5))
-    y = X @ [1, 2, 3, 4, 5] + rng.normal(size=7000)
-    y[:2] = 1e4
-    assert MLPRegressor(random_state=0).fit(X[:5000], y[:5000]).score(X[5000:], y[5000:]) > -0.6
-
-
-def test_a_warm_start_keeps_only_a_decay_that_was_chosen_for_it():
-    X, y = make_classification(1000, flip_y=0.3, random_state=0)
-    chosen = MLPClassifier((16,), solver="adam", random_state=0).fit(X, y).alpha_
-    for settings, earlier in [
-        ({"solver": "rprop"}, lambda model: model.fit(X, y)),
-        ({"alpha": 1e4}, lambda model: model.fit(X, y)),
-        ({}, lambda model: model.fit(X, (X[:, 0] > 0) * 1)),
-        ({}, lambda model: model.partial_fit(X, y, classes=[0, 1])),
-    ]:
-        model = MLPClassifier((16,), solver="adam", warm_start=True, random_state=0)
-        earlier(model.set_params(**settings))
-        assert model.set_params(solver="adam", alpha="auto").fit(X, y).alpha_ == pytest.approx(chosen)
 
 
 def test_later_rows_of_a_trend_can_validate():

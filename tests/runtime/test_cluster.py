@@ -22,7 +22,7 @@ UNEVEN = (10_000, 0, 7, 4_993, 9_000), 8
 MODELS = [
     fastperc.Perceptron(max_iter=15, random_state=0),
     fastperc.RpropClassifier(8, max_iter=25, random_state=0),
-    fastperc.RpropRegressor(8, max_iter=25, random_state=0),
+    fastperc.RpropRegressor(8, alpha=1, max_iter=25, random_state=0),
     fastperc.LeastSquaresClassifier(),
     fastperc.GradientDescentClassifier(tol=0),
 ]

@@ -3,7 +3,7 @@
 import operator
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from numbers import Integral
@@ -84,13 +84,21 @@ class NetworkEstimator(BaseEstimator, ABC):
     _parameter_constraints = {
         **ITERATIVE,
         "alpha": [*NON_NEGATIVE, *one_of("auto")],
-        "cv": [None, Interval(Integral, 2, None, closed="left"), HasMethods(["split"]), HasMethods(["__iter__"])],
+        "cv": [
+            None,
+            Interval(Integral, 2, None, closed="left"),
+            HasMethods(["split", "get_n_splits"]),
+            list,
+            tuple,
+            Iterator,
+        ],
         "early_stopping": ["boolean"],
         "validation_fraction": FRACTION,
         "standardize": ["boolean"],
         "precision": one_of("full", "bfloat16"),
         "warm_start": ["boolean"],
     }
+    __metadata_request__fit = {"groups": True}  # as scikit-learn's splitters by group do
     _takes_any_shape = False  # of rows, and not just a table's
 
     @abstractmethod

@@ -42,7 +42,7 @@ class BatchNetwork(NetworkEstimator):
     momentum: float = 0.9
     nesterovs_momentum: bool = True
     beta_1: float = 0.9
-    beta_2: float = 0.95
+    beta_2: float | str = "auto"
     epsilon: float = 1e-8
     n_iter_no_change: float | str | None = "auto"
     max_fun: int = 15_000
@@ -61,7 +61,7 @@ class BatchNetwork(NetworkEstimator):
         "nesterovs_momentum": ["boolean"],
         "validation_fraction": BELOW_ONE,
         "beta_1": BELOW_ONE,
-        "beta_2": BELOW_ONE,
+        "beta_2": [*BELOW_ONE, *AUTO],
         "epsilon": POSITIVE,
         "n_iter_no_change": [*COUNT, Interval(Real, 2**60, np.inf, closed="right"), *AUTO, None],
         "max_fun": COUNT,

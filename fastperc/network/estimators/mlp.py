@@ -37,7 +37,7 @@ class MLPClassifier(ClassNetwork, BatchNetwork):
         keep the network from overfitting: they choose the number of steps, or for Rprop and L-BFGS that penalty.
     cv : int, splitter, list of splits or None
         Which rows those are, as in scikit-learn; for rows in time order, a `TimeSeriesSplit`. None holds out a sixth,
-        up to three times.
+        and on small data several in turn.
     batch_size, learning_rate, learning_rate_init, max_iter, tol, n_iter_no_change
         Left at "auto", Adam runs a planned number of steps, at most `max_iter` epochs, while its rate rises and falls
         to zero. Given a rate, a schedule or a stopping rule, it runs at a steady rate until the loss stalls.

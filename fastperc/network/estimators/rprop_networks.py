@@ -64,7 +64,7 @@ class RpropClassifier(ClassNetwork, RpropNetwork):
         Weight decay: `alpha / 2` times the squared weights is added to the loss summed over the rows.
         "auto" chooses it by the loss on held-out rows.
     cv : int, splitter, list of splits or None
-        Which rows those are, as in scikit-learn. None holds out a sixth, up to three times.
+        Which rows those are, as in scikit-learn. None holds out a sixth, and on small data several in turn.
     variant : {"rprop+", "rprop-", "irprop+", "irprop-"}
         See `Rprop`.
     step_init : float

@@ -25,10 +25,12 @@ def _given(value: Any, otherwise: Any) -> Any:
     return otherwise if isinstance(value, str) and value == "auto" else value
 
 
+def _adam(settings: Settings) -> AdamOptimiser:
+    return AdamOptimiser(settings.beta_1, _given(settings.beta_2, 0.99), settings.epsilon)
+
+
 def _optimiser(settings: Settings) -> Optimiser:
-    if settings.solver == "sgd":
-        return SgdOptimiser(settings.momentum, settings.nesterovs_momentum)
-    return AdamOptimiser(settings.beta_1, settings.beta_2, settings.epsilon)
+    return SgdOptimiser(settings.momentum, settings.nesterovs_momentum) if settings.solver == "sgd" else _adam(settings)
 
 
 def _batch_size(settings: Settings, n_rows: int) -> int:
@@ -56,8 +58,8 @@ def _on_batches(settings: Settings, task: Task) -> Solver:
     is_watched = has_validation or settings.tol != "auto" or not (is_endless or settings.n_iter_no_change == "auto")
     has_own_rate = settings.solver == "sgd" or (settings.learning_rate, settings.learning_rate_init) != ("auto", "auto")
     if not (is_watched or has_own_rate or in_instalments):
-        is_whole = not is_endless and n_epochs == wanted
-        return Planned(_optimiser(settings), size, n_epochs, settings.shuffle, not is_endless, is_whole)
+        is_whole, is_open = not is_endless and n_epochs == wanted, settings.beta_2 == "auto"
+        return Planned(_adam(settings), size, n_epochs, settings.shuffle, not is_endless, is_whole, is_open)
     patience = None if is_endless else _given(settings.n_iter_no_change, 10) + 1  # scikit-learn stops one epoch after
     stopping = Stopping(_given(settings.max_iter, 200), patience, absolute=_given(settings.tol, 1e-4))
     score = getattr(scores, task.model.loss.score) if settings.early_stopping and task.model.loss.score else None

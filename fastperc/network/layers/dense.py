@@ -9,7 +9,6 @@ from fastperc.kernels.simd.memory import padded
 from fastperc.network.layers.base import Exported, Kernels, Layer, Purpose, Shape, Tile, check_activation, check_counts
 
 PAIRED_UNITS = 32  # inputs and units of a layer; with fewer, pairing the numbers costs what their products save
-QUIET_START = 0.25  # of the usual size of starting weights, for the output layer
 FEW_OUTPUTS = 16  # of one row; up to this many, a sum across the lanes for each costs less than a vector across them
 
 
@@ -60,10 +59,6 @@ class Output(Dense):
 
     def variant(self, purpose: Purpose, below: Tile) -> Layer:
         return Dense(self.units, self.activation) if purpose == "one row" and self.units > FEW_OUTPUTS else self
-
-    def starting_bound(self, shape: Shape) -> float:
-        """Small, since a run that stops early would keep what random weights predict."""
-        return super().starting_bound(shape) * (QUIET_START if type(self) is Output else 1)
 
     def weight_strides(self, below: Tile, own: Tile) -> Shape:
         return 1, below.stride

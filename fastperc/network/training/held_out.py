@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastperc.data.rows import Partition, Rows
+from fastperc.kernels.simd.memory import aligned_copy
 from fastperc.network.model import Model
 from fastperc.network.training.task import Fold, block_loss
 from fastperc.network.training.trainer import Trainer
@@ -14,8 +15,8 @@ from fastperc.runtime.threads import run_tasks
 
 SPACING = 1.2  # from one check to the next, as a ratio of the steps so far
 PATIENCE = 2  # times the best step; but a trial runs for at least the share `SHORTEST` of the longest
-SHORTEST = 0.2
-TOLERANCE = 0.02  # a later step is as good as the best if it gives up under this share of the fall in the loss
+SHORTEST = 0.25
+TOLERANCE = 0.005  # a later step is as good as the best if it gives up under this share of the fall in the loss
 
 
 def _partition_loss(partition: Partition, model: Model) -> np.ndarray:
@@ -43,13 +44,19 @@ def overall(losses: np.ndarray) -> np.ndarray:
     return np.nan_to_num((losses / first).sum(axis=1), nan=np.inf)
 
 
-def _checks(n_steps: int) -> Iterator[int]:
-    steps = n_steps / SPACING ** np.arange(int(math.log(max(n_steps / 8, 1), SPACING)), -1, -1)
+def _checks(n_steps: int, epoch: int) -> Iterator[int]:
+    """None lies within the first epoch: no row is learned by heart before it comes again."""
+    steps = n_steps / SPACING ** np.arange(int(math.log(max(n_steps / max(epoch, 8), 1), SPACING)), -1, -1)
     return iter(np.unique(np.ceil(steps).astype(int)).tolist())
 
 
-def best_step(trainers: list[Trainer], folds: list[Fold], most: int, n_jobs: int | None, progress: Progress) -> int:
-    """Train each on its fold, side by side and for at most `most` steps, until their held-out loss is past its best."""
+def best_step(
+    trainers: list[Trainer], folds: list[Fold], most: int, n_jobs: int | None, progress: Progress
+) -> tuple[int, list[Model]]:
+    """Train each on its fold, side by side and for at most `most` steps, until their held-out loss is past its best.
+
+    Returns that step, and their models at it.
+    """
     steps, losses = [0], [held_out_loss(folds, [trainer.result() for trainer in trainers])]
     weights = np.array([held_out.total_weight() for _, held_out in folds])
 
@@ -57,13 +64,15 @@ def best_step(trainers: list[Trainer], folds: list[Fold], most: int, n_jobs: int
         trainers[fold].advance(folds[fold][0], steps[-1], progress if fold == 0 else None)
         return held_out_loss([folds[fold]], [trainers[fold].result()])
 
-    for step in _checks(most):
+    for step in _checks(most, trainers[0].stepping.epoch_steps):
         steps.append(step)
         losses.append(np.average(run_tasks(advance, len(folds), n_jobs), axis=0, weights=weights))
         curve = overall(np.array(losses))
         lowest = curve[1:].min()
-        best = steps[np.flatnonzero(curve <= lowest + TOLERANCE * max(curve[0] - lowest, 0))[-1]]
-        if step >= max(PATIENCE * best, SHORTEST * most):
+        if curve[-1] <= lowest + TOLERANCE * max(curve[0] - lowest, 0):
+            models = (trainer.result() for trainer in trainers)
+            best = step, [model.with_parameters(aligned_copy(model.parameters)) for model in models]
+        if step >= max(PATIENCE * best[0], SHORTEST * most):
             break
     return best
 

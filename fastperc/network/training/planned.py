@@ -6,21 +6,26 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastperc.data.rows import power_of_two
+from fastperc.kernels.simd.memory import aligned_copy
 from fastperc.network.training.held_out import SPACING, best_step, epoch_steps
-from fastperc.network.training.optimisers import Optimiser
+from fastperc.network.training.influence import influential_shares
+from fastperc.network.training.optimisers import AdamOptimiser
 from fastperc.network.training.task import Outcome, Task, mean_loss
 from fastperc.network.training.trainer import Stepping, Trainer
 from fastperc.runtime.progress import Progress
 
 # The steps, the batch and the decay for so many rows, and the power of the rows by which each changes.
 ROWS = 12_000
-STEPS, MORE_STEPS = 3600, 0.27
-BATCH, LARGER_BATCH = 128, 0.3
-DECAY, LESS_DECAY = 0.08, 0.35
-PEAK_RATE, WARM_UP = 0.015, 0.025  # the rate rises for this share of the steps, and falls in a line to zero
-FADING = 0.2  # of the decay by the end of the plan, which only clean data reaches
+STEPS, MORE_STEPS = 2900, 0.2
+BATCH, LARGER_BATCH = 128, 0.33
+DECAY, LESS_DECAY = 0.17, 0.28
+PEAK_RATE, WARM_UP = 0.017, 0.025  # the rate rises for this share of the steps, and falls in a line to zero
+FADING = 0.06  # of the decay by the end of the plan, which only clean data reaches
 TRIAL = 0.4  # the share of the plan that held-out rows watch
 GROWING_ROWS = 50_000  # from these on, four times the rows get twice the batch, which more threads can share
+INFLUENTIAL = 4  # rows in a batch that bear the full rate
+QUIET_START = 0.5, 0.25  # of the usual size of random weights, in the first layer and in the last
+MEMORY = 20  # of Adam's squares: so many steps, and at least so many influential rows of each output
 
 
 def planned_batch(n_rows: int) -> int:
@@ -35,41 +40,78 @@ def planned_epochs(n_rows: int, batch_size: int) -> int:
 
 
 @dataclass(frozen=True)
+class Schedule:
+    """The rate and the decay for the steps of these numbers."""
+
+    n_steps: int
+    rate: float
+    decay: float
+    fading: float = 1.0
+
+    def rates(self, steps: np.ndarray) -> np.ndarray:
+        elapsed = (steps + 0.5) / self.n_steps
+        return self.rate * np.minimum(elapsed / WARM_UP, 1 - elapsed)
+
+    def decays(self, steps: np.ndarray) -> np.ndarray:
+        return self.decay * self.fading ** (steps / self.n_steps)
+
+
+def quietly(task: Task) -> Task:
+    """With smaller weights, if they are still random: a run that stops early would keep what those predict."""
+    if task.n_rows_seen:
+        return task
+    model = task.model.with_parameters(aligned_copy(task.model.parameters))
+    weights, _ = model.arrays
+    weights[0] *= QUIET_START[0] if model.layout.starts_dense else 1
+    weights[-1] *= QUIET_START[1]
+    return replace(task, model=model)
+
+
+def steadied(schedule: Schedule, task: Task, batch_size: int) -> tuple[Schedule, float]:
+    """The schedule for batches that may have few influential rows, and Adam's `beta_2`.
+
+    Adam makes every batch count alike, so a full step would jump to fit a single such row. And between two of them,
+    neither its squares nor the decaying weights must forget.
+    """
+    overall, fewest = influential_shares(task.sides[0], task.model)
+    calm, forgetting = min(1, overall * max(batch_size / INFLUENTIAL, 1)), min(1, fewest * batch_size)
+    slower = replace(schedule, rate=schedule.rate * math.sqrt(calm), decay=schedule.decay * forgetting)
+    return slower, 1 - forgetting / MEMORY
+
+
+@dataclass(frozen=True)
 class Planned:
     """If the task leaves `alpha` open, the weights decay apart from the loss, and their running average is returned."""
 
-    optimiser: Optimiser
+    optimiser: AdamOptimiser
     batch_size: int
     max_iter: int
     shuffle: bool
     may_stop: bool  # before `max_iter` epochs
     is_whole: bool  # whether those are all that the plan wants
+    chooses_beta_2: bool
 
     def _stepping(self, task: Task) -> Stepping:
         rows = task.sides[0]
-        n_steps = self.max_iter * (per_epoch := epoch_steps(rows, self.batch_size))
-        decay = DECAY * (ROWS / rows.n_active()) ** LESS_DECAY
-
-        def rates(steps: np.ndarray) -> np.ndarray:
-            elapsed = (steps + 0.5) / n_steps
-            return PEAK_RATE * np.minimum(elapsed / WARM_UP, 1 - elapsed)
-
-        def decays(steps: np.ndarray) -> np.ndarray:
-            return decay * FADING ** (steps / n_steps)
-
-        restraint = decays if task.alpha is None else None
-        return Stepping(self.optimiser, self.batch_size, per_epoch, self.shuffle, rates, True, restraint)
+        per_epoch, decay = epoch_steps(rows, self.batch_size), DECAY * (ROWS / rows.n_active()) ** LESS_DECAY
+        schedule, beta_2 = steadied(
+            Schedule(self.max_iter * per_epoch, PEAK_RATE, decay, FADING), task, self.batch_size
+        )
+        optimiser = replace(self.optimiser, beta_2=beta_2) if self.chooses_beta_2 else self.optimiser
+        decays = schedule.decays if task.alpha is None else None
+        return Stepping(optimiser, self.batch_size, per_epoch, self.shuffle, schedule.rates, True, decays)
 
     def train(self, task: Task, progress: Progress) -> Outcome:
-        stepping, rows = self._stepping(task), task.sides[0]
+        task, stepping, rows = quietly(task), self._stepping(task), task.sides[0]
         trainer, n_steps = Trainer(task, stepping), self.max_iter * stepping.epoch_steps
         is_cut_short = not self.is_whole
-        if folds := task.folds() if task.alpha is None and self.may_stop else []:
-            # Whatever has not overfitted halfway will not under the falling rate, so that trial goes on with all rows.
-            halfway, trial = math.ceil(TRIAL * n_steps), replace(task, n_jobs=task.n_jobs if len(folds) == 1 else 1)
+        # Whatever has not overfitted by then will not under the falling rate, so that trial goes on with all rows.
+        watched = math.ceil(TRIAL * n_steps)
+        if task.alpha is None and self.may_stop and watched > stepping.epoch_steps and (folds := task.folds()):
+            trial = replace(task, n_jobs=task.n_jobs if len(folds) == 1 else 1)
             trials = [Trainer(trial, stepping) for _ in folds]
-            best = best_step(trials, folds, halfway, task.n_jobs, progress)
-            if best == halfway:
+            best, _ = best_step(trials, folds, watched, task.n_jobs, progress)
+            if best == watched:
                 trainer, trainer.n_jobs = trials[0], task.n_jobs
             else:
                 n_steps, is_cut_short = round(best * SPACING), False  # more rows bear more steps

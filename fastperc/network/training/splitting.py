@@ -10,7 +10,7 @@ from fastperc.data.rows import Partition, Rows
 from fastperc.network.training.task import Fold
 
 SHARE = 1 / 6  # of the rows, that a fold holds out
-MOST_FOLDS, ENOUGH_HELD_OUT, MOST_HELD_OUT = 3, 1000, 20_000  # rows, in all folds and in one
+MOST_FOLDS, ENOUGH_HELD_OUT, MOST_HELD_OUT = 6, 500, 20_000  # rows, in all folds and in one
 FEWEST_ROWS = 30  # fewer say nothing about each other, as the four of XOR show
 
 

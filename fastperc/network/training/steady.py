@@ -59,7 +59,7 @@ class Steady:
             task = replace(task, alpha=(task.row_weight or rows.mean_weight()) * self.batch_size / n_rows)
             if folds := task.folds() if self.may_hold_out else []:
                 trials = [Trainer(replace(task, n_jobs=1), stepping) for _ in folds]
-                n_steps = best_step(trials, folds, self.max_iter * stepping.epoch_steps, task.n_jobs, progress)
+                n_steps, _ = best_step(trials, folds, self.max_iter * stepping.epoch_steps, task.n_jobs, progress)
                 progress.restart(most_epochs := -(-n_steps // stepping.epoch_steps))
         trainer, record, scores = Trainer(task, stepping), self.stopping.start(), []
         model, best, history = trainer.model, trainer.model.parameters, list[tuple[float, float]]()

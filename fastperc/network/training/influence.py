@@ -1,0 +1,33 @@
+"""How many rows carry the gradient. With a rare class or a long-tailed target they are few, and most batches have none."""
+
+import numpy as np
+
+from fastperc.data.rows import BLOCK_ENTRIES, Partition, Rows
+from fastperc.kernels.simd.memory import padded
+from fastperc.network.model import Model
+
+
+def _power_sums(partition: Partition, model: Model, mean_weight: float) -> np.ndarray:
+    """(2, outputs): the second and fourth powers of the rows' derivatives, where outputs are just their biases."""
+    biases, dtype = model.arrays[1][-1], model.layout.dtype
+    sums, size = np.zeros((2, biases.size)), 1 + BLOCK_ENTRIES // 16 // biases.size
+    for start in range(0, partition.n_rows, size):
+        y, weight = partition.y[start : start + size], partition.weight[start : start + size]
+        outputs, targets = np.zeros((2, biases.size, padded(len(y), dtype)), dtype)
+        outputs += biases[:, None]
+        targets[: y[0].size, : len(y)] = y.T
+        shares = np.zeros(outputs.shape[1], dtype)
+        shares[: len(y)] = weight / mean_weight if weight.size else 1
+        model.loss.kernel(outputs, targets, shares, len(y), model.trainable.settings, np.zeros(biases.size))
+        squares = np.square(outputs[:, : len(y)], dtype=float)
+        sums += squares.sum(axis=1), np.einsum("ij,ij->i", squares, squares)
+    return sums
+
+
+def influential_shares(rows: Rows, model: Model) -> tuple[float, float]:
+    """The effective share of the rows, by Kish's formula: for all outputs together, and for the one with fewest."""
+    squares, fourths = np.sum(rows.each(_power_sums, model, rows.mean_weight()), axis=0)
+    if not (fourths > 0).any() or not np.isfinite(fourths).all():
+        return 1.0, 1.0
+    overall, each = squares.sum() ** 2 / fourths.sum(), squares[fourths > 0] ** 2 / fourths[fourths > 0]
+    return float(overall / rows.n_active()), float(each.min() / rows.n_active())
