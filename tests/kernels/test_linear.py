@@ -9,7 +9,7 @@ from fastperc.data.checks import check_features
 from fastperc.data.moments import ROUNDING, measure
 from fastperc.data.rows import Partition
 from fastperc.kernels.linear import margin, quasi_newton, rounded_hinge
-from fastperc.kernels.losses import LOSSES
+from fastperc.kernels.losses import BERNOULLI, SOFTMAX, SQUARED, SQUARED_HINGE
 from fastperc.linear.design import Design
 from fastperc.linear.gram import gram_of
 from fastperc.linear.margin.coordinates import geometry_of
@@ -23,6 +23,7 @@ from fastperc.reference.linear.quasi_newton import inverse_hessian
 from tests.kernels.guards import Guards
 
 N_ROWS = 139
+LOSSES = {"softmax": SOFTMAX, "bernoulli": BERNOULLI, "squared": SQUARED, "squared_hinge": SQUARED_HINGE}
 FORMS = {
     "float32": (np.asarray, np.float32),
     "float64": (np.asarray, np.float64),

@@ -8,6 +8,7 @@ from scipy.stats import chisquare
 from fastperc import kernels, reference
 from fastperc.kernels.data.sampling import SWEEP, keep_wanted
 from fastperc.kernels.linear.importance import pick_by_mass
+from fastperc.reference.data import sampling
 from fastperc.reference.linear import importance
 
 SELECTIONS = [kernels.RANDOM, kernels.SHUFFLE, kernels.CYCLIC, SWEEP]
@@ -67,7 +68,7 @@ def test_keep_wanted_matches_the_reference(n_picks, share):
     rng = np.random.default_rng(n_picks)
     wanted, picks = rng.random(50) < share, np.tile(rng.integers(50, size=n_picks), (2, 1))
     count = keep_wanted(picks[0], wanted)
-    assert_array_equal(picks[0, :count], picks[1, : reference.sampling.keep_wanted(picks[1], wanted)])
+    assert_array_equal(picks[0, :count], picks[1, : sampling.keep_wanted(picks[1], wanted)])
 
 
 @given(st.integers(1, 300), st.integers(1, 5), st.integers(1, 90))
