@@ -1,7 +1,8 @@
 """The kernels in plain NumPy: what they are tested against, timed against, and easiest understood from."""
 
 from fastperc.reference.data.sampling import pick_rows, random_row
-from fastperc.reference.linear.perceptron import classify, dot, learn_picks, rescaled, train_perceptron, update
+from fastperc.reference.linear.hyperplane import classify, dot, learn_picks, update
+from fastperc.reference.linear.perceptron import rescaled, train_perceptron
 from fastperc.reference.network.gradient import forward, loss_and_gradient, network_gradient, train_network
 from fastperc.reference.network.optimisers import adam_step, sgd_step
 from fastperc.reference.network.rprop import rprop_step

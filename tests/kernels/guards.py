@@ -10,7 +10,9 @@ class Guards:
         self.buffers = []
 
     def around(self, array):
-        """A copy between two runs of NaN, which would spoil any result that read them."""
+        """A copy between two runs of NaN, which would spoil any result that read them. Integers are only copied."""
+        if array.dtype.kind != "f":
+            return array.copy()
         buffer = np.full(array.size + 2 * MARGIN, np.nan, array.dtype)
         buffer[MARGIN:-MARGIN] = array.ravel()
         self.buffers.append(buffer)

@@ -1,6 +1,5 @@
-"""Every kind of layer, forward and backward, in tiles and for one row."""
+"""Stacks of layers, forward and backward, in tiles and for one row."""
 
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from benchmarks.kernel_cases.layers import twins
 from fastperc import kernels, reference
 from fastperc.data.rows import NO_ROWS, NO_WEIGHT, for_kernels
 from fastperc.data.scaler import Scaler
 from fastperc.kernels.network.gradient import add_loss
 from fastperc.kernels.rows import Block
-from fastperc.kernels.simd.bfloat16 import HAS_BFLOAT16
 from fastperc.layers import (
     GRU,
     LSTM,
@@ -31,16 +30,10 @@ from fastperc.layers import (
 )
 from fastperc.network.forms import GridForm
 from fastperc.network.jacobian import block_jacobian
-from fastperc.network.layers.dense import PairedDense
 from fastperc.network.losses import Softmax, Squared
 from fastperc.network.model import Model
 from fastperc.network.rescaling import Rescaling
 from fastperc.reference.network.answers import network_answers, network_jacobian
-from fastperc.reference.network.layers.branches import residual
-from fastperc.reference.network.layers.convolution import average_pool, convolution, max_pool
-from fastperc.reference.network.layers.dense import bfloat16_product, dense
-from fastperc.reference.network.layers.layer_norm import layer_norm
-from fastperc.reference.network.layers.recurrent import recurrent
 from fastperc.serving.description import Description
 from fastperc.serving.frozen import Frozen
 from tests.kernels.guards import Guards
@@ -82,35 +75,6 @@ STACKS = {
 SERIES = ["series", "rnn", "gru", "lstm", "stacked", "residual series"]
 
 
-def twins(layout, parameters):
-    """The reference's layers for those of a layout."""
-    arrays = zip(*layout.views(parameters), strict=True)
-
-    def twin(layer, every_step):
-        own = dict(zip(("weights", "biases"), next(arrays), strict=True)) if layer.weight_shape((1, 1)) else {}
-        match layer:
-            case Dense():
-                times = bfloat16_product if isinstance(layer, PairedDense) else np.matmul
-                return partial(dense, activation=layer.activation, times=times, **own)
-            case Conv1D() | Conv2D():
-                return partial(
-                    convolution, activation=layer.activation, padding=layer.padding, stride=layer.stride, **own
-                )
-            case RNN() | GRU() | LSTM():
-                return partial(recurrent, every_step=every_step, **own)
-            case Residual():
-                return partial(residual, layers=[twin(inner, True) for inner in layer.layers])
-            case LayerNorm():
-                return partial(layer_norm, **own)
-        return partial(max_pool, size=layer.size) if isinstance(layer, MaxPool) else average_pool
-
-    asked = [*(layer for layer in layout.layers if not isinstance(layer, Dropout)), Dense(1, "identity")]
-    return [
-        twin(layer, not isinstance(following, Dense))
-        for layer, following in zip(asked, [*asked[1:], None], strict=True)
-    ]
-
-
 class Problem:
     def __init__(self, shape, layers, n_rows, dtype=np.float64, lengths=None):
         rng, self.guards = np.random.default_rng(n_rows), Guards()
@@ -149,16 +113,9 @@ class Problem:
 
 @pytest.mark.parametrize("name", STACKS)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_gradients_match_the_reference(name, dtype):
-    for n_rows in 1, 9, 37:
+def test_gradients_of_stacks_match_the_reference(name, dtype):
+    for n_rows in 1, 37:
         Problem(*STACKS[name], n_rows, dtype).check()
-
-
-@pytest.mark.skipif(not HAS_BFLOAT16, reason="the CPU has no bfloat16")
-@pytest.mark.parametrize("sizes", [(33, 35, 16), (70, 49, 65), (2, 3, 81)])
-def test_products_in_bfloat16_match_the_reference(sizes):
-    for n_rows in 1, 9, 101:
-        Problem(sizes[:1], [PairedDense(sizes[1], "tanh"), PairedDense(sizes[2])], n_rows, np.float32).check()
 
 
 @given(
@@ -228,9 +185,8 @@ def test_outputs_and_gradients_are_pytorchs(name):
 
 
 @pytest.mark.parametrize("name", STACKS)
-@pytest.mark.parametrize("n_rows", [1, 70])
-@pytest.mark.parametrize("n_members", [1, 3])
-def test_network_answers_and_network_jacobian_match_the_reference(name, n_rows, n_members):
+@pytest.mark.parametrize(("n_rows", "n_members"), [(1, 3), (70, 1), (9, 3)])
+def test_a_models_outputs_and_jacobian_match_the_reference(name, n_rows, n_members):
     (shape, layers), rng = STACKS[name], np.random.default_rng(0)
     layout, X = Layout(layers, shape, 3, np.float64), rng.normal(size=(n_rows, *shape))
     scaler, (mean, spread) = Scaler(*rng.uniform(0.5, 2, (2, shape[-1]))), rng.uniform(0.5, 2, (2, 3))

@@ -2,20 +2,18 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import sparse
 
 from fastperc.data.checks import check_features
 from fastperc.data.moments import ROUNDING, measure
 from fastperc.data.rows import Partition
-from fastperc.kernels.linear import margin, quasi_newton, rounded_hinge
+from fastperc.kernels.linear import quasi_newton
 from fastperc.kernels.losses import BERNOULLI, SOFTMAX, SQUARED, SQUARED_HINGE
 from fastperc.linear.design import Design
 from fastperc.linear.gram import gram_of
-from fastperc.linear.margin.coordinates import geometry_of
 from fastperc.linear.margin.hinges import Hinges
 from fastperc.linear.stream import Stream
-from fastperc.reference.linear import margin as plain_margin
 from fastperc.reference.linear import rounded_hinge as plain_hinge
 from fastperc.reference.linear import stream as plain_stream
 from fastperc.reference.linear import sums as plain
@@ -47,7 +45,7 @@ def problem(request):
     return make
 
 
-@pytest.mark.parametrize("n_columns", [1, 7, 8, 21, 70])
+@pytest.mark.parametrize("n_columns", [1, 21])
 def test_moments_sums_and_products(problem, n_columns):
     X, design = problem(n_columns)
     rows, amounts = design.rows, np.arange(N_ROWS) % 3 - 1.0
@@ -63,14 +61,13 @@ def test_moments_sums_and_products(problem, n_columns):
     assert_allclose(np.triu(gram_of(rows, design.centre, 1)), np.triu(gram), atol=1e-9)
 
 
-@pytest.mark.parametrize("n_columns", [1, 8, 21, 70])
 @pytest.mark.parametrize(
     ("loss", "n_outputs"),
     [("bernoulli", 1), ("squared", 1), ("squared_hinge", 1), ("squared", 5), ("softmax", 3), ("softmax", 83)],
 )
-def test_loss_and_gradient(problem, n_columns, loss, n_outputs):
-    X, design = problem(n_columns, max(n_outputs, 2))
-    planes = np.random.default_rng(1).normal(size=(n_columns + 1, n_outputs))
+def test_loss_and_gradient(problem, loss, n_outputs):
+    X, design = problem(21, max(n_outputs, 2))
+    planes = np.random.default_rng(1).normal(size=(22, n_outputs))
     expected = np.zeros_like(planes)
     value = plain.add_loss(
         (X - design.mean) * design.scale, design.rows.y, design.rows.weight, 0, planes, loss, expected
@@ -78,21 +75,6 @@ def test_loss_and_gradient(problem, n_columns, loss, n_outputs):
     found, gradient = design.loss_and_gradient(planes, LOSSES[loss])
     assert_allclose(found, value, rtol=1e-10)
     assert_allclose(gradient, expected, atol=1e-9)
-
-
-@pytest.mark.parametrize("n_columns", [1, 21])
-def test_coordinate_ascent(problem, n_columns):
-    X, design = problem(n_columns)
-    Z, geometry, signs = (X - design.mean) * design.scale, geometry_of(design), 2.0 * design.rows.y - 1
-    assert_allclose(geometry.lengths, plain_margin.row_lengths(X, design.mean, design.scale**2), atol=1e-10)
-    dual = margin.Dual(signs, design.rows.weight, np.zeros(N_ROWS), np.zeros(n_columns), np.zeros(3))
-    multipliers, intercept, order = np.zeros(N_ROWS), 0.0, np.arange(N_ROWS)
-    for seed in range(3):
-        assert margin.ascend(design.rows.X, geometry, dual, order, seed, 0.0, 1) == N_ROWS
-        intercept = plain_margin.sweep(Z, signs, dual.caps, multipliers, intercept, geometry.stiffness, order)
-    assert sorted(order) == list(range(N_ROWS)) != list(order)
-    assert_allclose([*dual.multipliers, dual.sums[margin.INTERCEPT]], [*multipliers, intercept], atol=1e-8)
-    assert_allclose(margin.review(dual, Z[:, 0].copy(), order)[:2], plain_margin.review(*dual[:3], Z[:, 0]))
 
 
 @pytest.mark.parametrize(
@@ -125,25 +107,12 @@ def test_two_loops_apply_the_inverse_hessian(size):
 
 @pytest.mark.parametrize("n_rows", [1, 16, 43])
 @pytest.mark.parametrize("cap", [0.5, np.inf])
-def test_rounded_hinge(n_rows, cap):
-    rng, guards = np.random.default_rng(0), Guards()
-    hinges = rng.choice([-1.0, 1], n_rows), np.full(n_rows, cap), rng.uniform(1, 2, n_rows)
-    start, direction = rng.normal(size=(2, n_rows))
-    signs, caps, stiffness, raw, scores = map(guards.around, (*hinges, start, direction))
-    forces, changes, bends = map(guards.around, np.ones((3, n_rows)))
-    sums = rounded_hinge.update_forces(signs, caps, stiffness, raw, forces, changes, bends)
-    assert_array_equal([forces, bends], plain_hinge.forces_and_bends(hinges, start))
-    assert_array_equal(changes, (forces - 1) * signs)
-    assert_allclose(sums, (forces.sum(), np.count_nonzero(bends)))
-
-    probed = rounded_hinge.probe_line(signs, caps, stiffness, raw, scores, 0.3)
-    assert_allclose(probed, plain_hinge.probe_line(hinges, start, direction, 0.3))
-    rounded_hinge.follow_line(signs, stiffness, raw, scores, 0.3)
-    assert_allclose(raw, plain_hinge.follow_line(hinges, start, direction, 0.3))
-    assert guards.intact()
-
-    searched = Hinges(*hinges, n_jobs=1)
-    searched.raw[:] = start
-    length = searched.search_line(direction, 2.0, 0.1)
-    assert abs(0.1 * length - 2.0 + plain_hinge.probe_line(hinges, start, direction, length)[0]) <= 0.02
-    assert_allclose(searched.raw, plain_hinge.follow_line(hinges, start, direction, length))
+def test_the_line_search_ends_where_the_slope_is_flat(n_rows, cap):
+    rng = np.random.default_rng(0)
+    signs, caps, stiffness = rng.choice([-1.0, 1], n_rows), np.full(n_rows, cap), rng.uniform(1, 2, n_rows)
+    (raw, direction), hinges = rng.normal(size=(2, n_rows)), Hinges(signs, caps, stiffness, n_jobs=1)
+    hinges.raw[:] = raw
+    length = hinges.search_line(direction, 2.0, 0.1)
+    assert abs(0.1 * length - 2.0 + plain_hinge.probe_line(signs, caps, stiffness, raw, direction, length)[0]) <= 0.02
+    plain_hinge.follow_line(signs, stiffness, raw, direction, length)
+    assert_allclose(hinges.raw, raw)

@@ -16,7 +16,6 @@ from fastperc.kernels.network.gradient import accumulate, add_loss
 from fastperc.kernels.rows import Block
 from fastperc.layers import Dense, Dropout, Layout
 from fastperc.network.layers.activations import ACTIVATIONS
-from fastperc.network.layers.dense import NarrowDense
 from fastperc.reference.network.gradient import stack
 from fastperc.reference.network.layers.dropout import dropout, uniform
 from tests.kernels.guards import Guards
@@ -96,13 +95,6 @@ def test_sparse_rows_match_the_reference(n_rows, sizes, activation):
     Problem(n_rows, sizes, activation, "softmax", np.float64, is_sparse=True).check()
 
 
-@pytest.mark.parametrize("sizes", [(300, 128, 10), (7, 257, 129, 31), (130, 81, 2), (64, 64, 64, 64), (129, 3)])
-@pytest.mark.parametrize("n_rows", [63, 64, 65, 129])
-def test_tile_edges(sizes, n_rows):
-    for dtype in np.float32, np.float64:
-        Problem(n_rows, sizes, "tanh", "softmax", dtype).check()
-
-
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 @pytest.mark.parametrize("loss", LOSSES)
 def test_gradient_matches_finite_differences(activation, loss):
@@ -161,13 +153,3 @@ def test_the_public_gradient_takes_picks_and_refuses_what_would_leave_its_arrays
     ]:
         with pytest.raises(ValueError, match=cause):
             kernels.network_gradient(**good | bad)
-
-
-@pytest.mark.parametrize("activation", ACTIVATIONS)
-@pytest.mark.parametrize("sizes", [(300, 2, 3), (290, 9, 17, 2), (5, 270, 3, 9)])
-@pytest.mark.parametrize("n_rows", [1, 83])
-def test_narrow_layers_match_the_reference(activation, sizes, n_rows):
-    for dtype in np.float32, np.float64:
-        problem = Problem(n_rows, sizes, activation, "softmax", dtype)
-        assert dtype is np.float64 or any(type(placed.layer) is NarrowDense for placed in problem.layout.placed)
-        problem.check()

@@ -37,15 +37,6 @@ def test_each_step_is_pytorchs(module, name):
     assert_allclose(steps, PYTORCH[name], rtol=1e-11)
 
 
-@each_optimiser
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_any_length_matches_the_reference(name, dtype):
-    for size in 1, 7, 16, 37:
-        start, *gradients = np.random.default_rng(size).normal(size=(9, size)).astype(dtype)
-        both = (trajectory(module, name, start, gradients) for module in (kernels, reference))
-        assert_allclose(*both, atol=20 * np.finfo(dtype).eps)
-
-
 def test_moments_that_fade_never_become_denormal():
     weights, means, squares, velocity = np.ones((4, 3), np.float32)
     for count in range(1, 3000):

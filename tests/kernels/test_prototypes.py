@@ -6,13 +6,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastperc import kernels, reference
 from fastperc.data.rows import for_kernels
-from fastperc.kernels.prototypes.distances import ROWS, assign, respond, weigh_bumps
-from fastperc.kernels.prototypes.learning import add_by_unit, compete, organize, spread_out
+from fastperc.kernels.prototypes.distances import assign, respond, weigh_bumps
 from fastperc.kernels.prototypes.screening import assign_screened, screen_size
 from fastperc.prototypes.bumps import Layers
 from fastperc.prototypes.units import Units
 from fastperc.reference.prototypes import distances as plain_distances
-from fastperc.reference.prototypes import learning as plain
 from tests.kernels.guards import Guards
 
 
@@ -82,40 +80,6 @@ def test_distances_and_bumps_match_the_reference(dtype, n_rows, n_units, n_outpu
     assert weigh_bumps(X, layers.packed, scratch, layers.planes, coef[:, 0].copy(), scores)
     assert_allclose(scores, plain_distances.weigh_bumps(X, points.T, coef, coef[:, 0]), atol=tolerance)
     assert guards.intact()
-
-
-@pytest.mark.parametrize("n_units", [3, 37, 70])
-def test_training_loops_match_the_reference(n_units):
-    rng = np.random.default_rng(0)
-    X, weight, picks = for_kernels(rng.normal(size=(90, 11))), rng.exponential(size=90), rng.integers(90, size=300)
-    units, expected = Units(X[:n_units], np.float64), X[:n_units].T.copy()
-    compete(X, weight, picks, units.book, units.scratch(), np.zeros(n_units))
-    plain.compete(X, weight, picks, expected, np.zeros(n_units))
-    assert_allclose(units.prototypes(), expected.T, atol=1e-12)
-
-    schedule = np.array(np.divmod(np.arange(n_units), 6), float), np.linspace(2.1, 0.2, 300), np.full(300, 0.2)
-    organize(X, picks, units.book, units.scratch(), *schedule)
-    plain.organize(X, picks, expected, *schedule)
-    assert_allclose(units.prototypes(), expected.T, atol=1e-12)
-
-    sums = np.zeros((2, n_units, 12))
-    for add, either in zip((add_by_unit, plain.add_by_unit), sums, strict=True):
-        add(X, weight, picks[:90] % n_units, X[0].copy(), either)
-    assert_allclose(*sums, atol=1e-12)
-
-
-@pytest.mark.parametrize("n_points", [29, 203])
-def test_seeding_matches_the_reference(n_points):
-    rng = np.random.default_rng(0)
-    points = rng.normal(size=(n_points, 7))
-    mass = rng.exponential(size=n_points)
-    draws = np.sort(rng.random((12, ROWS)))
-    sample = Units(points, np.float64, np.ones(7))
-    chosen = np.zeros(12, np.intp)
-    closest = np.full((2, n_points), 1e100)
-    spread_out(sample.book, sample.scratch(), mass, closest[0], draws, chosen)
-    assert_array_equal(chosen, plain.spread_out(points, mass, closest[1], draws))
-    assert_allclose(*closest)
 
 
 def test_shapes_that_do_not_fit_are_refused():

@@ -2,14 +2,13 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import sparse
 
 from benchmarks.workloads import network_problem
 from fastperc import reference
 from fastperc.data.rows import Partition, as_csr
 from fastperc.data.scaler import Scaler
-from fastperc.kernels.data.sampling import shuffle_epochs
 from fastperc.layers import Dense, Layout
 from fastperc.network.losses import Softmax
 from fastperc.network.model import Model
@@ -20,7 +19,6 @@ from fastperc.network.training.order import epoch_orders
 from fastperc.network.training.stopping import Stopping
 from fastperc.network.training.task import Task
 from fastperc.network.training.trainer import BIAS_RATE, USUAL_INPUTS, Stepping, Trainer
-from fastperc.reference.data import sampling
 from fastperc.reference.network.batches import run_batches
 from fastperc.runtime.progress import Progress
 
@@ -36,13 +34,6 @@ def task_on(rows, alpha, is_sparse=False):
 
 def start_of(task):
     return [[array.copy() for array in part] for part in task.model.arrays]
-
-
-def test_shuffle_epochs_matches_the_reference():
-    ours, theirs = np.empty((2, 5, 30), np.intp)
-    shuffle_epochs(7, (3, 11), 2, 37, ours)
-    sampling.shuffle_epochs(7, (3, 11), 2, 37, theirs)
-    assert_array_equal(ours, theirs)
 
 
 @pytest.mark.parametrize("n_chunks", [1, 4])

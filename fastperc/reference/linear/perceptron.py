@@ -1,43 +1,50 @@
-"""The perceptron rule. Weights end with the threshold's weight on a constant 1. X is an array or a SciPy CSR matrix."""
+"""The perceptron rule. Weights end with the threshold's weight on a constant 1."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastperc.reference.data.sampling import RANDOM, pick_rows
+from fastperc.reference.linear.hyperplane import classify, dot, update
 
 
-def _row(X: Any, row: int) -> tuple[Any, np.ndarray]:
-    """The columns and values of a row."""
-    if isinstance(X, np.ndarray):
-        return slice(X.shape[1]), X[row]
-    stored = slice(X.indptr[row], X.indptr[row + 1])
-    return X.indices[stored], X.data[stored]
+class Learner(NamedTuple):
+    """It learns from `(x - centre) * scale`, but keeps its weights for `x - centre`."""
+
+    weights: np.ndarray  # (outputs, columns + 1); one output tells two classes apart
+    lag: np.ndarray  # the sum of clock * update
+    centre: np.ndarray
+    scale: np.ndarray
 
 
-def dot(X: Any, row: int, weights: np.ndarray) -> Any:
-    """The row's score; or its scores, for weights of shape (classes, columns + 1)."""
-    columns, values = _row(X, row)
-    return weights[..., columns] @ values + weights[..., -1]
+def winner(scores: np.ndarray) -> int:
+    return int(scores[0] > 0 if scores.size == 1 else scores.argmax())
 
 
-def classify(X: Any, row: int, weights: np.ndarray) -> bool:
-    return dot(X, row, weights) > 0
-
-
-def update(X: Any, row: int, weights: np.ndarray, amount: float) -> None:
-    columns, values = _row(X, row)
-    weights[columns] += np.multiply(amount, values, dtype=weights.dtype)
-    weights[-1] += amount
-
-
-def learn_picks(X: Any, positive: np.ndarray, picks: np.ndarray, weights: np.ndarray) -> int:
-    n_updates = 0
-    for row in picks:
-        if classify(X, row, weights) != positive[row]:
-            update(X, row, weights, 1.0 if positive[row] else -1.0)
+def learn(block: tuple, picks: np.ndarray, learner: Learner, clock: int) -> int:
+    """Apply the rule to the rows `picks` of `block`, which is (dense X, labels, weight), and count the updates."""
+    (X, labels, weight), (weights, lag, centre, scale), n_updates = block, learner, 0
+    for time, row in enumerate(picks.tolist(), clock):
+        x, label = X[row] - centre, labels[row]
+        guess = winner(weights[:, :-1] @ x + weights[:, -1])
+        if guess != label:
+            step = weight[row] * np.append(x * scale**2, 1)
+            for output, sign in [(0, label - guess)] if len(weights) == 1 else [(label, 1), (guess, -1)]:
+                weights[output] += sign * step
+                lag[output] += sign * step * time
             n_updates += 1
     return n_updates
+
+
+def learn_epochs(block: tuple, active: np.ndarray, learner: Learner, clock: int, order: tuple, most: int) -> list[int]:
+    """Each epoch's updates on the rows `active`, up to one that has none. `order` is (seed, first epoch, selection)."""
+    (seed, first_epoch, selection), picks, updates = order, np.empty(active.size, np.int64), []
+    for epoch in range(most):
+        pick_rows(seed, first_epoch + epoch, 0, picks.size, selection, picks)
+        updates.append(learn(block, active[picks], learner, clock + epoch * picks.size))
+        if not updates[-1]:
+            break
+    return updates
 
 
 def rescaled(X: np.ndarray) -> np.ndarray:
@@ -55,7 +62,7 @@ def train_perceptron(
     """Run the rule from zero weights, on labels numbered from 0. More than two classes get one joint model.
 
     Returns the last and the averaged weights, both (outputs, columns + 1), and the updates of each epoch. It makes
-    the picks of `Perceptron(random_state=seed)`.
+    the picks of `Perceptron(random_state=seed)`. X is an array or a SciPy CSR matrix.
     """
     n_rows, n_columns = X.shape
     binary = labels.max() == 1

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastperc.reference.linear.perceptron import Learner, learn, winner
 from fastperc.reference.linear.perceptron_units import Units, export, rescale
 from fastperc.reference.linear.running import add_row
 
@@ -18,8 +19,7 @@ class Stream:
 
 def _guess(units: Units, x: np.ndarray, clock: int) -> int:
     coef, intercept = export(units.weights, units.lag, units.centre, clock)
-    scores = coef @ x + intercept
-    return int(scores[0] > 0 if scores.size == 1 else scores.argmax())
+    return winner(coef @ x + intercept)
 
 
 def doubt_average(stream: Stream, X: np.ndarray, y: np.ndarray) -> bool:
@@ -34,7 +34,8 @@ def doubt_average(stream: Stream, X: np.ndarray, y: np.ndarray) -> bool:
     return stream.lead >= 16
 
 
-def learn_batch(stream: Stream, X: np.ndarray, y: np.ndarray) -> None:
+def learn_batch(stream: Stream, X: np.ndarray, y: np.ndarray) -> int:
+    """Counts the updates."""
     units = stream.units
     for x in X:
         add_row(units.moments[:, :-1], x)
@@ -42,10 +43,7 @@ def learn_batch(stream: Stream, X: np.ndarray, y: np.ndarray) -> None:
     rescale(units)
     if doubt_average(stream, X, y):
         units.lag[:], stream.clock, stream.lead = 0, 0, 0
-    for x, label in zip(X, y, strict=True):
-        guess, step = _guess(units, x, 0), np.append((x - units.centre) * units.scale**2, 1)
-        if guess != label:
-            for output, sign in [(0, label - guess)] if len(units.weights) == 1 else [(label, 1), (guess, -1)]:
-                units.weights[output] += sign * step
-                units.lag[output] += sign * step * stream.clock
-        stream.clock += 1
+    learner = Learner(units.weights, units.lag, units.centre, units.scale)
+    n_updates = learn((X, y, np.ones(len(y))), np.arange(len(y)), learner, stream.clock)
+    stream.clock += len(y)
+    return n_updates

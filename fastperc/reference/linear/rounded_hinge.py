@@ -1,21 +1,31 @@
-"""The row-by-row part of a Newton step on a hinge whose corner is rounded off. `hinges` is (signs, caps, stiffness)."""
+"""The row-by-row part of a Newton step on a hinge whose corner is rounded off. All arrays are (rows,)."""
 
 import numpy as np
 
-
-def forces_and_bends(hinges: tuple, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    _, caps, stiffness = hinges
-    return raw.clip(0, caps), stiffness * ((raw > 0) & (raw < caps))
+Vector = np.ndarray
 
 
-def follow_line(hinges: tuple, raw: np.ndarray, scores: np.ndarray, length: float) -> np.ndarray:
-    """`raw` after so much of a step that adds `scores`."""
-    signs, _, stiffness = hinges
-    return raw - length * stiffness * signs * scores
+def _is_curved(raw: Vector, caps: Vector) -> Vector:
+    return (raw > 0) & (raw < caps)
 
 
-def probe_line(hinges: tuple, raw: np.ndarray, scores: np.ndarray, length: float) -> tuple[float, float]:
-    """What the slope of the hinges has gained there, and their curvature."""
-    before, _ = forces_and_bends(hinges, raw)
-    after, bends = forces_and_bends(hinges, follow_line(hinges, raw, scores, length))
-    return hinges[0] * scores @ (before - after), bends @ scores**2
+def update_forces(
+    signs: Vector, caps: Vector, stiffness: Vector, raw: Vector, forces: Vector, changes: Vector, bends: Vector
+) -> tuple[float, float]:
+    """Returns the sum of the forces, and the count of rows between the bounds."""
+    changes[:] = (raw.clip(0, caps) - forces) * signs
+    forces[:], bends[:] = raw.clip(0, caps), stiffness * _is_curved(raw, caps)
+    return forces.sum(), _is_curved(raw, caps).sum()
+
+
+def probe_line(
+    signs: Vector, caps: Vector, stiffness: Vector, raw: Vector, scores: Vector, length: float
+) -> tuple[float, float]:
+    """After so much of a step that adds `scores`: what the slope of the hinges has gained, and their curvature."""
+    after = raw - length * stiffness * signs * scores
+    slope = signs * scores @ (raw.clip(0, caps) - after.clip(0, caps))
+    return float(slope), float(stiffness * _is_curved(after, caps) @ scores**2)
+
+
+def follow_line(signs: Vector, stiffness: Vector, raw: Vector, scores: Vector, length: float) -> None:
+    raw -= length * stiffness * signs * scores

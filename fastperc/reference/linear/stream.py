@@ -48,3 +48,10 @@ def learn_row(
     move_to((weights[columns] - np.outer(step * scale * z, delta)) * decay[:, None])
     intercept -= rate / np.sqrt(whole[3] + prior) * delta
     table[columns] = mine
+
+
+def learn_rows(block: tuple, settings: tuple, table: np.ndarray, weights: np.ndarray, intercept: np.ndarray) -> None:
+    """`block` is (dense X, labels, weight)."""
+    for x, label, share in zip(*block, strict=True):
+        if share:
+            learn_row(x, label, share, settings, table, weights, intercept)

@@ -2,7 +2,11 @@
 
 import numpy as np
 
-RETREAT, STAY, ADVANCE = range(3)
+RETREAT, STAY, ADVANCE, RETREAT_IF_WORSE = range(4)
+
+
+def flip_for(on_flip: int, loss: float, earlier_loss: float) -> int:
+    return on_flip if on_flip != RETREAT_IF_WORSE else RETREAT if loss > earlier_loss else STAY
 
 
 def rprop_step(weights: np.ndarray, gradient: np.ndarray, steps: np.ndarray, signs: np.ndarray, rule: tuple) -> None:
