@@ -56,10 +56,8 @@ def boltzmann_steps(draw, kernel, twin, n_rows, n_visible, n_hidden, n_chains, s
     from fastperc.kernels.runtime.teamwork import new_counters
 
     X, visible, machine, plain = _problem(draw, n_rows, n_visible, n_hidden)
-    chains, centres = (
-        1.0 * draw.rng.integers(2, size=(n_chains, n_hidden)),
-        (visible.mean(axis=0), draw.rng.random(n_hidden)),
-    )
+    chains = 1.0 * draw.rng.integers(2, size=(n_chains, n_hidden))
+    centres = visible.mean(axis=0), draw.rng.random(n_hidden)
     edges, n_states = np.array([0, *[16] * (n_visible > 16), n_visible]), 1 + n_chains + batch_size
     state = map(draw.array, (with_padding(chains, draw.dtype), centres[1], centres[1]))
     learner = Learner(

@@ -127,11 +127,9 @@ def for_one_row(draw, kernel, twin, *size):
     (X, _), n_channels = net.groups[-1], net.X.shape[-1]
     units = Rescaling(Scaler(np.zeros(n_channels), np.ones(n_channels)), np.zeros(N_CLASSES), np.ones(N_CLASSES))
     frozen = Frozen(Description(Model(net.layout, units, Squared(), net.parameters[None]), "identity"))
-    row, scratch, out = (
-        draw.array(X[-1].ravel(), float),
-        draw.unset(frozen.n_scratch, float),
-        draw.unset(N_CLASSES, float),
-    )
+    row = draw.array(X[-1].ravel(), float)
+    scratch = draw.unset(frozen.n_scratch, float)
+    out = draw.unset(N_CLASSES, float)
 
     def ours():
         return predict_row(frozen.packed, row, scratch, out), out

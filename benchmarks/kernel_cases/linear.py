@@ -93,10 +93,8 @@ def score_rows(draw, kernel, twin, n_rows, n_columns, n_outputs, form):
     room = draw.unset(panel_size(n_columns, n_outputs, n_outputs)) if by_product else None
     n_answers = max(n_outputs, 2) if form == "PROBABILITIES" else n_outputs
     winners = np.zeros(n_rows * (form == "WINNERS"), np.intp)
-    result, tile = (
-        draw.unset((n_rows - winners.size, n_answers), float),
-        draw.array(conclusions.new_tile(n_outputs), float),
-    )
+    result = draw.unset((n_rows - winners.size, n_answers), float)
+    tile = draw.array(conclusions.new_tile(n_outputs), float)
     planes = np.empty(0), weights if n_outputs > 1 else weights.ravel(), intercept
     ours = filling(winners if winners.size else result, kernel, X, *planes, tile, room, number, result, winners)
     return ours, lambda: twin(dense, 0, weights, intercept, number)

@@ -51,10 +51,8 @@ def _loss_calls(draw, kernel, settings, y, n_outputs, plain):
     from fastperc.kernels.simd.memory import padded
 
     n_rows, scores = len(y), draw.normal((len(y), n_outputs))
-    (start, targets), weight = (
-        draw.zeros((2, n_outputs, padded(n_rows, draw.dtype))),
-        draw.zeros(padded(n_rows, draw.dtype)),
-    )
+    start, targets = draw.zeros((2, n_outputs, padded(n_rows, draw.dtype)))
+    weight = draw.zeros(padded(n_rows, draw.dtype))
     start[:, :n_rows], targets[:, :n_rows], weight[:n_rows] = scores.T, y.T, draw.row_weights(n_rows)
     outputs, sums = draw.array(start), np.zeros(n_outputs)
 
@@ -233,10 +231,8 @@ def network_jacobian(draw, kernel, twin, n_rows, n_columns, n_members):
     from fastperc.kernels.simd.memory import padded
 
     net = Net(draw, n_rows, (n_columns,), HIDDEN, purpose="jacobian")
-    (packed, members), room = (
-        _members(draw, net.layout, n_members),
-        (draw.array(net.layout.scratch()), net.layout.zeros()),
-    )
+    packed, members = _members(draw, net.layout, n_members)
+    room = draw.array(net.layout.scratch()), net.layout.zeros()
     scale, outputs = draw.positive(padded(n_columns, float)), draw.zeros((n_rows, N_CLASSES))
     slopes = draw.unset((N_CLASSES, n_rows, n_columns))
     ours = filling(slopes, kernel, net.rows, packed, room, scale, outputs, slopes)
@@ -337,10 +333,8 @@ def run_passes(draw, kernel, twin, n_rows, n_columns, n_passes=5):
     net, optimiser, records = Net(draw, n_rows, (n_columns,), HIDDEN), RpropOptimiser(), draw.unset((n_passes, 2))
     layout, spans = net.layout, np.array([(FITTED, 0, n_rows // 2), (FITTED, n_rows // 2, n_rows)])
     descent = _descent(net.parameters, optimiser.for_kernels(optimiser.start(layout))[:3], (0.0, 0), n_rows)
-    chunks, block = (
-        Chunks(spans, np.zeros((2, N_CLASSES)), draw.zeros((2, layout.n_parameters))),
-        Block(net.rows, net.y, np.empty(0)),
-    )
+    chunks = Chunks(spans, np.zeros((2, N_CLASSES)), draw.zeros((2, layout.n_parameters)))
+    block = Block(net.rows, net.y, np.empty(0))
     arguments = (block, block), chunks, layout.network("softmax"), descent, draw.array(layout.scratch())
     plain = deepcopy(arrays := layout.views(net.parameters))
 

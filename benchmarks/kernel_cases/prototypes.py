@@ -104,10 +104,8 @@ def organize(draw, kernel, twin, n_rows, n_columns, n_units):
     X, units, prototypes = _rows_and_units(draw, draw.normal, n_rows, n_columns, n_units)
     picks, scratch = draw.rng.integers(n_rows, size=3 * n_rows), draw.unset(units.scratch().size)
     schedule = _grid(draw, n_units), np.linspace(2.1, 0.2, picks.size), np.full(picks.size, 0.2)
-    ours, theirs = (
-        partial(kernel, X, picks, units.book, scratch, *schedule),
-        partial(twin, X, picks, prototypes, *schedule),
-    )
+    ours = partial(kernel, X, picks, units.book, scratch, *schedule)
+    theirs = partial(twin, X, picks, prototypes, *schedule)
     return _moving(units, prototypes, ours, theirs)
 
 
@@ -126,11 +124,9 @@ def spread_out(draw, kernel, twin, n_points, n_columns, n_chosen):
     from fastperc.kernels.prototypes.distances import ROWS
 
     _, sample, points = _rows_and_units(draw, draw.normal, 1, n_columns, n_points)
-    mass, draws, chosen = (
-        draw.positive(n_points),
-        np.sort(draw.rng.random((n_chosen, ROWS))),
-        np.empty(n_chosen, np.intp),
-    )
+    mass = draw.positive(n_points)
+    draws = np.sort(draw.rng.random((n_chosen, ROWS)))
+    chosen = np.empty(n_chosen, np.intp)
     scratch = draw.unset(sample.scratch().size)
 
     def ours():
