@@ -18,6 +18,9 @@ def cases():
 @pytest.mark.parametrize(("suite", "method", "params"), list(cases()))
 def test_speed(benchmark, suite, method, params):
     instance = suite()
-    instance.setup(*params)
+    try:
+        instance.setup(*params)
+    except NotImplementedError as reason:  # asv's way to skip
+        pytest.skip(str(reason))
     benchmark.group = f"{suite.__name__}.{method}"
     benchmark(getattr(instance, method), *params)

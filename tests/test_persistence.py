@@ -48,7 +48,6 @@ OTHERS = [
 ]
 GO_ON = {"warm_start": True, "max_iter": 3, "n_iter_no_change": None}
 RESUMED = {
-    "Perceptron": GO_ON | {"keep": "last"},
     "RpropClassifier": GO_ON | {"alpha": 0.6},
     "RpropRegressor": GO_ON | {"alpha": 0.6},
     "CompetitiveLearning": {},

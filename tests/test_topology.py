@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from benchmarks.workloads import linear_problem
-from fastperc import MLPClassifier, Perceptron, RpropClassifier, RpropRegressor, TableEncoder, TopologySearch
+from fastperc import Perceptron, RpropClassifier, RpropRegressor, TableEncoder, TopologySearch
 from fastperc.network.training import decay
 from tests.estimators import needs_two_cores
 

@@ -2,8 +2,8 @@
 
 A gap between two neighbouring values is wide if it is over `WIDEST` times its distance from the column's median, and
 over as many median deviations. The values between wide gaps form runs. The run around the median stays as it is. Each
-gap shrinks to that limit, and the run beyond it to that distance (less so behind a gap that is only just wide). So values keep their
-order and stay distinct, and a column without wide gaps is unchanged.
+gap shrinks to that limit, and the run beyond it to that distance (less so behind a gap that is only just wide). So
+values keep their order and stay distinct, and a column without wide gaps is unchanged.
 """
 
 from dataclasses import dataclass, replace

@@ -52,6 +52,10 @@ class Targets(NamedTuple):
     scaler: Scaler | None = None  # of numbers
     floor: float = 1e-3  # the size of loss that is as good as none
 
+    def tolerances(self, share: float) -> tuple[float, float]:
+        """The relative and absolute fall that counts as progress. A robust loss may be mostly that of far targets."""
+        return (0.0, share * 20 * self.floor) if self.loss.is_robust else (share, share * self.floor)
+
 
 def dense_layers(hidden_layer_sizes: Any, activation: str, dropout: float = 0.0) -> tuple[Layer, ...]:
     sizes = np.array(hidden_layer_sizes, ndmin=1).tolist()
@@ -137,7 +141,7 @@ class NetworkEstimator(BaseEstimator, ABC):
         targets = self._learn_targets(form.rows(self, X, y, sample_weight, reset=not earlier), earlier, False)
         start = self._checkpoint_for(form, targets, earlier, streaming=False)
         validation = [self._validation_rows(form, each, y_val, targets, start) for each in validation]
-        task = self._with_splits(self._task(start, [targets.rows, *validation]), groups)
+        task = self._with_splits(self._task(start, targets, validation), groups)
         solver = self._solver(task, targets)
         with Progress(self.verbose, solver.max_iter, "loss") as progress:
             outcome = solver.train(task, progress)
@@ -196,13 +200,11 @@ class NetworkEstimator(BaseEstimator, ABC):
             raise ValueError(f"In X_val: {error} {IN_A_PIPELINE}") from error
         return targets.encode(rows)
 
-    def _task(self, start: Checkpoint, sides: list[Rows], row_weight: float | None = None) -> Task:
+    def _task(self, start: Checkpoint, targets: Targets, validation: list[Rows]) -> Task:
         model = start.model.in_bfloat16() if self.precision == "bfloat16" else start.model
-        alpha, sides = (
-            None if isinstance(self.alpha, str) else self.alpha,
-            [rows.derive(model.prepared) for rows in sides],
-        )
-        return Task(model, sides, alpha, start.seed, self.n_jobs, start.optimiser, start.n_rows_seen, row_weight)
+        alpha = None if isinstance(self.alpha, str) else self.alpha
+        sides = [rows.derive(model.prepared) for rows in (targets.rows, *validation)]
+        return Task(model, sides, alpha, start.seed, self.n_jobs, targets.biases, start.optimiser, start.n_rows_seen)
 
     def _with_splits(self, task: Task, groups: Any) -> Task:
         """With the validation rows of `early_stopping`, and with folds for the solver to ask for."""

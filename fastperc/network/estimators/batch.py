@@ -1,11 +1,12 @@
 """Networks with scikit-learn's training parameters, its `partial_fit`, and the attributes in which it reports."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
+from fastperc.data.rows import Rows
 from fastperc.network.estimators.base import NetworkEstimator, Targets
 from fastperc.network.estimators.solvers import solver_for, steady_solver
 from fastperc.network.training.checkpoint import Checkpoint
@@ -68,7 +69,11 @@ class BatchNetwork(NetworkEstimator):
     }
 
     def _solver(self, task: Task, targets: Targets) -> Solver:
-        return solver_for(self, task, targets.floor)
+        return solver_for(self, task, targets)
+
+    def _task(self, start: Checkpoint, targets: Targets, validation: list[Rows]) -> Task:
+        """On a cluster, each partition takes steps of its own, so each needs its share of all targets."""
+        return super()._task(start, targets._replace(rows=targets.rows.mixed(max(2, targets.biases.size))), validation)
 
     def _expects_convergence(self) -> bool:
         return self.n_iter_no_change not in (None, np.inf)
@@ -84,7 +89,8 @@ class BatchNetwork(NetworkEstimator):
         targets = self._learn_targets(form.rows(self, X, y, sample_weight, reset=not earlier), earlier, True)
         start, rows = self._checkpoint_for(form, targets, earlier, streaming=True), targets.rows
         weight_before = self._row_weight * start.n_rows_seen if earlier else 0
-        task = self._task(start, [rows], (weight_before + rows.total_weight()) / (start.n_rows_seen + rows.n_active()))
+        row_weight = (weight_before + rows.total_weight()) / (start.n_rows_seen + rows.n_active())
+        task = replace(self._task(start, targets, []), row_weight=row_weight)
         solver = steady_solver(self, task, Stopping(1), n_earlier_rows=start.n_rows_seen)
         outcome = solver.train(task, Progress(False, 1, "loss"))._replace(stop_reason="partial_fit")
         self._report(task, start, outcome, resumed=bool(earlier))

@@ -42,7 +42,7 @@ class RpropNetwork(NetworkEstimator):
         return dense_layers(self.hidden_layer_sizes, self.activation)
 
     def _solver(self, task: Task, targets: Targets) -> Solver:
-        stopping = Stopping(self.max_iter, self.n_iter_no_change, self.tol, self.tol * targets.floor)
+        stopping = Stopping(self.max_iter, self.n_iter_no_change, *targets.tolerances(self.tol))
         return CrossValidated(FullBatch(RpropOptimiser(self.variant, self.step_init), stopping))
 
     def _expects_convergence(self) -> bool:

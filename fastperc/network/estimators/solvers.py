@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastperc.data.rows import Partition
+from fastperc.network.estimators.base import Targets
 from fastperc.network.layers.plain import Dropout
 from fastperc.network.training import scores
 from fastperc.network.training.decay import CrossValidated
@@ -67,8 +68,7 @@ def _on_batches(settings: Settings, task: Task) -> Solver:
     return steady_solver(settings, task, stopping, score=score, may_hold_out=may_hold_out)
 
 
-def solver_for(settings: Settings, task: Task, floor: float) -> Solver:
-    """`floor` is the size of loss that is as good as none."""
+def solver_for(settings: Settings, task: Task, targets: Targets) -> Solver:
     if settings.solver not in ("rprop", "lbfgs"):
         return _on_batches(settings, task)
     if any(isinstance(placed.layer, Dropout) and placed.layer.rate for placed in task.model.layout.placed):
@@ -78,6 +78,6 @@ def solver_for(settings: Settings, task: Task, floor: float) -> Solver:
         if len(task.sides) > 1:
             raise ValueError('solver="lbfgs" watches no X_val: leave it out, or take another solver.')
         return CrossValidated(Lbfgs(max_iter, settings.max_fun, _given(settings.tol, 1e-4)))
-    tolerance = (0.01, 0.01 * floor) if settings.tol == "auto" else (0.0, float(settings.tol))
+    tolerance = targets.tolerances(0.01) if settings.tol == "auto" else (0.0, float(settings.tol))
     stopping = Stopping(max_iter, _given(settings.n_iter_no_change, 20), *tolerance)
     return CrossValidated(FullBatch(RpropOptimiser("irprop+"), stopping))

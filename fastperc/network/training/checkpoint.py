@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastperc.data.moments import measure
 from fastperc.data.rows import Rows
 from fastperc.data.scaler import Scaler
 from fastperc.network.forms import TableForm
@@ -20,6 +21,7 @@ from fastperc.network.training.task import mean_loss
 # Data counts as sparse by what it holds, not by how it is stored, so dense and CSR give the same model.
 SPARSE_COLUMNS, SPARSE_DENSITY = 256, 0.05
 SPARSE_OFFSET = 3  # spreads from zero, within which centring a sparse column is not worth its new entries
+CLEARLY = 1.2  # a ratio of losses
 ADRIFT = 4  # units are replaced once they are off by this factor, or by this many spreads
 
 
@@ -84,8 +86,8 @@ class Checkpoint:
     def carried_over(self, rows: Rows, scalers: Scalers, streaming: bool) -> "Checkpoint":
         """For new `rows`. The units stay until they no longer suit.
 
-        The weights then either keep their function or their rescaled values, whichever fits those rows better: the
-        first is right if the rows only cover more ground, and the second if they come in other units.
+        The weights then keep their rescaled values, which is right if the rows come in other units, unless keeping
+        their function fits those rows clearly better, as where they only cover more ground.
         """
         layout, loss = self.model.layout, self.model.loss
         wanted = scalers.rescaling(layout.n_outputs, loss, layout.dtype, layout.sparse)
@@ -104,7 +106,7 @@ class Checkpoint:
         centre, scale = np.where(inputs, (new.centre, new.scale), (old.scaler.centre, old.scaler.scale))
         mean, spread = np.where(outputs, (wanted.mean, wanted.spread), (old.mean, old.spread))
         units = Rescaling(Scaler(centre, scale, new.pieces), mean, spread, old.columns)
-        model = self._best_under(units, model, rows, is_young)
+        model = self._best_under(units, model, rows, is_young, streaming)
         woken = (units.scale > 0) & (old.scale == 0)
         if woken.any() and layout.starts_dense:  # they start as they would have at first
             first, rng = model.layout.weighted[0], np.random.default_rng([self.seed, self.n_rows_seen])
@@ -113,7 +115,7 @@ class Checkpoint:
         return replace(widened, model=model, scalers=scalers, optimiser=widened.optimiser if streaming else None)
 
     @staticmethod
-    def _best_under(units: Rescaling, model: Model, rows: Rows, is_young: bool) -> Model:
+    def _best_under(units: Rescaling, model: Model, rows: Rows, is_young: bool, streaming: bool) -> Model:
         same_values = Model.of(model.layout, units, model.loss, [model.arrays])
         if is_young:
             return same_values
@@ -121,12 +123,14 @@ class Checkpoint:
             before = model.rescaling.scaler
             is_set = before.scale > 0
             units = units.with_inputs(*np.where(is_set, (before.centre, before.scale), (units.centre, units.scale)))
+        elif streaming:  # which goes on from where it is, as a clock does
+            old, now = model.rescaling, units.scaler.shrink(measure(rows).mean_and_variance()[0][None])[0]
+            now = now if old.columns is None else now[old.columns]
+            (weights, *_), (biases, *_) = same_values.arrays
+            biases += ((now - old.centre) * old.scale - (now - units.centre) * units.scale) @ weights
         same_function = Model.of(model.layout, units, model.loss, model.converted(units))
-        return min(
-            same_values,
-            same_function,
-            key=lambda each: np.nan_to_num(mean_loss(rows.derive(each.prepared), each), nan=np.inf),
-        )
+        by_values, by_function = (mean_loss(rows.derive(each.prepared), each) for each in (same_values, same_function))
+        return same_values if by_values < CLEARLY * by_function or np.isnan(by_function) else same_function
 
     def _with_columns(self, wanted: np.ndarray) -> "Checkpoint":
         """With inputs, as yet unused, for more columns of sparse data."""

@@ -8,6 +8,7 @@ from fastperc.kernels.simd.memory import aligned_copy
 from fastperc.network.layers.layout import Layout
 from fastperc.network.training.full_batch import FullBatch
 from fastperc.network.training.held_out import held_out_loss, overall
+from fastperc.network.training.influence import influential_shares
 from fastperc.network.training.optimisers import RpropOptimiser
 from fastperc.network.training.stopping import Stopping
 from fastperc.network.training.task import Fold, Outcome, Solver, Task
@@ -25,7 +26,9 @@ def _softness(layout: Layout) -> float:
 
 
 def _best_alpha(task: Task, folds: list[Fold]) -> float:
-    start, rows, layout = task.model, folds[0][0], task.model.layout
+    rows, layout = folds[0][0], task.model.layout
+    start = task.model.with_parameters(layout.random_parameters(task.seed))  # trained weights know the held-out rows
+    start.arrays[1][-1] += task.biases
     # The strongest is the size of a derivative that is all noise, so that only plain signals move a weight.
     alphas = rows.mean_weight() * np.sqrt(rows.n_active()) * _softness(layout) / float(RATIO) ** np.arange(N_STAGES)
     brief, models = FullBatch(RpropOptimiser(), Stopping(STAGE_EPOCHS)), [start] * len(folds)
@@ -60,7 +63,7 @@ class CrossValidated:
 
     def train(self, task: Task, progress: Progress) -> Outcome:
         if task.alpha is None:
-            folds, layout = task.folds(), task.model.layout
+            folds, layout = task.folds(influential_shares(task)[0]), task.model.layout
             slight = task.sides[0].total_weight() / 100 * _softness(layout) ** 3 / 10 ** (len(layout.weighted) - 2)
             task = replace(task, alpha=_best_alpha(task, folds) if folds else slight)
         return self.solver.train(task, progress)

@@ -16,7 +16,7 @@ from fastperc.runtime.threads import run_tasks
 SPACING = 1.2  # from one check to the next, as a ratio of the steps so far
 PATIENCE = 2  # times the best step; but a trial runs for at least the share `SHORTEST` of the longest
 SHORTEST = 0.25
-TOLERANCE = 0.005  # a later step is as good as the best if it gives up under this share of the fall in the loss
+TOLERANCE = 0.01  # a later step is as good as the best if it gives up under this share of the fall in the loss
 
 
 def _partition_loss(partition: Partition, model: Model) -> np.ndarray:
@@ -45,8 +45,8 @@ def overall(losses: np.ndarray) -> np.ndarray:
 
 
 def _checks(n_steps: int, epoch: int) -> Iterator[int]:
-    """None lies within the first epoch: no row is learned by heart before it comes again."""
-    steps = n_steps / SPACING ** np.arange(int(math.log(max(n_steps / max(epoch, 8), 1), SPACING)), -1, -1)
+    """Nothing is learned by heart at the very start of an `epoch` of many steps."""
+    steps = n_steps / SPACING ** np.arange(int(math.log(max(n_steps / max(epoch / 8, 8), 1), SPACING)), -1, -1)
     return iter(np.unique(np.ceil(steps).astype(int)).tolist())
 
 

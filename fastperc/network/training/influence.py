@@ -1,15 +1,16 @@
-"""How many rows carry the gradient. With a rare class or a long-tailed target they are few, and most batches have none."""
+"""How many rows carry the gradient. With a rare class or a long-tailed target they are few."""
 
 import numpy as np
 
-from fastperc.data.rows import BLOCK_ENTRIES, Partition, Rows
+from fastperc.data.rows import BLOCK_ENTRIES, Partition
 from fastperc.kernels.simd.memory import padded
 from fastperc.network.model import Model
+from fastperc.network.training.task import Task
 
 
-def _power_sums(partition: Partition, model: Model, mean_weight: float) -> np.ndarray:
-    """(2, outputs): the second and fourth powers of the rows' derivatives, where outputs are just their biases."""
-    biases, dtype = model.arrays[1][-1], model.layout.dtype
+def _power_sums(partition: Partition, model: Model, biases: np.ndarray, mean_weight: float) -> np.ndarray:
+    """(2, outputs): the second and fourth powers of the rows' derivatives, where the outputs are `biases`."""
+    dtype = model.layout.dtype
     sums, size = np.zeros((2, biases.size)), 1 + BLOCK_ENTRIES // 16 // biases.size
     for start in range(0, partition.n_rows, size):
         y, weight = partition.y[start : start + size], partition.weight[start : start + size]
@@ -24,9 +25,10 @@ def _power_sums(partition: Partition, model: Model, mean_weight: float) -> np.nd
     return sums
 
 
-def influential_shares(rows: Rows, model: Model) -> tuple[float, float]:
+def influential_shares(task: Task) -> tuple[float, float]:
     """The effective share of the rows, by Kish's formula: for all outputs together, and for the one with fewest."""
-    squares, fourths = np.sum(rows.each(_power_sums, model, rows.mean_weight()), axis=0)
+    rows = task.sides[0]
+    squares, fourths = np.sum(rows.each(_power_sums, task.model, task.biases, rows.mean_weight()), axis=0)
     if not (fourths > 0).any() or not np.isfinite(fourths).all():
         return 1.0, 1.0
     overall, each = squares.sum() ** 2 / fourths.sum(), squares[fourths > 0] ** 2 / fourths[fourths > 0]

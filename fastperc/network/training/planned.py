@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastperc.data.rows import power_of_two
-from fastperc.kernels.simd.memory import aligned_copy
 from fastperc.network.training.held_out import SPACING, best_step, epoch_steps
 from fastperc.network.training.influence import influential_shares
 from fastperc.network.training.optimisers import AdamOptimiser
@@ -24,7 +23,6 @@ FADING = 0.06  # of the decay by the end of the plan, which only clean data reac
 TRIAL = 0.4  # the share of the plan that held-out rows watch
 GROWING_ROWS = 50_000  # from these on, four times the rows get twice the batch, which more threads can share
 INFLUENTIAL = 4  # rows in a batch that bear the full rate
-QUIET_START = 0.5, 0.25  # of the usual size of random weights, in the first layer and in the last
 MEMORY = 20  # of Adam's squares: so many steps, and at least so many influential rows of each output
 
 
@@ -56,24 +54,13 @@ class Schedule:
         return self.decay * self.fading ** (steps / self.n_steps)
 
 
-def quietly(task: Task) -> Task:
-    """With smaller weights, if they are still random: a run that stops early would keep what those predict."""
-    if task.n_rows_seen:
-        return task
-    model = task.model.with_parameters(aligned_copy(task.model.parameters))
-    weights, _ = model.arrays
-    weights[0] *= QUIET_START[0] if model.layout.starts_dense else 1
-    weights[-1] *= QUIET_START[1]
-    return replace(task, model=model)
-
-
-def steadied(schedule: Schedule, task: Task, batch_size: int) -> tuple[Schedule, float]:
+def steadied(schedule: Schedule, shares: tuple[float, float], batch_size: int) -> tuple[Schedule, float]:
     """The schedule for batches that may have few influential rows, and Adam's `beta_2`.
 
     Adam makes every batch count alike, so a full step would jump to fit a single such row. And between two of them,
     neither its squares nor the decaying weights must forget.
     """
-    overall, fewest = influential_shares(task.sides[0], task.model)
+    overall, fewest = shares
     calm, forgetting = min(1, overall * max(batch_size / INFLUENTIAL, 1)), min(1, fewest * batch_size)
     slower = replace(schedule, rate=schedule.rate * math.sqrt(calm), decay=schedule.decay * forgetting)
     return slower, 1 - forgetting / MEMORY
@@ -91,23 +78,24 @@ class Planned:
     is_whole: bool  # whether those are all that the plan wants
     chooses_beta_2: bool
 
-    def _stepping(self, task: Task) -> Stepping:
+    def _stepping(self, task: Task, shares: tuple[float, float]) -> Stepping:
         rows = task.sides[0]
         per_epoch, decay = epoch_steps(rows, self.batch_size), DECAY * (ROWS / rows.n_active()) ** LESS_DECAY
         schedule, beta_2 = steadied(
-            Schedule(self.max_iter * per_epoch, PEAK_RATE, decay, FADING), task, self.batch_size
+            Schedule(self.max_iter * per_epoch, PEAK_RATE, decay, FADING), shares, self.batch_size
         )
         optimiser = replace(self.optimiser, beta_2=beta_2) if self.chooses_beta_2 else self.optimiser
         decays = schedule.decays if task.alpha is None else None
         return Stepping(optimiser, self.batch_size, per_epoch, self.shuffle, schedule.rates, True, decays)
 
     def train(self, task: Task, progress: Progress) -> Outcome:
-        task, stepping, rows = quietly(task), self._stepping(task), task.sides[0]
+        rows, shares = task.sides[0], influential_shares(task)
+        stepping = self._stepping(task, shares)
         trainer, n_steps = Trainer(task, stepping), self.max_iter * stepping.epoch_steps
         is_cut_short = not self.is_whole
         # Whatever has not overfitted by then will not under the falling rate, so that trial goes on with all rows.
         watched = math.ceil(TRIAL * n_steps)
-        if task.alpha is None and self.may_stop and watched > stepping.epoch_steps and (folds := task.folds()):
+        if task.alpha is None and self.may_stop and (folds := task.folds(shares[0])):
             trial = replace(task, n_jobs=task.n_jobs if len(folds) == 1 else 1)
             trials = [Trainer(trial, stepping) for _ in folds]
             best, _ = best_step(trials, folds, watched, task.n_jobs, progress)

@@ -75,12 +75,13 @@ def split(rows: Rows, share: float, n_folds: int, grouping: Grouping) -> list[Fo
     return [fold for fold in folds if min(side.n_active() for side in fold) > 1]
 
 
-def folds_for(rows: Rows, cv: Any, grouping: Grouping) -> list[Fold]:
-    """By scikit-learn's `cv`. Without one: as many as hold out enough rows to judge by."""
+def folds_for(rows: Rows, cv: Any, grouping: Grouping, influential: float = 1) -> list[Fold]:
+    """By scikit-learn's `cv`. Without one: as many as hold out enough rows, and enough of the `influential` share."""
     n_rows = rows.n_active()
     if cv is None:
-        n_folds = min(MOST_FOLDS, math.ceil(ENOUGH_HELD_OUT / (SHARE * n_rows)))
-        return split(rows, min(SHARE, MOST_HELD_OUT / n_rows), n_folds, grouping) if n_rows >= FEWEST_ROWS else []
+        n_telling = n_rows * min(1, 10 * influential)
+        n_folds = min(MOST_FOLDS, math.ceil(ENOUGH_HELD_OUT / (SHARE * n_telling)))
+        return split(rows, min(SHARE, MOST_HELD_OUT / n_telling), n_folds, grouping) if n_rows >= FEWEST_ROWS else []
     rows = _in_this_process(rows)
     folds = (
         split(rows, 1 / cv, int(cv), grouping)

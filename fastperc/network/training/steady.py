@@ -10,6 +10,7 @@ from fastperc.kernels.network.stopping import judge
 from fastperc.kernels.simd.memory import aligned_copy
 from fastperc.network.model import Model
 from fastperc.network.training.held_out import best_step, epoch_steps
+from fastperc.network.training.influence import influential_shares
 from fastperc.network.training.optimisers import Optimiser
 from fastperc.network.training.stopping import Stopping, stop_reason
 from fastperc.network.training.task import Outcome, Task, mean_loss
@@ -57,7 +58,7 @@ class Steady:
         if task.alpha is None:
             n_rows = max(self.n_earlier_rows + rows.n_active(), FEWEST_ROWS)
             task = replace(task, alpha=(task.row_weight or rows.mean_weight()) * self.batch_size / n_rows)
-            if folds := task.folds() if self.may_hold_out else []:
+            if folds := task.folds(influential_shares(task)[0]) if self.may_hold_out else []:
                 trials = [Trainer(replace(task, n_jobs=1), stepping) for _ in folds]
                 n_steps, _ = best_step(trials, folds, self.max_iter * stepping.epoch_steps, task.n_jobs, progress)
                 progress.restart(most_epochs := -(-n_steps // stepping.epoch_steps))

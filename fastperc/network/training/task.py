@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -49,10 +49,11 @@ class Task:
     alpha: float | None  # None leaves it to the solver how to keep from overfitting
     seed: int
     n_jobs: int | None
+    biases: Any = 0.0  # the outputs of a model that has not seen X
     optimiser: OptimiserState | None = None  # of the training so far, as is the next
     n_rows_seen: int = 0
     row_weight: float | None = None  # the usual one, where these rows are too few to show it
-    folds: Callable[[], list[Fold]] = list  # of the rows to fit, for a solver that wants to try things out
+    folds: Callable[[float], list[Fold]] = lambda share: []  # of the rows to fit, if that share is influential
 
     @property
     def penalty(self) -> tuple[float, int]:

@@ -37,6 +37,7 @@ LOCAL_STEPS, MOST_ROUNDS = 100, 16  # on a cluster: between two mixings, and the
 ORDERED_ROWS = 1 << 16  # that are shuffled at once, where epochs are short
 USUAL_INPUTS = 64  # of a unit whose weights move at the full rate
 BIAS_RATE = 2
+QUIET_FIRST, QUIET_LAST = 0.5, 0.25  # of the usual size of random weights
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,10 @@ class Trainer:
         layout, is_restrained = task.model.layout, stepping.decays is not None
         self.stepping, self.seed, self.n_jobs, self.penalty = stepping, task.seed, task.n_jobs, task.penalty
         self.model = task.model.with_parameters(aligned_copy(task.model.parameters))
+        if not task.n_rows_seen:  # a run that stops early would keep what random weights predict
+            weights, _ = self.model.arrays
+            weights[0] *= QUIET_FIRST if layout.starts_dense else 1
+            weights[-1] *= QUIET_LAST
         self.optimiser = stepping.optimiser.state_for(layout, task.optimiser)
         self.average = aligned_copy(self.model.parameters) if is_restrained else self.model.parameters[:0]
         self.factors = np.tile([1.0, 0, 0], (layout.input_shape[0] * is_restrained, 1))
