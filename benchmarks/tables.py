@@ -33,7 +33,28 @@ def lightgbm(is_classes, seed):
     return (LGBMClassifier if is_classes else LGBMRegressor)(n_jobs=1, random_state=seed, verbose=-1)
 
 
-MODELS = {"MLP": network("MLP"), "Rprop": network("Rprop"), "LightGBM": lightgbm}
+def catboost(is_classes, seed):
+    from catboost import CatBoostClassifier, CatBoostRegressor
+
+    kind = CatBoostClassifier if is_classes else CatBoostRegressor
+    return kind(thread_count=1, random_seed=seed, verbose=False, allow_writing_files=False)
+
+
+def table_network(**parameters):
+    def make(is_classes, seed):
+        kind = fastperc.TableClassifier if is_classes else fastperc.TableRegressor
+        return kind(n_jobs=1, random_state=seed, **parameters)
+
+    return make
+
+
+OURS = {
+    "Table": table_network(),
+    "Table1": table_network(n_members=1),
+    "MLP": network("MLP"),
+    "Rprop": network("Rprop"),
+}
+MODELS = OURS | {"LightGBM": lightgbm}
 
 
 def read_index():

@@ -25,6 +25,8 @@ _HOMES = {
     "RpropClassifier": "network.estimators.rprop_networks",
     "RpropRegressor": "network.estimators.rprop_networks",
     "Scaler": "data.scaler",
+    "TableClassifier": "tables.estimators",
+    "TableRegressor": "tables.estimators",
     "TableEncoder": "encoding.table",
     "ThermometerEncoder": "encoding.thermometer",
     "TopologySearch": "topology",
@@ -57,7 +59,9 @@ __all__ = [
     "RpropClassifier",
     "RpropRegressor",
     "Scaler",
+    "TableClassifier",
     "TableEncoder",
+    "TableRegressor",
     "ThermometerEncoder",
     "TopologySearch",
     "check_separability",
@@ -96,6 +100,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from fastperc.serving.frozen import freeze
     from fastperc.serving.onnx.converters import register_onnx_converters
     from fastperc.serving.onnx.export import to_onnx
+    from fastperc.tables.estimators import TableClassifier, TableRegressor
     from fastperc.topology import TopologySearch
 else:
 

@@ -63,6 +63,12 @@ def _networks(X: np.ndarray) -> None:
     fastperc.Rprop(X.copy()).step(X)
 
 
+def _tables(X: np.ndarray) -> None:
+    """They train in float32, whatever X is."""
+    for model, y in (fastperc.TableClassifier, TWO), (fastperc.TableClassifier, THREE), (fastperc.TableRegressor, TWO):
+        fastperc.freeze(model(n_members=1, max_iter=1).fit(X, y)).predict(X[0])
+
+
 def _prototypes(X: np.ndarray) -> None:
     X, y = np.tile(X, (20, 1)), np.tile(THREE, 20)  # fewer rows take other kernels
     for width in 1, 1000:  # wide bumps predict float32 rows in float64
@@ -90,6 +96,7 @@ def _encoders(X: np.ndarray) -> None:
 FAMILIES = {
     "linear": _linear,
     "networks": _networks,
+    "tables": _tables,
     "prototypes": _prototypes,
     "boltzmann": _boltzmann,
     "encoders": _encoders,

@@ -30,6 +30,7 @@ SUPERVISED = [
     fastperc.RBFClassifier(random_state=0),
     fastperc.RBFRegressor(random_state=0),
 ]
+TABLES = [fastperc.TableClassifier(n_members=2, random_state=0), fastperc.TableRegressor(n_members=2, random_state=0)]
 ALL = [
     *SUPERVISED,
     fastperc.BoltzmannMachine(20, random_state=0),

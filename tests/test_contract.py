@@ -22,7 +22,18 @@ from sklearn.utils.validation import has_fit_parameter
 import fastperc
 from fastperc.data.checks import check_features
 from fastperc.data.rows import Partition
-from tests.estimators import ALL, LINEAR, NETWORKS, SUPERVISED, blobs, csr_forms, each_of, needs_two_cores, outputs
+from tests.estimators import (
+    ALL,
+    LINEAR,
+    NETWORKS,
+    SUPERVISED,
+    TABLES,
+    blobs,
+    csr_forms,
+    each_of,
+    needs_two_cores,
+    outputs,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 CLASSIFIERS = [model for model in SUPERVISED if is_classifier(model)]
@@ -44,6 +55,7 @@ def depends_on_row_order(model):
             | fastperc.KohonenMap
             | fastperc.TopologySearch,
         )
+        or hasattr(model, "n_members")
         or getattr(model, "early_stopping", False)
         or getattr(model, "solver", None) in ("adam", "auto")
     ):
@@ -55,7 +67,7 @@ def depends_on_row_order(model):
 SEARCH = fastperc.TopologySearch(fastperc.RpropClassifier(), max_layers=1, max_units=2, cv=2)
 
 
-@parametrize_with_checks([*ALL, SEARCH], expected_failed_checks=depends_on_row_order)
+@parametrize_with_checks([*ALL, *TABLES, SEARCH], expected_failed_checks=depends_on_row_order)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -167,7 +179,7 @@ def test_defaults_are_right_in_any_units_and_with_a_few_wild_values(model):
     assert model.score(np.c_[X_test, np.full(300, 0.3)].astype(np.float32), y_test) > least
 
 
-@each_of(ALL)
+@each_of(ALL + TABLES)
 def test_set_params_changes_no_prediction(model):
     expected = outputs(model.fit(X, y), X)
     model.set_params(**{name: "nonsense" for name in model.get_params() if name != "n_jobs"})
@@ -175,7 +187,7 @@ def test_set_params_changes_no_prediction(model):
 
 
 @needs_two_cores
-@each_of(ALL)
+@each_of(ALL + TABLES)
 @pytest.mark.parametrize("blocks", ["small", "real"])
 def test_one_seed_gives_the_same_bits_on_any_number_of_threads(model, blocks, request):
     if blocks == "small":

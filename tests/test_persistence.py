@@ -25,10 +25,11 @@ from fastperc.network.training.checkpoint import Checkpoint
 from fastperc.persistence.codec import SPLITTERS
 from fastperc.persistence.estimators import ESTIMATORS
 from fastperc.persistence.version1 import MIGRATIONS
-from tests.estimators import ALL, blobs, each_of, outputs
+from fastperc.tables.fields import Fields
+from tests.estimators import ALL, TABLES, blobs, each_of, outputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-VERSION_1, VERSION_2 = (Path(__file__).parent / f"data/version{number}" for number in (1, 2))
+VERSION_1, VERSION_2, VERSION_3 = (Path(__file__).parent / f"data/version{number}" for number in (1, 2, 3))
 X, y = blobs(60)
 FRAME = pd.DataFrame(X, columns=list("abcde"))
 TABLE = FRAME.assign(
@@ -56,7 +57,7 @@ RESUMED = {
 
 def data_for(model):
     name = type(model).__name__
-    return TABLE if name in ("Pipeline", "TableEncoder") else FRAME, y if "Regressor" in name else LABELS
+    return TABLE if name.startswith(("Pipeline", "Table")) else FRAME, y if "Regressor" in name else LABELS
 
 
 def contents(value):
@@ -64,6 +65,8 @@ def contents(value):
     if isinstance(value, Checkpoint) and value.optimiser:  # the padding of its arrays means nothing
         arrays = {name: value.model.layout.views(array) for name, array in value.optimiser.arrays.items()}
         return contents(vars(value) | {"optimiser": vars(value.optimiser) | {"arrays": arrays}})
+    if isinstance(value, Fields):
+        return contents(value.plans)
     if isinstance(value, Model | Layout | RecordEncoder):
         return contents(value.__reduce__()[1])
     if isinstance(value, BaseEstimator | KFold) or dataclasses.is_dataclass(value):
@@ -88,7 +91,7 @@ def rewrite(path, change):
     np.savez(path, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
 
 
-@each_of(ALL + OTHERS)
+@each_of(ALL + TABLES + OTHERS)
 def test_a_model_comes_back_whole(model, path):
     save(model, path)
     assert_equal(contents(load(path)), contents(model))
@@ -258,7 +261,7 @@ def test_newer_and_inconsistent_files(path, change, cause):
         load(path)
 
 
-@each_of(ALL)
+@each_of(ALL + TABLES)
 def test_any_array_that_kernels_read_is_checked(model, path):
     save(model.fit(X, y), path)
     whole = path.read_bytes()

@@ -127,3 +127,10 @@ def log_shares(draw, kernel, twin, n_rows, n_columns, decades):
 @case("encoding.log_scale.log_values", **_DECADES)
 def log_values(draw, kernel, twin, n_rows, n_columns, decades):
     return _log_map(draw, kernel, twin, draw.rng.uniform(-decades, decades, (n_rows, n_columns)))
+
+
+@case("encoding.ranks.rank_values", sizes=[(1, 2), (131, 3), (70, 48), (200, 1001)], timed=[(10_000, 48)], forms=DOUBLE)
+def rank_values(draw, kernel, twin, n_values, n_knots):
+    knots = np.sort(draw.normal(n_knots))
+    values = draw.array(np.concatenate([draw.normal(n_values) * 2, knots[::5], knots[-1:], [np.nan, 1e300]]))
+    return alike(kernel, twin, read_only(values), draw.array(knots), draw.unset(values.size))

@@ -263,3 +263,49 @@ FOR_ONE_ROW = [
     _for_one_row("one_image.max_pool", "network.layers.convolution.max_pool", POOLS),
     _for_one_row("one_image.average_pool", "network.layers.convolution.average_pool", MEANS),
 ]
+
+
+@case(
+    "network.layers.lookup.forward",
+    "network.layers.lookup.backward",
+    twin="network.layers.lookup.lookup",
+    sizes=[(1, 1, 0, 0, 0), (5, 0, 1, 0, 0), (3, 0, 0, 0, 2), (64, 16, 0, 0, 0), (37, 7, 3, 2, 3)],
+    timed=[(64, 20, 5, 1, 5)],
+    forms=["float32"],
+)
+def lookup(draw, kernels, twin, n_rows, n_curves, n_vectors, n_bags, n_flags):
+    """Called directly, since its inputs are places."""
+    from fastperc.kernels.network.layers.lookup import CURVES, KNOTS, LANES
+    from fastperc.layers import Layout
+    from fastperc.network.layers.lookup import Lookup
+
+    layer, (forward, backward) = Lookup(n_curves, n_vectors, n_bags, 5, n_flags, 3 * n_flags, 23), kernels
+    layout, rng = Layout([layer], (layer.n_inputs,), 1, draw.dtype), draw.rng
+    record, parameters, scratch = layout.table.copy()[0], layout.zeros(), draw.array(layout.scratch())
+    gradient = draw.array(parameters)
+    inputs, values, deltas = (
+        scratch[record[tile][part] :][: n_rows * record[tile]["stride"]].reshape(n_rows, -1)[:, : record[tile]["units"]]
+        for tile, part in (("below", "values"), ("own", "values"), ("own", "deltas"))
+    )
+
+    def tables(flat):
+        (vectors, *_), (curves, *_) = layout.views(flat)
+        return vectors, curves.reshape(KNOTS, -1, LANES)[:, :n_curves, :CURVES]
+
+    for array in *tables(parameters), deltas:
+        array[:] = rng.normal(size=array.shape)
+    ranks = rng.uniform(-5, KNOTS + 5, (n_rows, n_curves)).clip(0, KNOTS - 1).astype(draw.dtype)
+    bags = [-np.sort(-rng.integers(-9 * (size > 1), 23, (n_rows, size))) for size in [1] * n_vectors + [5] * n_bags]
+    flags = rng.integers(-1, 3 * n_flags, (n_rows, n_flags))
+    inputs[:] = np.hstack([ranks, *bags, flags])
+
+    def ours():
+        forward(record, parameters, scratch, n_rows, 0)
+        backward(record, parameters, scratch, n_rows, gradient, True)
+        return values, *tables(gradient)
+
+    def theirs():
+        looked_up, take_back = twin(ranks, bags, flags, layer.n_lamps, tables(parameters))
+        return looked_up, *take_back(deltas)
+
+    return ours, theirs

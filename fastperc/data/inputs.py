@@ -16,12 +16,12 @@ from fastperc.runtime.threads import run_tasks
 SMALL_WORK = 1 << 16  # up to this, cutting rows into blocks would show in the time of a prediction
 
 
-def _require_y(estimator: Any, y: Any) -> None:
+def require_y(estimator: Any, y: Any) -> None:
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
 
 
-def _with_some_weight(rows: SomeRows, sample_weight: Any) -> SomeRows:
+def with_some_weight(rows: SomeRows, sample_weight: Any) -> SomeRows:
     if sample_weight is not None and not rows.n_active():
         raise ValueError("Sample weights must contain at least one non-zero number.")
     return rows
@@ -31,10 +31,10 @@ def training_partition(
     estimator: Any, X: Any, y: Any = NO_ROWS, sample_weight: Any = None, reset: bool = True
 ) -> Partition:
     """The rows to fit on, for an estimator that needs them in this process."""
-    _require_y(estimator, y)
+    require_y(estimator, y)
     rows = local_rows(check_features(X, estimator, reset=reset), y, sample_weight, estimator.n_jobs)
     check_origin(estimator, X, reset)
-    return _with_some_weight(rows, sample_weight)
+    return with_some_weight(rows, sample_weight)
 
 
 def training_rows(estimator: Any, X: Any, y: Any, sample_weight: Any = None, *, reset: bool = True) -> Rows:
@@ -43,8 +43,8 @@ def training_rows(estimator: Any, X: Any, y: Any, sample_weight: Any = None, *, 
         return training_partition(estimator, X, y, sample_weight, reset)
     from fastperc.data.cluster import cluster_rows
 
-    _require_y(estimator, y)
-    return _with_some_weight(cluster_rows(_lazy_features(estimator, X, reset), y, sample_weight), sample_weight)
+    require_y(estimator, y)
+    return with_some_weight(cluster_rows(_lazy_features(estimator, X, reset), y, sample_weight), sample_weight)
 
 
 def _lazy_features(estimator: Any, X: Any, reset: bool) -> Any:

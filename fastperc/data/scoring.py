@@ -26,6 +26,15 @@ class ClassifierMixin(base.ClassifierMixin):
         return float(np.average(labels_match(y, predicted), weights=weight))
 
 
+def r2(y: np.ndarray, predicted: np.ndarray, weight: np.ndarray | None = None) -> float:
+    """scikit-learn's, for plain floats of one shape."""
+    with np.errstate(all="ignore"):
+        mean = np.average(y, 0, weight) if weight is not None else y.mean(axis=0, dtype=np.float64)
+        unexplained, variation = (np.average(np.square(y - each), 0, weight) for each in (predicted, mean))
+        share = np.mean(unexplained / variation)
+    return float(1 - share if np.isfinite(share) else r2_score(y, predicted, sample_weight=weight))
+
+
 class RegressorMixin(base.MultiOutputMixin, base.RegressorMixin):
     """scikit-learn's, whose checks take longer than predicting thousands of rows, so plain targets skip them."""
 
@@ -33,9 +42,5 @@ class RegressorMixin(base.MultiOutputMixin, base.RegressorMixin):
         """R², as a mean over the outputs."""
         predicted = self.predict(X)
         if sample_weight is None and type(y) is np.ndarray and y.dtype.kind == "f" and y.shape == predicted.shape:
-            with np.errstate(all="ignore"):
-                variation = np.square(y - y.mean(axis=0, dtype=np.float64)).sum(axis=0)
-                unexplained = np.mean(np.square(y - predicted).sum(axis=0) / variation)
-            if np.isfinite(unexplained):
-                return float(1 - unexplained)
+            return r2(y, predicted)
         return r2_score(y, predicted, sample_weight=sample_weight)

@@ -126,6 +126,14 @@ def encode_labels(rows: SomeRows, class_weight: Any = None) -> tuple[SomeRows, n
     return weigh_classes(rows, class_factors(rows, classes, class_weight)), classes
 
 
+def with_more_classes(rows: SomeRows, known: np.ndarray) -> tuple[SomeRows, np.ndarray]:
+    """`encode_labels` for the `known` classes and any others among the rows."""
+    found = _union(rows.derive(_flat).each(_classes_in))
+    are_alike = found.dtype.kind == known.dtype.kind
+    classes = _distinct(np.concatenate([known, found], dtype=None if are_alike else object))
+    return number_labels(rows, classes), classes
+
+
 def number_labels(rows: SomeRows, classes: np.ndarray) -> SomeRows:
     """Rows whose y is int32 positions in `classes`."""
     return rows.derive(_numbered, classes)
@@ -153,7 +161,7 @@ def class_factors(rows: Rows, classes: np.ndarray, class_weight: Any) -> np.ndar
         return None
     if class_weight == "balanced":
         totals = class_totals(rows, len(classes))
-        factors = totals.sum() / (len(classes) * totals)
+        factors = totals.sum() / (len(classes) * np.where(totals > 0, totals, totals.sum()))
     else:
         factors = _listed_factors(classes, class_weight)
     if not (np.isfinite(factors).all() and (factors >= 0).all() and np.count_nonzero(factors) >= 2):

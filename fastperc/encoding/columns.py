@@ -1,7 +1,7 @@
 """The two forms that every column takes once it is read, whichever library held it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -18,6 +18,7 @@ class Numbers:
     values: np.ndarray  # (rows,) of a real dtype, NaN where missing
     unit: Unit = "numbers"
     notation: Notation = PLAIN
+    local: Callable[[], np.ndarray] | None = None  # for zoned dates in UTC: the same as their clocks show
 
     def missing(self) -> np.ndarray:
         return np.isnan(self.values)
@@ -52,7 +53,9 @@ class Numbers:
     def as_numbers(self, notation: Notation = PLAIN) -> "Numbers":
         if np.isinf(self.values).any():
             raise has_infinity(self.name)
-        return replace(self, notation=notation)
+        if notation.local_time and self.local:
+            return Numbers(self.name, self.local(), self.unit, notation)
+        return self if notation is self.notation else replace(self, notation=notation)
 
     fit_numbers = as_numbers
 

@@ -48,13 +48,26 @@ def read_date(text: str, order: DateOrder, last_year: int = LAST_YEAR) -> Quanti
     if clock is None:
         day = _read_day(text, order, last_year)
         return from_moment(day) if day else None
-    time = _parse(f"{clock[1]} {clock[2] or clock[3] or ''}".upper().replace("H", ":"))
+    time = _time_of(clock)
     if time is None:
         return None
     if not (rest := _around(clock)):
         return None if time.tzinfo else (to_seconds(time - _NO_YEAR), "durations")
     day = _read_day(rest, order, last_year)
     return from_moment(datetime.combine(day, time.timetz())) if day else None
+
+
+def _time_of(clock: re.Match[str]) -> datetime | None:
+    return _parse(f"{clock[1]} {clock[2] or clock[3] or ''}".upper().replace("H", ":"))
+
+
+def offset_in(text: str) -> float:
+    """The seconds by which the zone of a date is ahead of UTC."""
+    try:
+        moment: datetime | None = datetime.fromisoformat(text)
+    except ValueError:
+        moment = _time_of(clock) if (clock := _CLOCK.search(text)) else None
+    return to_seconds((moment and moment.utcoffset()) or timedelta())
 
 
 def days_in(texts: Collection[str]) -> set[str]:

@@ -6,8 +6,9 @@ from fastperc.encoding.curves import Curve, Map, Pieces
 from fastperc.encoding.cycles import Wave
 from fastperc.encoding.min_max import MinMax
 from fastperc.encoding.notation import Notation
-from fastperc.encoding.plans import ColumnPlan
-from fastperc.encoding.rules import Binary, Binned, Continuous, OneHot, Ordered, Rule
+from fastperc.encoding.places import Knots, Numbered, Ranked, Words
+from fastperc.encoding.plans import ColumnPlan, Rule
+from fastperc.encoding.rules import Binary, Binned, Continuous, OneHot, Ordered
 
 
 def scale_to_file(scale: MinMax) -> dict[str, Any]:
@@ -22,11 +23,13 @@ def reading_to_file(column: Any) -> dict[str, Any]:
     """The unit and the notation of a column of numbers."""
     text = column.notation
     dates = {"date_order": text.date_order, "last_year": text.last_year}
-    return {"unit": column.unit, "decimal": text.decimal, "symbol": text.symbol, **dates}
+    clock = {"local_time": True} if text.local_time else {}
+    return {"unit": column.unit, "decimal": text.decimal, "symbol": text.symbol, **dates, **clock}
 
 
 def reading_from_file(entry: dict[str, Any]) -> tuple[Any, Notation]:
-    return entry["unit"], Notation(entry["decimal"], entry["date_order"], entry["symbol"], entry["last_year"])
+    spelling = (entry[name] for name in ("decimal", "date_order", "symbol", "last_year"))
+    return entry["unit"], Notation(*spelling, entry.get("local_time", False))
 
 
 def _curve_to_file(curve: Curve) -> dict[str, Any]:
@@ -70,6 +73,14 @@ def rule_to_file(rule: Rule) -> dict[str, Any]:
             return {"kind": "onehot", "levels": levels, "other": other, "ignore_case": ignore_case}
         case Ordered(levels, cuts, fill, ignore_case=ignore_case):
             return {"kind": "ordered", "levels": levels, "cuts": cuts, "fill": fill, "ignore_case": ignore_case}
+        case Ranked(curves, codes):
+            knots = [[curve.values, curve.fill, curve.wave and _map_to_file(curve.wave)] for curve in curves]
+            return {"kind": "ranked", "curves": knots, "codes": codes, **reading_to_file(rule)}
+        case Numbered(levels, form, n_knots, fill, ignore_case=ignore_case):
+            curve = {"n_knots": n_knots, "fill": fill}
+            return {"kind": "numbered", "levels": levels, "form": form, "ignore_case": ignore_case, **curve}
+        case Words(n_buckets, size):
+            return {"kind": "words", "n_buckets": n_buckets, "size": size}
 
 
 def rule_from_file(entry: dict[str, Any]) -> Rule:
@@ -84,6 +95,15 @@ def rule_from_file(entry: dict[str, Any]) -> Rule:
             return OneHot(levels, other, ignore_case=ignore_case)
         case {"kind": "ordered", "levels": levels, "cuts": cuts, "fill": fill, "ignore_case": ignore_case}:
             return Ordered(levels, cuts, fill, ignore_case=ignore_case)
+        case {"kind": "ranked", "curves": curves, "codes": codes}:
+            knots = [
+                Knots(values, fill, wave and Wave(wave["cycle"], wave["function"])) for values, fill, wave in curves
+            ]
+            return Ranked(knots, codes, *reading_from_file(entry))
+        case {"kind": "numbered", "levels": levels, "form": form, "ignore_case": ignore_case}:
+            return Numbered(levels, form, entry["n_knots"], entry["fill"], ignore_case=ignore_case)
+        case {"kind": "words", "n_buckets": n_buckets, "size": size}:
+            return Words(n_buckets, size)
     raise ValueError(f"unknown or incomplete rule {str(entry)[:80]}")
 
 

@@ -7,7 +7,16 @@ from typing import Any
 
 from fastperc.encoding.amounts import Amount, DecimalMark, read_amount
 from fastperc.encoding.cells import Label, Quantity, to_quantity
-from fastperc.encoding.dates import DATE_ORDERS, LAST_YEAR, DateOrder, days_in, last_year_of, possible_orders, read_date
+from fastperc.encoding.dates import (
+    DATE_ORDERS,
+    LAST_YEAR,
+    DateOrder,
+    days_in,
+    last_year_of,
+    offset_in,
+    possible_orders,
+    read_date,
+)
 
 
 @dataclass(frozen=True)
@@ -18,6 +27,7 @@ class Notation:
     date_order: DateOrder | None = None
     symbol: str = ""  # the unit or the currency, which a cell may leave out
     last_year: int = LAST_YEAR  # the latest that two digits stand for
+    local_time: bool = False  # whether a time with a zone counts as its clock shows, rather than in UTC
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ",") or self.date_order not in (None, *DATE_ORDERS):
@@ -66,6 +76,12 @@ class Notation:
 
     def find(self, label: Label, column: str) -> Quantity | None:
         """As `read`, or None if it spells nothing."""
+        quantity = self._find(label, column)
+        if quantity and self.local_time and quantity[1] == "zoned dates":
+            return quantity[0] + offset_in(str(label)), quantity[1]
+        return quantity
+
+    def _find(self, label: Label, column: str) -> Quantity | None:
         quantity = to_quantity(label)
         groups_by_points = self.decimal == "," and isinstance(label, str) and "." in label
         if quantity and not (groups_by_points and quantity[1] == "numbers"):

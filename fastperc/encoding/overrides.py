@@ -28,8 +28,8 @@ class Override:
     missing: list[Label] = field(default_factory=list)
 
 
-def read_override(column: str, given: Any) -> Override:
-    """From an encoding, an order of levels, or a dict of settings."""
+def read_override(column: str, given: Any, *also: str) -> Override:
+    """From an encoding, an order of levels, or a dict of settings. `also` are further encodings."""
     settings = given if isinstance(given, Mapping) else {"encoding": given}
 
     def check(what: str, value: Any, options: tuple) -> None:
@@ -42,7 +42,7 @@ def read_override(column: str, given: Any) -> Override:
             check(name, value, _OPTIONS[name])
     encoding, cycles = settings.get("encoding"), settings.get("cycles")
     if isinstance(encoding, str):
-        check("an encoding that is no list of levels", encoding, _ENCODINGS)
+        check("an encoding that is no list of levels", encoding, (*_ENCODINGS, *also))
     elif encoding is not None:
         encoding = read_order(column, encoding)
     if cycles is not None:

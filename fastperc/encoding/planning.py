@@ -3,6 +3,7 @@
 import heapq
 import math
 import sys
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -17,9 +18,9 @@ from fastperc.encoding.guessing import FEW_LEVELS, check_separator, interpret, i
 from fastperc.encoding.min_max import MinMax
 from fastperc.encoding.notation import PLAIN, Notation
 from fastperc.encoding.overrides import Override, read_override
-from fastperc.encoding.plans import ColumnPlan
+from fastperc.encoding.plans import ColumnPlan, Rule
 from fastperc.encoding.reading import Table
-from fastperc.encoding.rules import Binary, Binned, Continuous, OneHot, Ordered, Rule, median
+from fastperc.encoding.rules import Binary, Binned, Continuous, OneHot, Ordered, median
 from fastperc.encoding.scaling import fit_maps
 from fastperc.encoding.vocabulary import case_has_meaning
 
@@ -27,40 +28,63 @@ _ENOUGH_ROWS = 10
 Choice = tuple[Rule | None, str]  # with a note for the summary
 
 
+class ColumnPlanner(ABC):
+    """Reads a column as it is meant, and drops it if it says nothing. A subclass chooses the rule."""
+
+    def plan(self, table: Table, position: int, override: Override, room: int = sys.maxsize) -> ColumnPlan:
+        if override.encoding == "drop":
+            return ColumnPlan(None, note="as asked")
+        check_separator(table.names)
+        column, placeholders = table.column(position).without(override.missing), override.missing
+        if not column.missing().all():
+            column = self.as_meant(column, override).without(placeholders)
+        if (missing := column.missing()).all():
+            return ColumnPlan(None, note="always missing")
+        if override.encoding is None and not _is_ordered(column) and self.is_identifier(column):
+            return ColumnPlan(None, bool(missing.any()), "identifier", placeholders)
+        # Where only one input is allowed, the values matter more than the flag.
+        flagged = bool(missing.any()) and room != 1
+        rule, note = self.choose(column, override, room - flagged)
+        return ColumnPlan(rule, flagged, note, placeholders)
+
+    def as_meant(self, column: Column, override: Override) -> Column:
+        """As numbers or as categories, by the override, by the dtype, or else by the look of the values."""
+        encoding = override.encoding
+        if isinstance(encoding, list) or encoding == "onehot":
+            return column.as_labels()
+        if encoding == "thermometer":
+            return column if _is_ordered(column) else thermometer_numbers(column, override.notation)
+        if encoding or override.cycles or override.notation != PLAIN:
+            return column.fit_numbers(override.notation)
+        return column if _is_ordered(column) else interpret(column)
+
+    def is_identifier(self, column: Column) -> bool:
+        return is_identifier(column)
+
+    @abstractmethod
+    def choose(self, column: Column, override: Override, room: int) -> Choice:
+        """A rule of at most `room` inputs, or none."""
+
+
 @dataclass
-class Planner:
+class Planner(ColumnPlanner):
+    """That of `TableEncoder`."""
+
     min_frequency: int | Literal["auto"]
     max_categories: int
     n_bins: int
 
     def plan_table(self, table: Table, choices: dict[int, Any], max_inputs: int | None) -> list[ColumnPlan]:
-        check_separator(table.names)
         overrides = [read_override(name, choices.get(position)) for position, name in enumerate(table.names)]
-        plans = [self._plan(table, position, override) for position, override in enumerate(overrides)]
+        plans = [self.plan(table, position, override) for position, override in enumerate(overrides)]
         if max_inputs is not None:
             for position, room in enumerate(_share_budget([plan.n_inputs for plan in plans], max_inputs)):
                 if room < plans[position].n_inputs:
-                    plan = self._plan(table, position, overrides[position], room)
+                    plan = self.plan(table, position, overrides[position], room)
                     plans[position] = replace(plan, note=f"{plan.note}; narrowed by max_inputs".removeprefix("; "))
         return plans
 
-    def _plan(self, table: Table, position: int, override: Override, room: int = sys.maxsize) -> ColumnPlan:
-        if override.encoding == "drop":
-            return ColumnPlan(None, note="as asked")
-        column, placeholders = table.column(position).without(override.missing), override.missing
-        if not column.missing().all():
-            column = _as_meant(column, override).without(placeholders)
-        if column.missing().all():
-            return ColumnPlan(None, note="always missing")
-        if override.encoding is None and not _is_ordered(column) and is_identifier(column):
-            return ColumnPlan(None, bool(column.missing().any()), "identifier", placeholders)
-        # Where only one input is allowed, the values matter more than the flag.
-        flagged = bool(column.missing().any()) and room != 1
-        rule, note = self._choose(column, override, room - flagged)
-        return ColumnPlan(rule, flagged, note, placeholders)
-
-    def _choose(self, column: Column, override: Override, room: int) -> Choice:
-        """A rule of at most `room` inputs, or none."""
+    def choose(self, column: Column, override: Override, room: int) -> Choice:
         encoding = override.encoding
         if isinstance(column, Numbers) and encoding == "thermometer":
             rule = Binned.fit(column, min(self.n_bins, room + 1))
@@ -72,11 +96,8 @@ class Planner:
         order = encoding if isinstance(encoding, list) else column.order
         if order and encoding != "onehot":
             return _ordered(column, order, room, override.case_sensitive)
-        case_sensitive = override.case_sensitive
-        if case_sensitive is None:
-            case_sensitive = case_has_meaning(column.levels, column.counts, column.spellings)
-        column = column if case_sensitive else column.with_one_spelling()
-        return _one_hot(column, 1 if encoding else self._min_count(column), room, ignore_case=not case_sensitive)
+        column, ignore_case = one_spelling(column, override)
+        return _one_hot(column, 1 if encoding else self._min_count(column), room, ignore_case=ignore_case)
 
     def _min_count(self, labels: Labels) -> int:
         if self.min_frequency != "auto":
@@ -90,16 +111,27 @@ def _is_ordered(column: Column) -> bool:
     return isinstance(column, Labels) and bool(column.order)
 
 
-def _as_meant(column: Column, override: Override) -> Column:
-    """As numbers or as categories, by the override, by the dtype, or else by the look of the values."""
-    encoding = override.encoding
-    if isinstance(encoding, list) or encoding == "onehot":
-        return column.as_labels()
-    if encoding == "thermometer":
-        return column if _is_ordered(column) else thermometer_numbers(column, override.notation)
-    if encoding or override.cycles or override.notation != PLAIN:
-        return column.fit_numbers(override.notation)
-    return column if _is_ordered(column) else interpret(column)
+def one_spelling(labels: Labels, override: Override) -> tuple[Labels, bool]:
+    """The categories, and whether their case and spacing are ignored."""
+    case_sensitive = override.case_sensitive
+    if case_sensitive is None:
+        case_sensitive = case_has_meaning(labels.levels, labels.counts, labels.spellings)
+    return (labels, False) if case_sensitive else (labels.with_one_spelling(), True)
+
+
+def is_constant(numbers: Numbers, override: Override) -> bool:
+    """Sums of shares differ by rounding alone."""
+    (low, high), is_guessed = numbers.ordered[[0, -1]].tolist(), override.encoding is None
+    return high - low <= 4 * numbers.precision * max(-low, high) * (is_guessed and len(numbers.ordered) >= FEW_LEVELS)
+
+
+def chosen_cycles(numbers: Numbers, ordered: np.ndarray, override: Override) -> list[str]:
+    """Those that were asked for, or else that these sorted values of the column show."""
+    if override.cycles and numbers.unit == "numbers":
+        raise ValueError(f"Column {numbers.name!r} holds numbers, and only dates and times have cycles.")
+    if override.cycles is None and override.encoding is None:
+        return cycles_in(ordered, numbers.unit)
+    return override.cycles or []
 
 
 def thermometer_numbers(column: Column, notation: Notation = PLAIN) -> Numbers:
@@ -115,19 +147,14 @@ def thermometer_numbers(column: Column, notation: Notation = PLAIN) -> Numbers:
 def _continuous(numbers: Numbers, override: Override, room: int) -> Choice:
     """An encoding that was asked for takes all values as they are."""
     values, unit, is_guessed = numbers.ordered, numbers.unit, override.encoding is None
-    low, high = values[[0, -1]].tolist()
-    # Sums of shares differ by rounding alone.
-    rounding = 4 * numbers.precision * max(-low, high) if is_guessed and len(values) >= FEW_LEVELS else 0
-    if high - low <= rounding:
+    if is_constant(numbers, override):
         return None, "constant"
     maps: list[Map]
     if is_guessed:
         maps, central = fit_maps(values, may_log=unit in ("numbers", "durations"))
-        cycles = cycles_in(central, unit) if override.cycles is None else override.cycles
     else:
-        maps, cycles = [MinMax.fit(values, log=override.encoding == "log")], override.cycles or []
-    if cycles and unit == "numbers":
-        raise ValueError(f"Column {numbers.name!r} holds numbers, and only dates and times have cycles.")
+        maps, central = [MinMax.fit(values, log=override.encoding == "log")], values
+    cycles = chosen_cycles(numbers, central, override)
     cycles, fill = cycles[: (room - 1) // 2], median(values)
     for each in maps:
         fill = each.apply(fill, scalars)

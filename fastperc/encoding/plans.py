@@ -9,7 +9,10 @@ from fastperc.encoding.cells import Label, Unit
 from fastperc.encoding.columns import Column, Labels
 from fastperc.encoding.min_max import MinMax
 from fastperc.encoding.notation import Notation
-from fastperc.encoding.rules import NumberRule, Rule
+from fastperc.encoding.places import Numbered, Ranked, Words
+from fastperc.encoding.rules import Binary, Binned, Continuous, NumberRule, OneHot, Ordered
+
+Rule = Continuous | Binned | Binary | OneHot | Ordered | Ranked | Numbered | Words
 
 
 @dataclass(frozen=True)
@@ -28,10 +31,14 @@ class ColumnPlan:
     def n_inputs(self) -> int:
         return len(self.suffixes())
 
-    def encode(self, column: Column) -> Iterator[np.ndarray]:
+    def read(self, column: Column) -> Column:
         column = column.without(self.placeholders)
         if isinstance(self.rule, NumberRule) and isinstance(column, Labels):
             column = column.as_numbers(self.rule.notation).without(self.placeholders)  # now in any spelling
+        return column
+
+    def encode(self, column: Column) -> Iterator[np.ndarray]:
+        column = self.read(column)
         if self.rule:
             yield self.rule.encode(column)
         if self.flagged:

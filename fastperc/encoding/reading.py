@@ -1,7 +1,7 @@
 """Opening frames, arrays, lists and dicts as tables."""
 
 from collections.abc import Mapping, Sequence, Set, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals as nw
@@ -16,6 +16,8 @@ from fastperc.encoding.names import find_columns, takes_no_records
 from fastperc.encoding.records import RecordEncoder
 from fastperc.encoding.sources import read_column
 from fastperc.runtime.scikit import check_feature_names_in
+
+KEPT_CELLS = 1 << 23
 
 
 @dataclass
@@ -32,6 +34,14 @@ class Table:
         if position not in kept:
             kept[position] = read_column(self.names[position], self.sources[position])
         return kept[position]
+
+    def keeping(self) -> "Table":
+        """One that reads each column once, until it is told to `forget` it. Large ones are read twice instead."""
+        return replace(self, kept={}) if self.n_rows * len(self.names) < KEPT_CELLS else self
+
+    def forget(self, position: int) -> None:
+        if self.kept:
+            self.kept.pop(position, None)
 
     def by_position(self, choices: Mapping | None, parameter: str) -> dict[int, Any]:
         """A parameter that is keyed by column name or position, keyed by position alone."""

@@ -26,6 +26,7 @@ from fastperc.encoding.cells import (
 from fastperc.encoding.inputs import to_range
 from fastperc.encoding.names import cells_named, takes_no_records
 from fastperc.encoding.notation import PLAIN, Notation
+from fastperc.encoding.places import Words
 from fastperc.encoding.plans import ColumnPlan, LogPlan, Plan
 from fastperc.encoding.rules import CategoryRule, NumberRule
 from fastperc.encoding.vocabulary import Vocabulary
@@ -42,7 +43,12 @@ class RecordEncoder:
     It can be pickled and shared among threads, and a later fit of the encoder leaves it as it is.
     """
 
-    __slots__ = "__dict__", "_encoders", "unread"  # the last two follow from the plans, and are no part of its state
+    __slots__ = (
+        "__dict__",
+        "_encoders",
+        "_order",
+        "unread",
+    )  # these follow from the fields, and are no part of its state
 
     owner: str  # the encoder's class, for messages
     names: tuple[str, ...]
@@ -50,23 +56,36 @@ class RecordEncoder:
     plans: tuple[Plan, ...]
     feature_range: tuple[float, float]
     dtype: Any = np.float32
+    order: tuple[int, ...] = ()  # in which the inputs come out, if not in that of the plans
 
     def __post_init__(self) -> None:
         self._encoders: list[CellEncoder]
         object.__setattr__(self, "_encoders", list(map(_cell_encoder, self.names, self.plans)))
+        self._order: np.ndarray
+        object.__setattr__(self, "_order", np.array(self.order, np.intp))
         self.unread: frozenset[str]  # the columns that give no input
         pairs = zip(self.names, self.plans, strict=True)
         unread = frozenset(name for name, plan in pairs if not (isinstance(plan, LogPlan) or plan.n_inputs))
         object.__setattr__(self, "unread", unread)
 
     def __reduce__(self) -> Any:
-        return type(self), (self.owner, self.names, self.by_name, self.plans, self.feature_range, self.dtype)
+        return type(self), (
+            self.owner,
+            self.names,
+            self.by_name,
+            self.plans,
+            self.feature_range,
+            self.dtype,
+            self.order,
+        )
 
     def __call__(self, record: Any) -> np.ndarray:
-        packed = bytearray().join(map(call, self._encoders, self._cells(record)))
-        return to_range(np.frombuffer(packed, self.dtype), self.feature_range)
+        packed = bytearray().join(map(call, self._encoders, self.cells(record)))
+        inputs = np.frombuffer(packed, self.dtype)
+        return inputs.take(self._order) if self.order else to_range(inputs, self.feature_range)
 
-    def _cells(self, record: Any) -> Sequence[Any] | np.ndarray:
+    def cells(self, record: Any) -> Sequence[Any] | np.ndarray:
+        """In the order of `names`."""
         if type(record) is dict and self.by_name:
             try:
                 return [record[name] for name in self.names]
@@ -128,7 +147,7 @@ def _number_reader(name: str, unit: Unit, notation: Notation, placeholders: list
     return read
 
 
-def _category_encoder(name: str, plan: ColumnPlan, rule: CategoryRule | None) -> CellEncoder:
+def _category_encoder(name: str, plan: ColumnPlan, rule: CategoryRule | Words | None) -> CellEncoder:
     """Without a rule, a column gives just its flag."""
     gaps = Vocabulary(plan.placeholders, ignore_case=True)
 
@@ -140,7 +159,7 @@ def _category_encoder(name: str, plan: ColumnPlan, rule: CategoryRule | None) ->
             label = None
         if rule and isinstance(label, float) and isinf(label):
             raise has_infinity(name)
-        inputs = rule.inputs(rule.vocabulary.positions([label]))[0] if rule else []
+        inputs = rule.of_labels([label])[0] if rule else []
         return np.concatenate([inputs, [label is None] * plan.flagged], dtype=np.float32).tobytes()
 
     remembered = lru_cache(_REMEMBERED_BYTES // (4 * plan.n_inputs + 200))(encode)

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from fastperc.encoding import arrays
 from fastperc.encoding.cells import Label, Unit
 from fastperc.encoding.columns import Column, Labels, Numbers
 from fastperc.encoding.curves import Curve
@@ -29,12 +30,12 @@ class NumberRule(ABC):
 
     @abstractmethod
     def inputs(self, values: Any, xp: Any) -> list[Any]:
-        """Each input, from `values` that are NaN where missing. `xp` is NumPy, or a module like `scalars`."""
+        """Each input, from `values` that are NaN where missing. `xp` is `arrays`, or a module like it."""
 
     def encode(self, column: Column) -> np.ndarray:
         values = column.as_numbers(self.notation).floats(self.unit)
         with np.errstate(over="ignore"):
-            return np.array(self.inputs(values, np), np.float32).reshape(-1, len(values)).T
+            return np.array(self.inputs(values, arrays), np.float32).reshape(-1, len(values)).T
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,12 @@ class CategoryRule(ABC):
     def inputs(self, positions: np.ndarray) -> np.ndarray:
         """(positions, inputs) from positions in the levels. Those of unknown and missing values lie at either side."""
 
+    def of_labels(self, labels: list[Label | None]) -> np.ndarray:
+        return self.inputs(self.vocabulary.positions(labels))
+
     def encode(self, column: Column) -> np.ndarray:
         labels = column.as_labels()
-        # The entry after the last level serves the code -1.
-        return self.inputs(self.vocabulary.positions([*labels.levels, None])).take(labels.codes, axis=0)
+        return self.of_labels([*labels.levels, None]).take(labels.codes, axis=0)  # the last serves the code -1
 
 
 @dataclass(frozen=True)
@@ -188,9 +191,6 @@ class Binned(NumberRule):
 
     def decode(self, n_lit: np.ndarray) -> np.ndarray:
         return np.array(self.medians)[n_lit]
-
-
-Rule = Continuous | Binned | Binary | OneHot | Ordered
 
 
 def median(ordered: np.ndarray) -> float:

@@ -34,7 +34,12 @@ def _read_series(name: str, series: nw.Series) -> Column:
         return _read_array(name, values.astype(np.float32) if dtype == nw.Float32 else values)
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         in_utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        return replace(_read_array(name, in_utc.to_numpy()).as_numbers(), unit="zoned dates")
+        return Numbers(
+            name,
+            _seconds(in_utc.to_numpy()),
+            "zoned dates",
+            local=lambda: _seconds(series.dt.replace_time_zone(None).to_numpy()),
+        )
     if dtype in (nw.Datetime, nw.Date, nw.Duration):
         return _read_array(name, series.to_numpy())
     if dtype.is_nested():
@@ -64,15 +69,18 @@ def _declared_order(series: nw.Series) -> Sequence | None:
     return chunked.combine_chunks().dictionary.to_pylist()
 
 
+def _seconds(values: np.ndarray) -> np.ndarray:
+    microseconds = values.astype(f"{values.dtype.kind}8[us]").astype(np.int64)
+    return np.where(np.isnat(values), np.nan, microseconds / 1e6)
+
+
 def _read_array(name: str, values: np.ndarray) -> Column:
     if values.dtype.kind in "iu" and are_long_codes(int(values.min()), int(values.max())):
         return replace(Numbers(name, values).as_labels(), categorical=True)
     if values.dtype.kind in "biuf":
         return Numbers(name, np.ascontiguousarray(values))  # it is read many times
     if values.dtype.kind in "mM":
-        microseconds = values.astype(f"{values.dtype.kind}8[us]").astype(np.int64)
-        seconds = np.where(np.isnat(values), np.nan, microseconds / 1e6)
-        return Numbers(name, seconds, "dates" if values.dtype.kind == "M" else "durations")
+        return Numbers(name, _seconds(values), "dates" if values.dtype.kind == "M" else "durations")
     return _read_distinct(name, *_factorize_cells(name, values.tolist()))
 
 

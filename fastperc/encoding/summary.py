@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from fastperc.encoding.curves import Curve
 from fastperc.encoding.min_max import MinMax
+from fastperc.encoding.places import Numbered, Ranked, Words
 from fastperc.encoding.plans import ColumnPlan
 from fastperc.encoding.rules import Binary, Binned, Continuous, NumberRule, OneHot, Ordered
 
@@ -36,6 +37,12 @@ def summarize(name: str, plan: ColumnPlan) -> ColumnSummary:
             encoding = "binary" if len(levels) == 1 else "onehot"
         case Ordered() | Binned():
             encoding = "thermometer"
+        case Ranked():
+            encoding = "curves"
+        case Numbered(form=form):
+            encoding = {"lamps": "onehot", "curve": "curves"}.get(form, form)
+        case Words():
+            encoding = "words"
         case None:
             encoding = "flag" if plan.flagged else "drop"
     notes = [plan.note]

@@ -30,13 +30,13 @@ def layer_from_file(entry: dict[str, Any]) -> Layer:
     return KINDS[entry["kind"]](**{name: value for name, value in entry.items() if name != "kind"})
 
 
-def _named(layout: Layout, flat: np.ndarray, prefix: str) -> dict[str, np.ndarray]:
+def named_arrays(layout: Layout, flat: np.ndarray, prefix: str) -> dict[str, np.ndarray]:
     return {prefix + name: view for name, view in layout.named(flat).items()}
 
 
-def _read_arrays(saved: Saved, layout: Layout, prefix: str, dtype: Any = None) -> np.ndarray:
+def read_arrays(saved: Saved, layout: Layout, prefix: str, dtype: Any = None) -> np.ndarray:
     flat = layout.zeros(dtype)
-    for name, view in _named(layout, flat, prefix).items():
+    for name, view in named_arrays(layout, flat, prefix).items():
         view[...] = saved.array(name, view.shape, flat.dtype)
     return flat
 
@@ -45,8 +45,8 @@ def _member_prefix(number: int) -> str:
     return f"members.{number}." if number else ""
 
 
-def network_to_file(model: Model, checkpoint: Checkpoint) -> dict[str, Any]:
-    layout, rescaling, scalers, optimiser = model.layout, model.rescaling, checkpoint.scalers, checkpoint.optimiser
+def model_to_file(model: Model) -> dict[str, Any]:
+    layout, rescaling = model.layout, model.rescaling
     entries = {
         "layers": [layer_to_file(layer) for layer in layout.layers],
         "input_shape": list(layout.input_shape),
@@ -58,6 +58,16 @@ def network_to_file(model: Model, checkpoint: Checkpoint) -> dict[str, Any]:
         "mean": rescaling.mean,
         "spread": rescaling.spread,
         "n_members": len(model.members),
+    }
+    for number, parameters in enumerate(model.members):
+        entries |= named_arrays(layout, parameters, _member_prefix(number))
+    return entries
+
+
+def network_to_file(model: Model, checkpoint: Checkpoint) -> dict[str, Any]:
+    layout, scalers, optimiser = model.layout, checkpoint.scalers, checkpoint.optimiser
+    entries = {
+        **model_to_file(model),
         **scalers.inputs.to_file("training.inputs"),
         **(scalers.targets.to_file("training.targets") if scalers.targets else {}),
         "training.standardized": scalers.standardize,
@@ -65,14 +75,12 @@ def network_to_file(model: Model, checkpoint: Checkpoint) -> dict[str, Any]:
         "training.n_rows_seen": checkpoint.n_rows_seen,
         "optimiser": optimiser and optimiser.name,
     }
-    for number, parameters in enumerate(model.members):
-        entries |= _named(layout, parameters, _member_prefix(number))
     if not np.array_equal(checkpoint.model.parameters, model.parameters):
-        entries |= _named(layout, checkpoint.model.parameters, "training.")
+        entries |= named_arrays(layout, checkpoint.model.parameters, "training.")
     if optimiser:
         entries |= {"optimiser.n_steps": optimiser.n_steps, "optimiser.objective": optimiser.objective}
         for name, array in optimiser.arrays.items():
-            entries |= _named(layout, array, f"optimiser.{name}.")
+            entries |= named_arrays(layout, array, f"optimiser.{name}.")
     return entries
 
 
@@ -87,7 +95,7 @@ def _read_rescaling(saved: Saved, n_columns: int, dtype: np.dtype) -> Rescaling:
     )
 
 
-def _read_model(saved: Saved, n_columns: int) -> Model:
+def model_from_file(saved: Saved, n_columns: int) -> Model:
     dtype, layers = (
         saved.value("layers.0.biases", np.ndarray).dtype,
         tuple(map(layer_from_file, saved.value("layers", list))),
@@ -106,7 +114,7 @@ def _read_model(saved: Saved, n_columns: int) -> Model:
     layout = layout_for(layers, shape, rescaling.mean.size, dtype, rescaling.columns is not None, ragged, "tiles")
     loss = LOSSES[saved.choice("objective", LOSSES)](saved.value("objective.setting", float))
     prefixes = map(_member_prefix, range(max(saved.count("n_members"), 1)))
-    return Model.of(layout, rescaling, loss, (layout.views(_read_arrays(saved, layout, prefix)) for prefix in prefixes))
+    return Model.of(layout, rescaling, loss, (layout.views(read_arrays(saved, layout, prefix)) for prefix in prefixes))
 
 
 def _read_optimiser(saved: Saved, layout: Layout) -> OptimiserState | None:
@@ -114,7 +122,7 @@ def _read_optimiser(saved: Saved, layout: Layout) -> OptimiserState | None:
         return None
     kind = OPTIMISERS[saved.choice("optimiser", OPTIMISERS)]
     arrays = {
-        name: _read_arrays(saved, layout, f"optimiser.{name}.", dtype) for name, dtype in kind.array_dtypes.items()
+        name: read_arrays(saved, layout, f"optimiser.{name}.", dtype) for name, dtype in kind.array_dtypes.items()
     }
     return OptimiserState(
         kind.name, arrays, saved.count("optimiser.n_steps"), saved.value("optimiser.objective", float)
@@ -122,10 +130,10 @@ def _read_optimiser(saved: Saved, layout: Layout) -> OptimiserState | None:
 
 
 def network_from_file(saved: Saved, n_columns: int) -> tuple[Model, Checkpoint]:
-    last = model = _read_model(saved, n_columns)
+    last = model = model_from_file(saved, n_columns)
     layout, targets = model.layout, None
     if "training.layers.0.biases" in saved:
-        last = replace(model, members=_read_arrays(saved, layout, "training.")[None])
+        last = replace(model, members=read_arrays(saved, layout, "training.")[None])
     if "training.targets.scale" in saved:
         targets = Scaler.from_file(saved, "training.targets", layout.n_outputs, np.dtype(float))
     inputs = Scaler.from_file(saved, "training.inputs", n_columns, layout.dtype)

@@ -138,20 +138,24 @@ class Model:
             return partition.densified().with_targets(y, partition.weight)
         return Partition(rescaling.sparse_inputs(partition.as_csr()), y, partition.weight, partition.n_jobs)
 
-    def _answers(self, block: Block, form: int, n_answers: int, prepared: bool = False) -> np.ndarray:
-        """The layers compute in the dtype of the rows, which may have been `prepared` for training."""
+    def _answers(self, block: Block, form: int, n_answers: int, prepared: bool = False, depth: int = 0) -> np.ndarray:
+        """The layers compute in the dtype of the rows, which may have been `prepared` for training.
+
+        With a `depth`, they end with the one at that position.
+        """
         X, layout = block.X, self.layout
         if layout.sparse:
             X = X if prepared else self.rescaling.sparse_inputs(X)
         elif type(X) is Csr:
-            return Partition(X).densified().stack(self._answers, form, n_answers)
+            return Partition(X).densified().stack(self._answers, form, n_answers, False, depth)
         model, n_rows = self.in_precision((X.data if layout.sparse else X).dtype), X.shape[0]
         if layout.is_spatial and n_rows == 1:
             model = model.for_one_row
         result, winners = (
             (NO_RESULTS, np.empty(n_rows, np.intp)) if form == WINNERS else (new_results(block, n_answers), NO_ROWS)
         )
-        if not network_answers(X, model.packed, model.layout.thread_room(), form, result, winners):
+        packed = ((model.network.layers[: depth + 1], *model.network[1:]), *model.packed[1:]) if depth else model.packed
+        if not network_answers(X, packed, model.layout.thread_room(), form, result, winners):
             refuse_values(X)
         return winners if form == WINNERS else result
 
@@ -170,6 +174,10 @@ class Model:
     def hidden(self, block: Block) -> np.ndarray:
         """The values that the output layer reads."""
         return self._answers(block, HIDDEN, self.layout.placed[-1].below.units)
+
+    def values(self, block: Block, position: int) -> np.ndarray:
+        """Those that the placed layer at this `position` reads, which must lie by rows."""
+        return self._answers(block, HIDDEN, self.layout.placed[position].below.units, depth=position)
 
     @cached_property
     def for_jacobian(self) -> "Model":

@@ -24,6 +24,7 @@ from fastperc.prototypes.base import Quantizer
 from fastperc.prototypes.layers import Bumps, Distances
 from fastperc.prototypes.rbf import RBFNetwork
 from fastperc.prototypes.units import Units
+from fastperc.tables.base import TableNetwork
 
 SERVED = NetworkEstimator, LinearClassifier, RBFNetwork, Quantizer
 
@@ -71,7 +72,7 @@ def describe(model: Any) -> Description:
     *transformers, last = _estimators_in(model)
     check_is_fitted(last)
     description, first = _describe_estimator(last), last
-    while transformers and type(transformers[-1]) is StandardScaler:
+    while transformers and not description.encoders and type(transformers[-1]) is StandardScaler:
         first = transformers.pop()
         description = replace(description, model=_after_scaler(description.model, first))
     for transformer in transformers:
@@ -84,7 +85,7 @@ def describe(model: Any) -> Description:
     return replace(
         description,
         classes=last.classes_.copy() if is_classifier(last) else None,
-        encoders=tuple(encoder.record_encoder_ for encoder in transformers),
+        encoders=(*(encoder.record_encoder_ for encoder in transformers), *description.encoders),
         owner=type(first).__name__,
         names=tuple(getattr(first, "feature_names_in_", ())),
     )
@@ -110,6 +111,9 @@ def _describe_estimator(model: Any) -> Description:
         network = model._fitted_model().relaid(purpose="one row")
         flattens = model._takes_any_shape and not network.layout.is_spatial
         return Description(replace(network, loss=Squared()), network.loss.link, is_exact=False, flattens=flattens)
+    if isinstance(model, TableNetwork):
+        network, encoders = model._model.relaid(purpose="one row"), (model.record_encoder_,)
+        return Description(replace(network, loss=Squared()), network.loss.link, encoders=encoders, is_exact=False)
     if isinstance(model, LinearClassifier):
         unscaled = Scaler(np.zeros(model.n_features_in_), np.ones(model.n_features_in_))
         link = "softmax" if hasattr(model, "predict_proba") else "scores"

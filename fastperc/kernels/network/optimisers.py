@@ -28,7 +28,7 @@ class Momentum(NamedTuple):
 
 
 @inlined
-def _flushed(x: Tile) -> Tile:
+def flushed(x: Tile) -> Tile:
     return where_less(x, NEGLIGIBLE, where_less(-NEGLIGIBLE, x, 0, x), x)
 
 
@@ -38,18 +38,24 @@ def _adam_pace(adam: Adam, count: int) -> tuple[float, float]:
     return root / (1 - adam.beta_1 ** np.float64(count)), adam.epsilon * root
 
 
+@inlined
+def adam_direction(adam: Adam, means: np.ndarray, squares: np.ndarray, index: int, slope: Tile, pace: Any) -> Tile:
+    """Take `slope` into the averages at `index`. A step is against the result, times the rate and `pace[0]`."""
+    slope = flushed(slope)
+    mean = flushed(fma(load(means, index, slope), adam.beta_1, slope * (1 - adam.beta_1)))
+    square = fma(load(squares, index, slope), adam.beta_2, slope * slope * (1 - adam.beta_2))
+    square = where_less(square, NEGLIGIBLE**2, NEGLIGIBLE**2, square)
+    store(means, index, mean)
+    store(squares, index, square)
+    return mean / (sqrt(square) + pace[1])
+
+
 def _adam_move(adam: Adam, weights: Any, gradient: Any, start: int, pace: Any, rate: float, kept: float) -> None:
-    like, rate, epsilon = vector_like(weights), rate * pace[0], pace[1]
+    like, rate = vector_like(weights), rate * pace[0]
     means, squares = adam.means[start : start + weights.size], adam.squares[start : start + weights.size]
     for index in range(0, weights.size, width(like)):
-        slope = _flushed(load(gradient, index, like))
-        mean = _flushed(fma(load(means, index, like), adam.beta_1, slope * (1 - adam.beta_1)))
-        square = fma(load(squares, index, like), adam.beta_2, slope * slope * (1 - adam.beta_2))
-        square = where_less(square, NEGLIGIBLE**2, NEGLIGIBLE**2, square)
-        store(means, index, mean)
-        store(squares, index, square)
-        moved = fma(mean / (sqrt(square) + epsilon), -rate, load(weights, index, like) * kept)
-        store(weights, index, _flushed(moved))
+        direction = adam_direction(adam, means, squares, index, load(gradient, index, like), pace)
+        store(weights, index, flushed(fma(direction, -rate, load(weights, index, like) * kept)))
 
 
 def _momentum_move(
@@ -58,10 +64,10 @@ def _momentum_move(
     like, velocities = vector_like(weights), state.velocity[start : start + weights.size]
     for index in range(0, weights.size, width(like)):
         slope = load(gradient, index, like)
-        velocity = _flushed(fma(load(velocities, index, like), state.momentum, slope))
+        velocity = flushed(fma(load(velocities, index, like), state.momentum, slope))
         store(velocities, index, velocity)
         direction = fma(velocity, state.momentum, slope) if state.nesterov else velocity
-        store(weights, index, _flushed(fma(direction, -rate, load(weights, index, like) * kept)))
+        store(weights, index, flushed(fma(direction, -rate, load(weights, index, like) * kept)))
 
 
 _RULES: dict[type, Any] = {Adam: (_adam_pace, _adam_move), Momentum: (lambda state, count: 1.0, _momentum_move)}

@@ -67,6 +67,12 @@ def tile_like(typing: Any, array: Any, rows: Any, vectors: Any) -> Any:
     return _zeros(tile, array, rows, vectors)
 
 
+@intrinsic(prefer_literal=True)
+def lanes_like(typing: Any, array: Any, lanes: Any) -> Any:
+    """One row of so many zeros, on every CPU. The count must be a constant power of two."""
+    return _zeros(Tile(array.dtype, 1, lanes.literal_value), array, lanes)
+
+
 @intrinsic
 def square_like(typing: Any, array: Any) -> Any:
     """As many registers of zeros as one has lanes, so that their `row_sums` fill a register."""

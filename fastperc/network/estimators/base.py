@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from numbers import Integral
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -57,6 +57,11 @@ class Targets(NamedTuple):
         return (0.0, share * 20 * self.floor) if self.loss.is_robust else (share, share * self.floor)
 
 
+def check_validation_pair(X_val: Any, y_val: Any) -> None:
+    if (X_val is None) != (y_val is None):
+        raise ValueError("X_val and y_val must be passed together.")
+
+
 def dense_layers(hidden_layer_sizes: Any, activation: str, dropout: float = 0.0) -> tuple[Layer, ...]:
     sizes = np.array(hidden_layer_sizes, ndmin=1).tolist()
     if not all(isinstance(units, int) and units > 0 for units in sizes):
@@ -68,6 +73,21 @@ def dense_layers(hidden_layer_sizes: Any, activation: str, dropout: float = 0.0)
 def _stack(sizes: tuple[int, ...], activation: str, dropout: float) -> tuple[Layer, ...]:
     after_each = [Dropout(dropout)] if dropout else []
     return tuple(layer for units in sizes for layer in (Dense(units, activation), *after_each))
+
+
+if TYPE_CHECKING:
+
+    class Mixin:
+        """What the mixins that say what y means expect of an estimator."""
+
+        _model: Model
+        _predict: Callable[..., Any]
+        _learn_batch: Callable[..., Any]
+
+        def _to_file(self) -> dict[str, Any]: ...
+        def _from_file(self, saved: Saved) -> None: ...
+else:
+    Mixin = object
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -118,13 +138,10 @@ class NetworkEstimator(BaseEstimator, ABC):
     def _expects_convergence(self) -> bool:
         """Whether running out of epochs deserves a warning."""
 
-    def _learn_batch(self, X: Any, y: Any, sample_weight: Any) -> Self:
-        """For `partial_fit`, which only networks with a solver on batches have."""
-        raise NotImplementedError
-
     def _stops_early(self) -> bool:
         return self.early_stopping
 
+    @abstractmethod
     def _review(self, targets: Targets) -> None:
         """After a fit: warn of anything in y that may have spoilt it."""
 
@@ -134,8 +151,7 @@ class NetworkEstimator(BaseEstimator, ABC):
     ) -> Self:
         """Train the network. Given `X_val` and `y_val`, their loss is watched. Rows of one of the `groups`, such as a
         customer's, are held out together."""
-        if (X_val is None) != (y_val is None):
-            raise ValueError("X_val and y_val must be passed together.")
+        check_validation_pair(X_val, y_val)
         earlier = self._earlier() if self.warm_start else None
         form, (X, *validation) = self._read(X, *[X_val] * (X_val is not None), reset=not earlier)
         targets = self._learn_targets(form.rows(self, X, y, sample_weight, reset=not earlier), earlier, False)

@@ -22,9 +22,9 @@ AUTO = one_of("auto")
 BELOW_ONE = [Interval(Real, 0, 1, closed="left")]
 
 
-def takes_batches(estimator: NetworkEstimator) -> bool:
-    if (solver := getattr(estimator, "solver", "rprop")) in ("rprop", "lbfgs"):
-        raise AttributeError(f"partial_fit needs a solver that takes batches, which {solver!r} does not.")
+def takes_batches(estimator: Any) -> bool:
+    if getattr(estimator, "solver", None) not in ("auto", "adam", "sgd"):
+        raise AttributeError('partial_fit needs a network with a solver that takes batches: "adam" or "sgd".')
     return True
 
 

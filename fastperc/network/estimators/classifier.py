@@ -25,7 +25,7 @@ from fastperc.data.targets import (
     weigh_classes,
 )
 from fastperc.kernels.rows import Block
-from fastperc.network.estimators.base import NetworkEstimator, Targets
+from fastperc.network.estimators.base import Mixin, Targets
 from fastperc.network.estimators.batch import takes_batches
 from fastperc.network.losses import Bernoulli, Labels, Softmax
 from fastperc.network.model import Model
@@ -51,7 +51,7 @@ def _log_probabilities(model: Model, block: Block) -> np.ndarray:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ClassNetwork(ClassifierMixin, NetworkEstimator):
+class ClassNetwork(ClassifierMixin, Mixin):
     """Cross-entropy, for a column of classes or a matrix of 0 and 1 with a column for each label."""
 
     class_weight: Any = None
@@ -77,7 +77,7 @@ class ClassNetwork(ClassifierMixin, NetworkEstimator):
         if streaming:
             rows, classes, factors = stream_labels(rows, self.classes_, self.class_weight), self.classes_, None
         else:
-            rows, classes = encode_labels(rows)
+            rows, classes = self._numbered(rows)
             self._set_classes(classes, earlier)
             factors = class_factors(rows, classes, self.class_weight)
         rows, loss = weigh_classes(rows, factors), TWO_CLASSES if len(classes) == 2 else CLASSES
@@ -93,6 +93,12 @@ class ClassNetwork(ClassifierMixin, NetworkEstimator):
         # Cross-entropy goes on falling long after the last label has changed. What is small depends on the classes:
         # where one is rare, the loss of always guessing the other is small already.
         return Targets(rows, encode, loss, biases, None, 0.25 * min(1.0, float(entr(shares).sum())))
+
+    def _numbered(self, rows: Rows) -> tuple[Rows, np.ndarray]:
+        return encode_labels(rows)
+
+    def _review(self, targets: Targets) -> None:
+        pass
 
     def _set_classes(self, classes: np.ndarray, earlier: Checkpoint | None) -> None:
         if earlier:

@@ -13,7 +13,7 @@ from fastperc.data.rows import Partition, Rows, for_kernels, joined
 from fastperc.data.scaler import Scaler
 from fastperc.data.targets import as_matrix, as_predicted, n_target_columns
 from fastperc.data.units import warn_of_far_targets
-from fastperc.network.estimators.base import NetworkEstimator, Targets
+from fastperc.network.estimators.base import Mixin, Targets
 from fastperc.network.estimators.batch import takes_batches
 from fastperc.network.losses import ByFunction, Loss, Squared, UnsavedFunction, loss_for
 from fastperc.network.training.checkpoint import Checkpoint
@@ -50,7 +50,7 @@ def _as_features(partition: Partition) -> Partition:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class NumberNetwork(MultiOutputMixin, RegressorMixin, NetworkEstimator):
+class NumberNetwork(MultiOutputMixin, RegressorMixin, Mixin):
     """y has one column or several. Each is standardised inside the model, and `coefs_` give it in its own units."""
 
     loss: Any = "squared_error"

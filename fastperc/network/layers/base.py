@@ -110,6 +110,10 @@ class Layer:
     def bias_shape(self, shape: Shape) -> Shape:
         return self.weight_shape(shape)[-1:]
 
+    def n_moving(self, shape: Shape) -> int:
+        """The first so many of its values need their deltas."""
+        return math.prod(self.output_shape(shape))
+
     def length_change(self) -> tuple[int, int]:
         """A series of n steps leaves it with `(n + added) // divisor`."""
         return 0, 1

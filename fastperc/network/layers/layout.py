@@ -27,6 +27,7 @@ from fastperc.kernels.simd.memory import aligned_zeros, padded
 from fastperc.network.layers.arranging import Arrangement, Placed, all_parts, is_spatial
 from fastperc.network.layers.base import Layer, Purpose, Shape
 from fastperc.network.layers.dense import Dense, Output
+from fastperc.network.layers.lookup import Lookup
 from fastperc.network.layers.plain import Dropout, Fork
 from fastperc.network.losses import loss_for
 
@@ -43,6 +44,10 @@ class Parameter(NamedTuple):
     start: int
     shape: Shape
     strides: Shape
+
+    def within(self, flat: np.ndarray) -> np.ndarray:
+        size = flat.itemsize
+        return np.ndarray(self.shape, flat.dtype, flat, self.start * size, [stride * size for stride in self.strides])
 
 
 def starts_dense(layers: Sequence[Layer]) -> bool:
@@ -81,6 +86,8 @@ class Layout:
         self.row_entries = SPARSE_ENTRIES if sparse else self.placed[0].below.units
         if sparse:
             work[0] = self.row_entries * self.placed[0].own.units / 4
+        # A step leaves the rows of a lookup's or a sparse layer's weights alone, unless its batch used them.
+        self.n_lazy_rows = self.weights[0].shape[0] if sparse or isinstance(self.placed[0].layer, Lookup) else 0
         self.effort = 1 + sum(work) / self.row_entries
 
     def _arguments(self) -> dict[str, Any]:
@@ -143,6 +150,7 @@ class Layout:
                 own["values"][number] = below["values"][number]
         for number, placed in enumerate(self.placed):
             table["beside"][number] = own[number if placed.beside is None else placed.beside]
+        table["n_deltas"] = [inputs.units, *(each.layer.n_moving(each.below.shape) for each in self.placed[:-1])]
         table["learns"] = self.purpose != "jacobian"
         if self.purpose == "jacobian":
             end += inputs.size
@@ -208,15 +216,7 @@ class Layout:
 
     def views(self, flat: np.ndarray) -> Arrays:
         """The weights and biases within an array that is laid out like the parameters."""
-        size = flat.itemsize
-        weights, biases = (
-            [
-                np.ndarray(shape, flat.dtype, flat, start * size, [stride * size for stride in strides])
-                for _, start, shape, strides in part
-            ]
-            for part in (self.weights, self.biases)
-        )
-        return weights, biases
+        return [each.within(flat) for each in self.weights], [each.within(flat) for each in self.biases]
 
     def named(self, flat: np.ndarray) -> dict[str, np.ndarray]:
         """The same by names such as `layers.0.weights`."""

@@ -44,14 +44,19 @@ def overall(losses: np.ndarray) -> np.ndarray:
     return np.nan_to_num((losses / first).sum(axis=1), nan=np.inf)
 
 
-def _checks(n_steps: int, epoch: int) -> Iterator[int]:
+def _checks(n_steps: int, epoch: int, spacing: float) -> Iterator[int]:
     """Nothing is learned by heart at the very start of an `epoch` of many steps."""
-    steps = n_steps / SPACING ** np.arange(int(math.log(max(n_steps / max(epoch / 8, 8), 1), SPACING)), -1, -1)
+    steps = n_steps / spacing ** np.arange(int(math.log(max(n_steps / max(epoch / 8, 8), 1), spacing)), -1, -1)
     return iter(np.unique(np.ceil(steps).astype(int)).tolist())
 
 
 def best_step(
-    trainers: list[Trainer], folds: list[Fold], most: int, n_jobs: int | None, progress: Progress
+    trainers: list[Trainer],
+    folds: list[Fold],
+    most: int,
+    n_jobs: int | None,
+    progress: Progress,
+    spacing: float = SPACING,
 ) -> tuple[int, list[Model]]:
     """Train each on its fold, side by side and for at most `most` steps, until their held-out loss is past its best.
 
@@ -64,7 +69,7 @@ def best_step(
         trainers[fold].advance(folds[fold][0], steps[-1], progress if fold == 0 else None)
         return held_out_loss([folds[fold]], [trainers[fold].result()])
 
-    for step in _checks(most, trainers[0].stepping.epoch_steps):
+    for step in _checks(most, trainers[0].stepping.epoch_steps, spacing):
         steps.append(step)
         losses.append(np.average(run_tasks(advance, len(folds), n_jobs), axis=0, weights=weights))
         curve = overall(np.array(losses))

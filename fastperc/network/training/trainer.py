@@ -20,10 +20,13 @@ from fastperc.kernels.network.batches import (
     TrainingState,
     run_batches,
 )
+from fastperc.kernels.network.lookup_steps import Lookups
 from fastperc.kernels.runtime.teamwork import SLICE, new_counters
 from fastperc.kernels.simd.memory import aligned_copy, aligned_zeros, padded
+from fastperc.network.layers.arranging import Placed
 from fastperc.network.layers.dense import Dense, Output
 from fastperc.network.layers.layout import Layout
+from fastperc.network.layers.lookup import Lookup
 from fastperc.network.layers.recurrent import Recurrent
 from fastperc.network.model import Model
 from fastperc.network.training.optimisers import Optimiser
@@ -51,46 +54,49 @@ class Stepping:
     rates: Callable[[np.ndarray], np.ndarray]  # for the steps of these numbers, from 0
     by_layer: bool = False  # whether wide layers get a lower rate
     decays: Callable[[np.ndarray], np.ndarray] | None = None  # these come with averaged weights and inputs' factors
+    lookups: tuple[Lookups, np.ndarray] | None = None  # for a first layer that is a `Lookup`, with its groups
+
+
+def _n_stepped(layout: Layout) -> int:
+    """The parameters that every step moves."""
+    return layout.n_parameters - layout.weighted[0].weight_size * bool(layout.n_lazy_rows)
 
 
 def n_chunks_for(layout: Layout, batch_size: int) -> int:
     """The parts of a batch that threads can share: a power of two that depends on the shapes alone."""
     work = 0 if layout.sparse else batch_size * layout.effort * layout.placed[0].below.units
-    most = min(MAX_CHUNKS, batch_size // layout.n_slots, int(work / max(SHARE_WORK, 8 * layout.n_parameters)))
-    return power_of_two(most)
+    least = max(SHARE_WORK, 8 * _n_stepped(layout))
+    return power_of_two(min(MAX_CHUNKS, batch_size // layout.n_slots, int(work / least)))
+
+
+def _factored(layout: Layout) -> Placed | None:
+    """The layer whose inputs may get factors: a dense hidden one that reads the rows, or what was looked up for them."""
+    first = layout.placed[isinstance(layout.placed[0].layer, Lookup)]
+    return first if isinstance(first.layer, Dense) and not (isinstance(first.layer, Output) or layout.sparse) else None
 
 
 @lru_cache(32)
 def parameter_groups(layout: Layout, by_layer: bool, with_factors: bool) -> np.ndarray:
     """The tasks of a step: slices of each layer's weights with its rate, and then of all that does not decay.
 
-    Adam moves each weight by about the rate, so a unit with more inputs needs a lower one.
+    Adam moves each weight by about the rate, so a unit with more inputs needs a lower one. Lookups are left out.
     """
     groups = []
     for placed, (_, start, shape, _) in zip(layout.weighted, layout.weights, strict=True):
-        if not placed.layer.decays:
-            continue
-        stop, is_first = start + padded(placed.weight_size, layout.dtype), placed is layout.placed[0]
-        n_inputs = (
-            layout.row_entries
-            if is_first and layout.sparse
-            else shape[0]
-            if isinstance(placed.layer, Recurrent)
-            else math.prod(shape[:-1])
-        )
-        rate = math.sqrt(USUAL_INPUTS / max(n_inputs, USUAL_INPUTS)) if by_layer else 1
-        if is_first and layout.sparse:
-            groups.append((start, stop, WHERE_USED, 0, rate, 1))
-            continue
-        has_factors = (
-            with_factors and is_first and isinstance(placed.layer, Dense) and not isinstance(placed.layer, Output)
-        )
-        row = placed.own.stride if has_factors else 1
-        for first in range(start, stop, size := row * max(1, SLICE // row)):
-            moves = WITH_FACTORS if has_factors else WHOLE
-            groups.append((first, min(first + size, stop), moves, (first - start) // row, rate, 1))
-    for first in range(layout.n_weights, layout.n_parameters, SLICE):
-        groups.append((first, min(first + SLICE, layout.n_parameters), WHOLE, 0, BIAS_RATE if by_layer else 1, 0))
+        stop, is_sparse = start + padded(placed.weight_size, layout.dtype), layout.sparse and placed is layout.placed[0]
+        n_inputs = shape[0] if isinstance(placed.layer, Recurrent) else math.prod(shape[:-1])
+        rate = math.sqrt(USUAL_INPUTS / max(layout.row_entries if is_sparse else n_inputs, USUAL_INPUTS)) ** by_layer
+        if is_sparse:
+            groups.append((start, stop, WHERE_USED, 0, placed.own.stride, rate, 1))
+        elif placed.layer.decays:
+            moves, row = (
+                (WITH_FACTORS, placed.own.stride) if with_factors and placed is _factored(layout) else (WHOLE, 1)
+            )
+            for first in range(start, stop, size := row * max(1, SLICE // row)):
+                groups.append((first, min(first + size, stop), moves, (first - start) // row, row, rate, 1))
+    rest = layout.biases[1].start if isinstance(layout.placed[0].layer, Lookup) else layout.n_weights
+    for first in range(rest, layout.n_parameters, SLICE):
+        groups.append((first, min(first + SLICE, layout.n_parameters), WHOLE, 0, 1, BIAS_RATE**by_layer, 0))
     return np.array(groups, GROUP)
 
 
@@ -107,8 +113,10 @@ class Trainer:
             weights[-1] *= QUIET_LAST
         self.optimiser = stepping.optimiser.state_for(layout, task.optimiser)
         self.average = aligned_copy(self.model.parameters) if is_restrained else self.model.parameters[:0]
-        self.factors = np.tile([1.0, 0, 0], (layout.input_shape[0] * is_restrained, 1))
-        self.last_steps = np.zeros(layout.input_shape[0] * layout.sparse, np.intp)
+        self.factors = np.tile(
+            [1.0, 0, 0], (first.below.units if is_restrained and (first := _factored(layout)) else 0, 1)
+        )
+        self.last_steps = np.zeros(layout.n_lazy_rows, np.intp)
         self.mean_weight = float(task.row_weight or task.sides[0].mean_weight())
         self.first_epoch, self.epoch_rows = task.n_rows_seen, task.sides[0].n_active()  # which number the shuffles
         self.n_steps, self.n_earlier = 0, self.optimiser.n_steps
@@ -133,9 +141,9 @@ class Trainer:
         if not self.average.size:
             return self.model
         if self.last_steps.size and self.n_steps:  # the weights of inputs that have been absent are due
-            ((mean, *_), _), ((weights, *_), _) = self.model.layout.views(self.average), self.model.arrays
             shares, average = 1 - (self.last_steps / self.n_steps) ** AVERAGING, aligned_copy(self.average)
-            self.model.layout.views(average)[0][0] += (weights - mean) * shares[:, None].astype(mean.dtype)
+            mean, weights = map(self.model.layout.weights[0].within, (average, self.model.parameters))
+            mean += (weights - mean) * shares[:, None].astype(mean.dtype)
             return self.model.with_parameters(average)
         return self.model.with_parameters(self.average)
 
@@ -161,6 +169,10 @@ class Trainer:
         layout, stepping = self.model.layout, self.stepping
         groups = parameter_groups(layout, stepping.by_layer, stepping.decays is not None)
         is_clipped = any(isinstance(placed.layer, Recurrent) for placed in layout.placed)
+        lookups = None
+        if stepping.lookups:
+            lookups, more = stepping.lookups
+            lookups, groups = lookups._replace(usual=lookups.usual.copy()), np.concatenate([more, groups])
         return TrainingState(
             parameters=self.model.parameters,
             average=self.average,
@@ -172,6 +184,7 @@ class Trainer:
             squares=np.zeros(groups.size * is_clipped),
             penalty=self.penalty,
             mean_weight=self.mean_weight,
+            lookups=lookups,
         )
 
     def _orders_from(self, partition: Partition, epoch: int, n_wanted: int) -> np.ndarray:
@@ -194,9 +207,7 @@ class Trainer:
         n_rows, n_chunks = orders.shape[1], len(state.gradients)
         size = stepping.batch_size if -(-n_rows // stepping.batch_size) == epoch_steps else -(-n_rows // epoch_steps)
         n_members = min(n_chunks, n_threads(self.n_jobs)) if n_chunks > 1 else 1
-        work = size * layout.effort * partition.n_entries / partition.n_rows + 4 * layout.n_parameters * (
-            not layout.sparse
-        )
+        work = size * layout.effort * partition.n_entries / partition.n_rows + 4 * _n_stepped(layout)
         most = int(2 * BLOCK_WORK * n_members / work) if partition.direct else partition.block_rows() // max(size, 1)
         stop = min(stop, self.n_steps + max(most, 1), (epoch + len(orders)) * epoch_steps)
 

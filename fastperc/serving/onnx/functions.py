@@ -19,6 +19,21 @@ def clip(value: Value, low: float, high: float) -> Value:
     return value.apply("Clip", value.like(low), value.like(high))
 
 
+def floor(value: Value) -> Value:
+    return value.apply("Floor")
+
+
+def rank(value: Value, knots: list[float]) -> Value:
+    """A binary search, unrolled."""
+    halves, half_value = value.graph.constant(np.array(knots) / 2), value / 2
+    low, count = isnan(value).astype(np.int64) * 0, len(knots) - 1
+    while count > 1:
+        low = low + (half_value >= halves.take(low + count // 2, axis=0)).astype(np.int64) * (count // 2)
+        count -= count // 2
+    left, right = halves.take(low, axis=0), halves.take(low + 1, axis=0)
+    return where(isnan(value), 0, low.astype(value.dtype) + clip((half_value - left) / (right - left), 0, 1))
+
+
 def log(value: Value) -> Value:
     return value.apply("Log")
 

@@ -11,6 +11,7 @@ import numpy as np
 from fastperc.encoding.cells import Label, numbers_among
 from fastperc.encoding.inputs import to_range
 from fastperc.encoding.notation import PLAIN
+from fastperc.encoding.places import Words
 from fastperc.encoding.plans import LogPlan, Plan
 from fastperc.encoding.records import RecordEncoder
 from fastperc.encoding.rules import CategoryRule, NumberRule
@@ -35,6 +36,10 @@ def _column_dtype(name: str, plan: Plan) -> np.dtype:
             f"Column {name!r} holds {rule.unit} as text, which ONNX cannot parse. "
             "Convert the column before fitting, or serve the model with fastperc.freeze."
         )
+    if isinstance(rule, Words):
+        raise ValueError(
+            f"Column {name!r} holds free text, whose words ONNX cannot hash. Drop it, or serve with fastperc.freeze."
+        )
     is_text = isinstance(rule, CategoryRule) and any(isinstance(level, str) for level in rule.levels)
     levels = rule.levels if isinstance(rule, CategoryRule) and not is_text else []
     if any(isinstance(level, int) and float(level) != level for level in levels):
@@ -53,7 +58,7 @@ def encode(encoder: RecordEncoder, columns: Sequence[Any]) -> Value:
             raise ValueError(f"Column {name!r} needs an input of {kind}.")
     blocks = (_inputs(plan, column) for plan, column in zip(encoder.plans, columns, strict=True) if plan.suffixes())
     inputs: Any = side_by_side([each.astype(encoder.dtype) for block in blocks for each in block])
-    return to_range(inputs, encoder.feature_range)  # type: ignore[return-value]
+    return inputs.take(encoder.order, axis=1) if encoder.order else to_range(inputs, encoder.feature_range)  # type: ignore[return-value]
 
 
 def columns_of(matrix: Value, encoder: RecordEncoder) -> list[Value]:
@@ -68,7 +73,7 @@ def _inputs(plan: Plan, column: Value) -> list[Value]:
     missing, rule, inputs = _is_missing(column, plan.placeholders), plan.rule, []
     if isinstance(rule, NumberRule):
         inputs = rule.inputs(functions.where(missing, np.nan, column), functions)
-    elif rule:
+    elif isinstance(rule, CategoryRule):
         found = (_text_positions if column.dtype.kind == "O" else _number_positions)(column, rule)
         table = column.graph.constant(rule.inputs(np.append(np.arange(len(rule.levels) + 1), MISSING)).astype("f4"))
         inputs = [table.take(functions.where(missing, MISSING, found).reshape(-1), axis=0)]

@@ -31,5 +31,5 @@ def backward(
     if below.deltas != NOWHERE:
         transposed = matrix(scratch, layer.work, own.units, below.stride)
         if first:
-            transpose_padded(matrix(parameters, layer.weights, below.units, own.stride), transposed)
-        multiply(deltas[:, : own.units], transposed, input_deltas, (0, below.units), no_bias, False)
+            transpose_padded(matrix(parameters, layer.weights, layer.n_deltas, own.stride), transposed)
+        multiply(deltas[:, : own.units], transposed, input_deltas, (0, layer.n_deltas), no_bias, False)

@@ -39,6 +39,9 @@ GRID = _integers(
 )
 # Where series differ in length, the rows of the first tile end with theirs. A layer sees (that + added) // divisor.
 LENGTHS = _integers("start", "stride", "added", "divisor")
+LOOKUPS = _integers(  # see `lookup.py`
+    "n_curves", "n_vectors", "n_bags", "bag_size", "n_flags", "n_lamps", "n_entries", "curve_stride"
+)
 LAYER = np.dtype(
     [
         ("forward", np.intp),
@@ -50,10 +53,12 @@ LAYER = np.dtype(
         ("biases", np.intp),
         ("work", np.intp),  # in the scratch: what else the layer needs
         ("learns", np.intp),  # 0 where only the deltas of the inputs are wanted, and the gradient may be left out
+        ("n_deltas", np.intp),  # the first so many inputs need theirs
         ("activation", _integers("activate", "differentiate", "kept")),  # see `activations.py`
         ("setting", np.float64),
         ("grid", GRID),
         ("lengths", LENGTHS),
+        ("lookups", LOOKUPS),
     ],
     align=True,
 )

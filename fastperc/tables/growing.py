@@ -1,0 +1,45 @@
+"""Carrying a member's weights over to a network with more categories, columns or classes, by their names."""
+
+import numpy as np
+
+from fastperc.kernels.network.layers.lookup import LANES
+from fastperc.network.layers.layout import Arrays
+from fastperc.tables.fields import Fields
+
+
+def _names(fields: Fields) -> tuple[list, list, list]:
+    """Of the lanes of the curves, of the vectors, and of the layer's values."""
+    lanes, vectors, values = [], [], []
+    for field in fields.all:
+        key = field.column, field.name, field.form
+        lanes += [(key, lane) for lane in range(LANES * (field.form == "curve"))]
+        vectors += [(key, entry) for entry in field.entries] if field.form in ("vectors", "words") else []
+        values += [(key, name) for name in (field.entries if field.form == "lamps" else range(field.n_values))]
+    return lanes, vectors, values
+
+
+def _places(old: list, new: list) -> list[int]:
+    """Where each of the old names is among the new."""
+    index = {name: place for place, name in enumerate(new)}
+    return [index[name] for name in old]
+
+
+class Growth:
+    """`classes` has the old and the new ones, if the outputs are a choice among them."""
+
+    def __init__(self, old: Fields, new: Fields, classes: tuple[np.ndarray, np.ndarray] | None) -> None:
+        self.lanes, self.vectors, self.values = map(_places, _names(old), _names(new))
+        self.classes = _places(classes[0].tolist(), classes[1].tolist()) if classes else []
+
+    def copy(self, old: Arrays, new: Arrays) -> None:
+        """Into a random start. What is new has no effect until it has learned."""
+        (vectors, *weights), (curves, *biases) = ([array.copy() for array in part] for part in old)
+        new[0][0][self.vectors], new[1][0][:, self.lanes] = vectors[: len(self.vectors)], curves[:, : len(self.lanes)]
+        weights[0], seen = np.zeros((len(new[0][1]), weights[0].shape[1])), weights[0]
+        weights[0][self.values] = seen
+        if biases[-1].size != (n_classes := new[1][-1].size):
+            last, wider = np.vstack([weights[-1], biases[-1]]), np.zeros((len(weights[-1]) + 1, n_classes))
+            wider[:, self.classes] = last * [-0.5, 0.5] if biases[-1].size == 1 else last
+            weights[-1], biases[-1] = wider[:-1], wider[-1]
+        for target, source in zip(new[0][1:] + new[1][1:], weights + biases, strict=True):
+            target[...] = source

@@ -1,0 +1,79 @@
+"""Training the members of a table network, each on other rows, and what they say about the rows that they held out."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastperc.data.rows import Partition
+from fastperc.kernels.network.layers.lookup import LANES
+from fastperc.network.model import Model
+from fastperc.network.training.held_out import best_step
+from fastperc.network.training.splitting import FEWEST_ROWS, MOST_HELD_OUT, SHARE, Grouping, folds_for, split
+from fastperc.network.training.task import Fold, Task
+from fastperc.network.training.trainer import Trainer
+from fastperc.runtime.progress import Progress
+from fastperc.runtime.threads import n_threads, run_tasks
+from fastperc.tables import recipe
+from fastperc.tables.fields import Fields
+
+
+def member_folds(rows: Partition, cv: Any, grouping: Grouping, n_members: int | None) -> list[Fold]:
+    """One for each member, or none if the rows are too few. Unless their number is given, each split of `cv` has one."""
+    if cv is not None:
+        folds = folds_for(rows, cv, grouping)
+        return [folds[-1 - number % len(folds)] for number in range(n_members or len(folds))]
+    share, wanted, folds = min(SHARE, MOST_HELD_OUT / rows.n_active()), n_members or recipe.N_MEMBERS, []
+    while len(folds) < wanted and rows.n_active() >= FEWEST_ROWS:
+        deal = grouping._replace(seed=grouping.seed + len(folds))
+        if not (more := split(rows, share, min(wanted - len(folds), round(1 / share)), deal)):
+            break
+        folds += more
+    return folds
+
+
+class Trained(NamedTuple):
+    """A member at its best step."""
+
+    model: Model
+    n_epochs: int
+    picks: np.ndarray  # the rows that it held out, among those of their side of the fold
+    outputs: np.ndarray  # its own for them
+
+
+@dataclass(frozen=True)
+class Training:
+    """What the members share."""
+
+    task: Task  # on all rows
+    fields: Fields
+    shares: np.ndarray  # see `recipe.knot_shares`
+    most_epochs: float
+
+    def random_start(self, number: int, first_curves: np.ndarray) -> np.ndarray:
+        layout = self.task.model.layout
+        parameters = layout.random_parameters(self.task.seed + number)
+        weights, biases = layout.views(parameters)
+        biases[0][:, ::LANES][:, : first_curves.shape[1]] = first_curves
+        biases[-1] += self.task.biases
+        weights[1] *= recipe.FIRST
+        return parameters
+
+    def run(self, starts: list[np.ndarray], folds: list[Fold], verbose: bool | int, effort: float = 1) -> list[Trained]:
+        """The members are the tasks of the threads, and any threads that are left share their batches."""
+        (stepping, n_steps), task = (
+            recipe.plan(self.task, self.fields, self.shares, self.most_epochs, effort),
+            self.task,
+        )
+        n_jobs = -(-n_threads(task.n_jobs) // len(folds))
+
+        def train(number: int) -> Trained:
+            fold: Any = [Partition(rows.X, rows.y, rows.weight, n_jobs) for rows in folds[number]]  # type: ignore[attr-defined]
+            start = task.model.with_parameters(starts[number])
+            trainer = Trainer(replace(task, model=start, sides=fold, seed=task.seed + number, n_jobs=n_jobs), stepping)
+            step, (model,) = best_step([trainer], [fold], n_steps, 1, progress, recipe.SPACING)
+            picks = np.flatnonzero(fold[1].weights())
+            return Trained(model, -(-step // stepping.epoch_steps), picks, fold[1].only(picks).stack(model.outputs))
+
+        with Progress(verbose, len(folds) * -(-n_steps // stepping.epoch_steps), "loss") as progress:
+            return run_tasks(train, len(folds), task.n_jobs)

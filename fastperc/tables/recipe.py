@@ -1,0 +1,111 @@
+"""How a member of a table network starts and trains. All of it was tuned on many tables at once."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from fastperc.data.rows import Partition
+from fastperc.kernels.network.batches import AS_CURVES, AS_VECTORS, GROUP
+from fastperc.kernels.network.layers.lookup import CURVES, KNOTS, LANES
+from fastperc.kernels.network.lookup_steps import Lookups
+from fastperc.network.layers.base import Layer
+from fastperc.network.layers.layout import Layout
+from fastperc.network.estimators.base import dense_layers
+from fastperc.network.training.influence import influential_shares
+from fastperc.network.training.optimisers import AdamOptimiser
+from fastperc.network.training.planned import ROWS, Schedule, steadied
+from fastperc.network.training.task import Task
+from fastperc.network.training.trainer import Stepping
+from fastperc.tables.fields import Fields
+
+N_MEMBERS, DROPOUT = 4, 0.0
+# The steps, the batch and the decay for `ROWS` rows, and the power of the rows by which each changes.
+STEPS, MORE_STEPS = 1500, 0.3
+BATCH, LARGER_BATCH = 128, 0.3
+DECAY, LESS_DECAY, FADING = 0.15, 0.3, 0.3
+RATE = 0.02
+CURVE_RATE, CURVE_DECAY, FEW_KNOTS = 0.1, 1.0, 0.5  # as factors of those of the other weights
+VECTOR_RATE, VECTOR_DECAY = 1.0, 20.0  # the decay is that of an epoch
+CODE_RATE, CODE_DECAY = 1.0, 1.0
+WORD_RATE, WORD_DECAY = 1.0, 0.01
+SOFT_LIMIT = 3  # of a number's own value, in deviations
+SPACING = 1.4
+BETA1 = 0.9
+FIRST = 0.5
+GAIN = 1.0
+LEAST_EPOCHS = 3
+
+
+def layers_for(fields: Fields, hidden_layer_sizes: object) -> tuple[Layer, ...]:
+    return fields.layer, *dense_layers(hidden_layer_sizes, "silu", DROPOUT)
+
+
+def knot_shares(X: np.ndarray, n_curves: int) -> np.ndarray:
+    """(knots, curves): the share of the rows at each knot, from a sample."""
+    places = X[:: 1 + len(X) // 2048, :n_curves]
+    knots = np.minimum(places, KNOTS - 2).astype(np.intp)
+    cells, right = (knots * n_curves + np.arange(n_curves)).ravel(), (places - knots).ravel()
+    counts = np.bincount(cells, 1 - right, KNOTS * n_curves) + np.bincount(cells + n_curves, right, KNOTS * n_curves)
+    return counts.reshape(KNOTS, n_curves) / len(places)
+
+
+def starting_curves(fields: Fields, shares: np.ndarray) -> np.ndarray:
+    """(knots, curves): the first curve of each number is the number itself, standardised and softly limited."""
+    knots = [list(field.entries) for field in fields.all[: shares.shape[1]]]
+    values = np.array([each + each[-1:] * (KNOTS - len(each)) for each in knots], float).reshape(-1, KNOTS).T
+    values /= abs(values).max(axis=0)
+    values -= np.take_along_axis(values, (shares.cumsum(axis=0) >= 0.5).argmax(axis=0)[None], axis=0)
+    # Each round limits the far values by the deviation, which is then less swollen by them.
+    limited, size = (
+        values,
+        np.maximum((abs(values) ** 0.5 * shares).sum(axis=0) ** 2 * 2, 1e-3 * np.median(abs(values), axis=0) + 1e-100),
+    )
+    for _ in range(3):
+        limited = values / np.hypot(size, values / SOFT_LIMIT)
+        size = size * np.maximum(np.sqrt((limited**2 * shares).sum(axis=0)), 0.3) / 0.85
+    return GAIN * (limited - (limited * shares).sum(axis=0))
+
+
+def _lookups(fields: Fields, layout: Layout, shares: np.ndarray) -> Lookups:
+    (stride, _), n_curves = layout.biases[0].strides, shares.shape[1]
+    beyond, rates = np.ones((KNOTS, stride), np.float32), np.zeros((1, stride), np.float32)
+    beyond[1:, : LANES * n_curves] = shares[::-1].cumsum(axis=0)[-2::-1].repeat(LANES, axis=1)
+    n_knots = np.array([len(field.entries) for field in fields.all[:n_curves]])
+    rates[0, : LANES * n_curves].reshape(-1, LANES)[:, 1:CURVES] = ((KNOTS / n_knots) ** FEW_KNOTS)[:, None]
+    return Lookups(beyond, rates, np.zeros(fields.order.size))
+
+
+def _groups(fields: Fields, layout: Layout, epoch_steps: int) -> np.ndarray:
+    (_, curves, _, (stride, _)), vectors, slot = layout.biases[0], layout.weights[0].start, fields.layer.n_curves
+    groups = [(curves, curves + KNOTS * stride, AS_CURVES, 0, 0, CURVE_RATE, CURVE_DECAY)] * (slot > 0)
+    for field in fields.all:
+        if field.form in ("vectors", "words"):
+            a, b = (
+                (CODE_RATE, CODE_DECAY)
+                if field.name == "code"
+                else (WORD_RATE, WORD_DECAY)
+                if field.form == "words"
+                else (1, 1)
+            )
+            groups.append(
+                (vectors, vectors, AS_VECTORS, slot, field.n_inputs, a * VECTOR_RATE, b * VECTOR_DECAY / epoch_steps)
+            )
+            slot += field.n_inputs
+    return np.array(groups, GROUP)
+
+
+def plan(task: Task, fields: Fields, shares: np.ndarray, most_epochs: float, effort: float = 1) -> tuple[Stepping, int]:
+    """How to step on the task's rows, and for how many steps."""
+    n_rows, layout = task.sides[0].n_active(), task.model.layout
+    size = n_rows / ROWS
+    epoch_steps = math.ceil(n_rows / (BATCH * size**LARGER_BATCH))
+    batch_size = math.ceil(n_rows / epoch_steps)
+    n_steps = math.ceil(
+        min(effort * max(STEPS * size**MORE_STEPS, LEAST_EPOCHS * epoch_steps), most_epochs * epoch_steps)
+    )
+    schedule = Schedule(n_steps, RATE, DECAY / size**LESS_DECAY, FADING)
+    schedule, beta_2 = steadied(schedule, influential_shares(task), batch_size)
+    lookups = _lookups(fields, layout, shares), _groups(fields, layout, epoch_steps)
+    adam = AdamOptimiser(BETA1, beta_2, 1e-8)
+    return Stepping(adam, batch_size, epoch_steps, True, schedule.rates, True, schedule.decays, lookups), n_steps

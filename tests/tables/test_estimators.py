@@ -1,0 +1,228 @@
+"""What table networks offer besides a prediction."""
+
+import pickle
+
+import numba
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit, logit, softmax
+from sklearn.metrics import log_loss, recall_score
+from sklearn.model_selection import TimeSeriesSplit
+
+import fastperc
+from fastperc import TableClassifier, TableRegressor, plots
+from tests.serving.ways import assert_all_agree
+
+
+def shop(n_rows, seed=0):
+    """A table of every kind of column but text, and a signal in it."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "x": rng.normal(size=n_rows),
+            "noise": rng.uniform(size=n_rows),
+            "$colour_": rng.choice(np.array(["red", "green", "$blue$", None]), n_rows),
+            "town": rng.choice(list("abcdefghijklmno"), n_rows),
+            "code": rng.integers(60, size=n_rows) * 1000,
+            "day": pd.Timestamp("2022-01-01") + pd.to_timedelta(rng.integers(800, size=n_rows), "D"),
+            "same": 1,
+        }
+    )
+    signal = 2 * frame.x + (frame["$colour_"] == "red") + frame.town.isin(list("abc")) + (frame.code % 7000 == 0) * 3
+    frame.loc[::20, "noise"] = np.nan
+    return frame, signal.to_numpy(float), rng
+
+
+FRAME, SIGNAL, RNG = shop(3000)
+FRESH, FRESH_SIGNAL, FRESH_RNG = shop(10_000, 1)
+AMOUNTS = SIGNAL + RNG.normal(size=3000) / 2
+TARGETS = {
+    "two classes": (TableClassifier(), AMOUNTS > 1),
+    "three classes": (TableClassifier(), np.array(["low", "mid", "top"])[np.digitize(AMOUNTS, [0, 2])]),
+    "labels": (TableClassifier(), np.c_[AMOUNTS > 1, FRAME.x > 0] * 1),
+    "numbers": (TableRegressor(), 1000 * AMOUNTS),
+    "two targets": (TableRegressor(), np.c_[AMOUNTS, 1e6 * FRAME.x]),
+    "counts": (TableRegressor(loss="poisson"), RNG.poisson(np.exp(SIGNAL / 4))),
+}
+
+
+@pytest.fixture(scope="module", params=TARGETS)
+def fitted(request):
+    model, y = TARGETS[request.param]
+    return model.set_params(random_state=0).fit(FRAME, y)
+
+
+def test_every_way_of_serving_agrees(fitted, tmp_path):
+    rows = FRESH[:200].assign(town=np.where(np.arange(200) % 9, FRESH.town[:200], "new"), code=FRESH.code[:200] * 2)
+    assert_all_agree(fitted, rows)
+    fastperc.save(fitted, tmp_path / "model.npz")
+    for copy in fastperc.load(tmp_path / "model.npz"), pickle.loads(pickle.dumps(fitted)):
+        assert_array_equal(copy.predict(rows), fitted.predict(rows))
+        assert_array_equal(copy.explain(rows), fitted.explain(rows))
+    assert_allclose(
+        fitted.explain(rows.iloc[3].to_dict())[0],
+        fitted.explain(rows)[3],
+        rtol=1e-3,
+        atol=1e-3 * abs(fitted.explain(rows)).max(),
+    )
+
+
+def test_the_parts_add_up_and_go_to_the_right_columns(fitted):
+    parts = fitted.explain(FRESH[:700])
+    outputs = parts.sum(axis=1) + fitted.baseline_
+    if not hasattr(fitted, "classes_"):
+        expected = fitted.predict(FRESH[:700])
+        expected = np.log(expected) if fitted.loss == "poisson" else expected
+        assert_allclose(outputs / expected.std(axis=0), expected / expected.std(axis=0), atol=1e-4)
+    else:
+        chances = softmax(outputs, axis=1) if len(fitted.classes_) == 3 else expit(outputs).reshape(700, -1)
+        assert_allclose(chances, fitted.predict_proba(FRESH[:700])[:, -chances.shape[1] :], atol=1e-4)
+    shares = pd.Series(fitted.feature_importances_, FRAME.columns)
+    assert shares.sum() == pytest.approx(1)
+    assert shares.idxmax() == "x"
+    assert shares["same"] == 0 < shares["noise"] < shares["code"]
+
+
+def test_the_parts_of_a_sum_are_its_terms():
+    parts = TableRegressor(random_state=0).fit(FRAME, AMOUNTS).explain(FRESH)
+    assert np.std(parts[:, 0] - 2 * FRESH.x) < 0.2
+    assert np.std(parts[:, 4] - 3 * (FRESH.code % 7000 == 0)) < 0.25
+
+
+def test_plots_show_users_text_as_it_is(fitted):
+    row = FRAME[FRAME["$colour_"] == "$blue$"][:1]
+    for ax, label in [
+        (plots.importances(fitted), "$colour_"),
+        (plots.explanation(fitted, row), "$colour_ = $blue$"),
+        (plots.effect(fitted, FRAME[:300], "$colour_"), "$blue$"),
+    ]:
+        ax.figure.canvas.draw()
+        (text,) = (each for each in ax.get_yticklabels() + ax.get_xticklabels() if each.get_text() == label)
+        assert not text.get_parse_math()
+    points = plots.effect(fitted, FRAME[:300], "x").collections[0].get_offsets()
+    assert_allclose(points, np.c_[FRAME.x[:300], fitted.explain(FRAME[:300]).reshape(300, 7, -1)[:, 0, -1]])
+    pyplot.close("all")
+
+
+def test_the_held_out_score_is_that_of_new_rows_and_probabilities_are_true():
+    y, fresh = (
+        signal - 1 + rng.logistic(size=signal.size) > 0 for signal, rng in (shop(3000)[1:], shop(10_000, 1)[1:])
+    )
+    model = TableClassifier(random_state=0).fit(FRAME, y)
+    assert model.held_out_score_ == pytest.approx(model.score(FRESH, fresh), abs=0.025)
+    chances = model.predict_proba(FRESH)[:, 1]
+    assert log_loss(fresh, chances) < log_loss(fresh, expit(FRESH_SIGNAL - 1)) + 0.05
+    assert log_loss(fresh, chances) < min(log_loss(fresh, expit(logit(chances) * factor)) for factor in (0.7, 1.4))
+
+
+@pytest.mark.parametrize("n_members", [1, "auto"])
+def test_intervals_follow_noise_that_grows_with_a_column(n_members):
+    (frame, signal, rng), noise = shop(6000), FRESH.noise.fillna(0.5)
+    y, fresh = (
+        signal + rng.normal(size=6000) * 3 * frame.noise.fillna(0.5),
+        FRESH_SIGNAL + rng.normal(size=10_000) * 3 * noise,
+    )
+    model = TableRegressor(n_members=n_members, random_state=0).fit(frame, y)
+    low, high = model.predict_interval(FRESH).T
+    is_covered = (low <= fresh) & (fresh <= high)
+    assert 0.87 < is_covered.mean() < 0.93
+    assert is_covered.groupby(noise // 0.2).mean().min() > 0.8
+    narrow = model.predict_interval(FRESH, 0.5)
+    assert ((low < narrow[:, 0]) & (narrow[:, 0] < narrow[:, 1]) & (narrow[:, 1] < high)).all()
+    assert model.held_out_score_ == pytest.approx(model.score(FRESH, fresh), abs=0.06)
+    with pytest.raises(ValueError, match="coverage"):
+        model.predict_interval(FRESH, 90)
+
+
+def test_too_few_rows_are_learned_but_promise_nothing():
+    square, xor = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    model = TableRegressor(random_state=0).fit(square, xor)
+    assert_allclose(model.predict(square), xor, atol=0.1)
+    assert np.isnan(model.held_out_score_)
+    with pytest.raises(ValueError, match="too few rows"):
+        model.predict_interval(square)
+
+
+def test_groups_splits_and_validation_rows():
+    customers, signal, rng = shop(600)
+    y, groups = signal - 1 + rng.logistic(size=600) * 2 > 0, np.arange(600).repeat(12)
+    frame = customers.iloc[groups].assign(x=lambda rows: rows.x + rng.normal(size=7200) / 50)
+    fresh = FRESH_SIGNAL - 1 + rng.logistic(size=10_000) * 2 > 0
+    for parameters, arguments in [
+        ({}, {"groups": groups}),
+        ({"cv": TimeSeriesSplit(3)}, {}),
+        ({}, {"X_val": FRESH[:500], "y_val": fresh[:500]}),
+    ]:
+        model = TableClassifier(random_state=0, **parameters).fit(frame, y[groups], **arguments)
+        assert log_loss(fresh, model.predict_proba(FRESH)) < 0.65
+        assert model.held_out_score_ == pytest.approx(model.score(FRESH, fresh), abs=0.07)
+        assert model.n_members_ == (3 if parameters else 4)
+
+
+def test_weights_of_rows_and_classes():
+    spoiled, is_rare = np.where(np.arange(3000) % 2, AMOUNTS, -AMOUNTS), AMOUNTS + RNG.normal(size=3000) * 2 > 6
+    assert TableRegressor(random_state=0).fit(FRAME, spoiled, np.arange(3000) % 2).score(FRESH, FRESH_SIGNAL) > 0.95
+    plain, balanced = (TableClassifier(class_weight=w, random_state=0).fit(FRAME, is_rare) for w in (None, "balanced"))
+    assert recall_score(is_rare, balanced.predict(FRAME)) > recall_score(is_rare, plain.predict(FRAME)) + 0.25
+
+
+@numba.njit
+def half_square(outputs, targets, derivatives):
+    derivatives[0] = outputs[0] - targets[0]
+    return derivatives[0] ** 2 / 2
+
+
+@pytest.mark.parametrize("loss", ["huber", "absolute_error", "quantile", "tweedie", "gamma", half_square])
+def test_all_the_losses(loss):
+    model = TableRegressor(loss=loss, n_members=1, random_state=0).fit(FRAME, AMOUNTS + 20)
+    assert model.score(FRESH, FRESH_SIGNAL + 20) > 0.9
+
+
+def test_a_warm_start_takes_new_categories_and_classes_by_name(tmp_path):
+    def week(towns, n_rows, seed):
+        rng = np.random.default_rng(seed)
+        frame = pd.DataFrame({"town": rng.choice(list(towns), n_rows), "x": rng.normal(size=n_rows)})
+        frame["coast"] = frame.town.map(lambda town: "north" if town == "a" else "east" if town < "h" else "west")
+        return frame, np.where(
+            frame.town == "a", "cod", np.where(frame.town.isin(list("bdfhj")) ^ (frame.x > 0), "eel", "ray")
+        )
+
+    model = TableClassifier(warm_start=True, random_state=0).fit(*week("bcdefghijklm", 3000, 0))
+    fastperc.save(model, tmp_path / "model.npz")
+    frame, y = week("abcdefghijklm", 300, 1)
+    frame.loc[0, "x"] = None
+    everything = week("abcdefghijklm", 2000, 2)
+    assert model.fit(frame, y).classes_.tolist() == ["cod", "eel", "ray"]
+    assert model.score(*everything) > 0.95
+    assert_array_equal(
+        fastperc.load(tmp_path / "model.npz").fit(frame, y).predict_proba(frame), model.predict_proba(frame)
+    )
+    assert model.set_params(max_iter=1).fit(*week("bc", 40, 3)).score(*everything) > 0.95  # the rest is kept
+    with pytest.raises(ValueError, match="other layer sizes"):
+        model.set_params(hidden_layer_sizes=8).fit(frame, y)
+
+
+def test_free_text_freezes_but_onnx_refuses_it_by_name():
+    frame = pd.DataFrame(
+        {"note": [f"order {number} is {state} now" for number in range(50) for state in ("late", "ok")]}
+    )
+    model, record = TableClassifier(random_state=0).fit(frame, [1, 0] * 50), {"note": "It is LATE " + "x y " * 500}
+    assert_allclose(
+        fastperc.freeze(model).predict_proba(record), model.predict_proba(pd.DataFrame([record] * 2))[0], atol=1e-5
+    )
+    assert model.predict([{"note": "this is late now"}, {"note": "this is ok now"}, {"note": None}])[:2].tolist() == [
+        1,
+        0,
+    ]
+    with pytest.raises(ValueError, match="'note' holds free text"):
+        fastperc.to_onnx(model)
+
+
+@pytest.mark.parametrize("sizes", [(), 4, (16, 16, 16)])
+def test_other_sizes(sizes):
+    model = TableRegressor(hidden_layer_sizes=sizes, n_members=7, random_state=0).fit(FRAME, AMOUNTS)
+    assert model.score(FRESH, FRESH_SIGNAL) > 0.9
+    assert_allclose(model.explain(FRESH[:50]).sum(axis=1) + model.baseline_, model.predict(FRESH[:50]), atol=1e-3)
