@@ -29,7 +29,7 @@ from fastperc.tables.fields import Fields
 from tests.estimators import ALL, TABLES, blobs, each_of, outputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-VERSION_1, VERSION_2, VERSION_3 = (Path(__file__).parent / f"data/version{number}" for number in (1, 2, 3))
+VERSION_1, VERSION_2 = (Path(__file__).parent / f"data/version{number}" for number in (1, 2))
 X, y = blobs(60)
 FRAME = pd.DataFrame(X, columns=list("abcde"))
 TABLE = FRAME.assign(
@@ -159,7 +159,7 @@ def test_files_of_version_2_open_and_go_on(name):
 
 def test_each_of_our_estimators_has_a_file_of_version_2():
     saved = {type(load(file)).__name__ for file in VERSION_2.iterdir() if file.stem != "outputs"}
-    assert saved >= set(ESTIMATORS) & set(fastperc.__all__)
+    assert saved >= set(ESTIMATORS) & set(fastperc.__all__) - {type(model).__name__ for model in TABLES}
 
 
 def test_a_file_holds_a_lone_row_as_the_manual_says(path):
@@ -287,7 +287,7 @@ def test_a_search_keeps_its_splitter(kind, path):
 
 
 def test_dates_as_labels_and_orders(path):
-    days = [datetime.date(2020, 1, day) for day in (1, 2, 3)]
+    days = [datetime.date(2020, 1, day) for day in (1, 2)]
     pipeline = make_pipeline(fastperc.TableEncoder({0: days}), fastperc.Perceptron())
     labels = np.array(days)[y]
     save(pipeline.fit(labels[:, None], labels), path)

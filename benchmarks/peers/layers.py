@@ -3,6 +3,8 @@
 Both train with Adam on shuffled batches, and start from our weights on rows that are standardised beforehand.
 """
 
+from functools import reduce
+
 import numpy as np
 
 
@@ -71,7 +73,22 @@ def torch_network(layers, model, hidden=False):
         )
         return lambda x: module(x.flatten(2))[0][:, -1]
 
-    makers = {"Dense": lambda _: dense(torch.relu_), "Conv1D": convolution, "Conv2D": convolution, "MaxPool": pool}
+    def layer_norm(_):
+        weights, biases = next(arrays)
+        return loaded(nn.LayerNorm(len(weights)), weight=weights, bias=biases)
+
+    def residual(layer):
+        inner = [makers[_kind(each)](each) for each in layer.layers]
+        return lambda x: x + reduce(lambda values, step: step(values), inner, x)
+
+    activations = {"relu": torch.relu_, "silu": nn.functional.silu, "identity": lambda x: x}
+    makers = {
+        "Dense": lambda layer: dense(activations[layer.activation]),
+        "Conv1D": convolution,
+        "Conv2D": convolution,
+        "MaxPool": pool,
+    }
+    makers |= {"LayerNorm": layer_norm, "Residual": residual}
     makers["GlobalAveragePool"] = lambda _: lambda x: x.flatten(1, -2).mean(1)
     steps = [*(makers.get(_kind(layer), recurrent)(layer) for layer in layers), dense(lambda x: x)]
 
@@ -135,6 +152,27 @@ def pytorch_answers(job):
         if job.call != "score":
             return answers
         return 1 - np.mean((answers - job.y) ** 2) / job.y.var() if is_regression else np.mean(answers == job.y)
+
+    return answer
+
+
+def pytorch_jacobian(job):
+    """The same weights, and a backward pass for each output."""
+    import torch
+
+    model, is_dense = job.model, job.X.ndim == 2
+    forward, parameters = torch_network(model._model.layout.layers, model)
+    centre, scale = (
+        torch.tensor(np.float32(each)) for each in ((0, 1) if is_dense else (model.scaler_.centre, model.scaler_.scale))
+    )
+    inputs = torch.tensor(job.asked, dtype=torch.float32, requires_grad=True)
+    for each in parameters:
+        each.requires_grad_(False)
+
+    def answer():
+        outputs = forward(inputs if is_dense else (inputs - centre) * scale)
+        sums = (outputs.softmax(1) if hasattr(model, "classes_") else outputs).sum(0)
+        return torch.stack([torch.autograd.grad(each, inputs, retain_graph=True)[0] for each in sums], 1).numpy()
 
     return answer
 

@@ -134,3 +134,34 @@ def fashion_mnist():
         seconds, _ = timed(partial(model.fit, X.reshape(shape), y))
         table.add(name, duration(seconds), f"{model.score(test[0].reshape(shape), test[1]):.2%}")
     return table
+
+
+def relative_costs():
+    import numba
+
+    @numba.njit
+    def squared_error(outputs, targets, derivatives):
+        derivatives[0] = outputs[0] - targets[0]
+        return derivatives[0] ** 2 / 2
+
+    def fit(**parameters):
+        model = fastperc.MLPRegressor(alpha=1e-4, max_iter=5, n_iter_no_change=None, n_jobs=1, **parameters)
+        return lambda: model.fit(X, y)
+
+    table = Table(
+        "What the extras cost",
+        "`MLPRegressor` with 64 and 64 units on 20,000 x 32 float32 rows. A fit is five epochs.",
+        ["call", "beside", "times as long"],
+    )
+    X, y = workloads.wavy_problem(20_000, 32, "float32")
+    model = fit()()
+    for name, other, calls in [
+        *(
+            (f'`fit` with `"{each}"`', '`"relu"`', (fit(activation=each), fit()))
+            for each in ("silu", "gelu", "softplus")
+        ),
+        ("`fit` with a user's squared error", "ours", (fit(loss=squared_error), fit())),
+        ("`jacobian`", "`predict`", (partial(model.jacobian, X), partial(model.predict, X))),
+    ]:
+        table.add(name, other, f"{np.divide(*warm_race(*calls, budget=0.5)):.2f}")
+    return table

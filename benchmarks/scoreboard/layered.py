@@ -6,7 +6,7 @@ import fastperc
 from benchmarks.peers import layers as peers
 from benchmarks.scoreboard import topics
 from benchmarks.scoreboard.checks import SAME, SCORE
-from benchmarks.scoreboard.inputs import patterns
+from benchmarks.scoreboard.inputs import layered, patterns
 from benchmarks.scoreboard.row import Entrant, Model, Row, cross
 
 N_EPOCHS, BATCH_SIZE = 4, 128
@@ -22,12 +22,19 @@ class Stack:
         self.layers = layers
 
     def build(self, _):
-        return [getattr(fastperc.layers, name)(*arguments) for name, *arguments in self.layers]
+        if not all(hasattr(fastperc.layers, name) for name, *_ in self.layers):
+            raise NotImplementedError("this version lacks a layer")
+        return [
+            getattr(fastperc.layers, name)(*(each.build(_) if isinstance(each, Stack) else each for each in arguments))
+            for name, *arguments in self.layers
+        ]
 
 
 POOL, SAME_SIZE = ("MaxPool", 2), ("Conv1D", 32, 7, "relu", "same")
 LENET = Stack(("Conv2D", 16, 3), POOL, ("Conv2D", 32, 3), POOL, ("Dense", 64))
 ALONG = Stack(SAME_SIZE, POOL, SAME_SIZE, POOL, SAME_SIZE, ("GlobalAveragePool",))
+BLOCK = "Residual", Stack(("LayerNorm",), ("Dense", 64, "silu"), ("Dense", 64, "identity"))
+AUTOGRAD = [Entrant("PyTorch", peers.pytorch_jacobian)]
 EPOCHS = {
     "two 2-D convolutions": (LENET, IMAGES),
     "three 1-D convolutions": (ALONG, SERIES),
@@ -65,8 +72,12 @@ EPOCH_ROWS = [
 def rows():
     same_weights, small = [Entrant("PyTorch", peers.pytorch_answers)], Stack(("Conv1D", 8, 3), ("GRU", 16))
     classifier, regressor = (_model("convolution and GRU", small, kind) for kind in ("Classifier", "Regressor"))
+    residual = _model(f"two residual blocks of 64, {N_EPOCHS} epochs", Stack(("Dense", 64), BLOCK, BLOCK))
     return [
         *EPOCH_ROWS,
+        *cross(residual, "fit", [layered((20_000, 32, 64, 5))], _frameworks(N_EPOCHS)[:1], SCORE),
+        *cross(classifier, "jacobian", [SMALL], AUTOGRAD, SAME),
+        *cross(regressor, "jacobian", [SMALL_NUMBERS], AUTOGRAD, SAME),
         *(
             row
             for note, (stack, data) in list(EPOCHS.items())[:4]

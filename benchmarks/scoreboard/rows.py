@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 import fastperc
 from benchmarks.encoding import column_transformer
 from benchmarks.peers import linear, network, prediction, prototypes
-from benchmarks.scoreboard import boltzmann, checks, limits, serving, topics
+from benchmarks.scoreboard import boltzmann, checks, limits, serving, tables, topics
 from benchmarks.scoreboard import layered as layered_rows
 from benchmarks.scoreboard.checks import ROUGH_SCORE, SAME, SCORE
 from benchmarks.scoreboard.inputs import (
@@ -282,6 +282,8 @@ def _network_predictions():
         *predictions(classifiers, "predict score predict_log_proba hidden_outputs", [SMALL_10]),
         *predictions(regressors, "predict", [CURVE, CURVE_32, CURVE_32.by(1)]),
         *predictions(regressors, "score hidden_outputs", [CURVE]),
+        *cross(classifiers, "jacobian", [SMALL_10], layered_rows.AUTOGRAD, SAME),
+        *cross(regressors, "jacobian", [CURVE_32.by(1), CURVE_32], layered_rows.AUTOGRAD, SAME),
     ]
 
 
@@ -290,11 +292,11 @@ def _around_networks():
     grid = GridSearchCV(neural_network.MLPClassifier(solver="lbfgs"), {"hidden_layer_sizes": [(), 2, 4, 8, 16]})
     pipeline = Model("RpropClassifier", "after TableEncoder", encoded=True)
     by_hand = [encoded(neural_network.MLPClassifier((64,)))]
-    tables = [raw_table("car"), raw_table("mushroom"), raw_table("fandango", 10)]
+    raw = [raw_table("car"), raw_table("mushroom"), raw_table("fandango", 10)]
     return [
         *cross(search, "fit", [planes(500, 10, 3, "float64")], [peer(grid, "GridSearchCV, L-BFGS")], ROUGH_SCORE),
         *predictions(search, "predict predict_proba score", [SMALL]),
-        *cross(pipeline, "fit", tables[:1], by_hand, SCORE, slow=tables[1:], topic=topics.RAW_TABLE),
+        *cross(pipeline, "fit", raw[:1], by_hand, SCORE, slow=raw[1:], topic=topics.RAW_TABLE),
         *cross(pipeline, "predict", [census(10_000), census(10_000).by(1)], by_hand, checks.LABELS),
     ]
 
@@ -387,7 +389,7 @@ def _encoders():
 
 _LINEAR = _perceptron, _hyperplanes, _separability
 _NETWORKS = _network_epochs, _network_training, _network_predictions, _around_networks
-_PARTS = *_LINEAR, *_NETWORKS, layered_rows.rows, _prototypes, boltzmann.rows, _encoders, serving.rows
+_PARTS = *_LINEAR, *_NETWORKS, layered_rows.rows, _prototypes, boltzmann.rows, _encoders, tables.rows, serving.rows
 ROWS = [row for part in _PARTS for row in part()]
 
 # Fits that are timed against themselves, on more threads.
@@ -404,6 +406,7 @@ THREADED = [
     Row(Model("MaxMarginClassifier"), "fit", TALL_64),
     *(Row(Model(name), "fit", clusters(200_000, 32)) for name in ["CompetitiveLearning", "KohonenMap"]),
     boltzmann.THREADED,
+    *tables.THREADED,
     *(Row(Model(name), "fit", planes(1_000_000, 32, 8)) for name in ["Perceptron", "RBFClassifier"]),
     *(Row(Model(name), "fit", planes(2_000_000, 32)) for name in ["GradientDescentClassifier", "MaxMarginClassifier"]),
     Row(Model("CompetitiveLearning"), "fit", clusters(2_000_000, 32)),

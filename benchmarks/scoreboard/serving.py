@@ -31,7 +31,10 @@ def _frozen(job):
 
 class Frozen(Model):
     def prepare(self, job):
-        call, row = getattr(_frozen(job), job.call), job.asked.to_dict("records")[0] if self.encoded else job.asked[0]
+        call, row = (
+            getattr(_frozen(job), job.call),
+            job.asked.to_dict("records")[0] if hasattr(job.asked, "columns") else job.asked[0],
+        )
         return lambda: call(row)
 
 

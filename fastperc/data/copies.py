@@ -38,17 +38,17 @@ def _fingerprints(block: Block, direction: np.ndarray) -> np.ndarray:
 
 def originals(rows: Partition, scale: np.ndarray) -> np.ndarray:
     """A number for each active row, which it shares with its copies. `scale` evens out dense columns or channels."""
-    active, direction = np.flatnonzero(rows.weights()), fingerprint_direction(rows.n_columns)
-    prints = rows.stack(_fingerprints, direction if rows.is_sparse else direction * np.resize(scale, rows.n_columns))[
-        active
-    ]
+    direction = fingerprint_direction(rows.n_columns) * (1 if rows.is_sparse else np.resize(scale, rows.n_columns))
+    prints = rows.stack(_fingerprints, direction)
+    prints = prints[rows.weight > 0] if rows.weight.size else prints
     ordered = np.sort(prints)
     if (ordered[1:] == ordered[:-1]).any():  # sorting the values alone is much quicker
+        active = np.flatnonzero(rows.weights())
         keys = prints + 1j * rows.y.reshape(rows.n_rows, -1)[active, 0]
         _, firsts, numbers = np.unique(keys, return_index=True, return_inverse=True)
         if not is_coarse(rows.only(active[firsts[:: 1 + firsts.size // 1024]])):
             return firsts.argsort().argsort()[numbers]
-    return np.arange(active.size)
+    return np.arange(prints.size, dtype=np.int32)
 
 
 def n_originals(rows: Partition, most: int) -> int:

@@ -201,6 +201,10 @@ class Partition(Rows):
             return self.block(0, self.n_rows), picks
         return self.only(picks).block(0, picks.size), np.arange(picks.size)
 
+    def select_active(self, picks: np.ndarray) -> tuple[Block, np.ndarray]:
+        """`select` for rows of positive weight, which need no weights if these are a mere selection."""
+        return (self.with_targets(self.y, NO_WEIGHT) if self.weight.dtype == bool else self).select(picks)
+
     def take(self, picks: Any) -> Any:
         """A float64 copy of some rows, as an array or a SciPy CSR array."""
         return self.matrix()[picks].astype(np.float64)

@@ -28,8 +28,8 @@ def reading_to_file(column: Any) -> dict[str, Any]:
 
 
 def reading_from_file(entry: dict[str, Any]) -> tuple[Any, Notation]:
-    spelling = (entry[name] for name in ("decimal", "date_order", "symbol", "last_year"))
-    return entry["unit"], Notation(*spelling, entry.get("local_time", False))
+    spelling = {name: entry[name] for name in ("decimal", "date_order", "symbol", "last_year")}
+    return entry["unit"], Notation(**spelling, local_time=entry.get("local_time", False))
 
 
 def _curve_to_file(curve: Curve) -> dict[str, Any]:

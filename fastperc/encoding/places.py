@@ -10,9 +10,10 @@ from zlib import crc32
 import numpy as np
 
 from fastperc.encoding.cells import Label, Unit
+from fastperc.encoding.columns import Column
 from fastperc.encoding.cycles import Wave
 from fastperc.encoding.notation import PLAIN, Notation
-from fastperc.encoding.rules import CategoryRule, NumberRule
+from fastperc.encoding.rules import CategoryRule, NumberRule, by_level
 
 NOWHERE = -(2.0**25)  # still negative once the start of its table is added
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts without spaces, in which each character is a word
@@ -123,4 +124,5 @@ class Words:
             row[: len(hashes)] = [each % self.n_buckets for each in hashes]
         return inputs
 
-    encode = CategoryRule.encode
+    def encode(self, column: Column) -> np.ndarray:
+        return by_level(self.of_labels, column)

@@ -1,5 +1,6 @@
 """Encoding one record at a time, by the same rules as columns but with no array on the way."""
 
+from bisect import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -26,7 +27,7 @@ from fastperc.encoding.cells import (
 from fastperc.encoding.inputs import to_range
 from fastperc.encoding.names import cells_named, takes_no_records
 from fastperc.encoding.notation import PLAIN, Notation
-from fastperc.encoding.places import Words
+from fastperc.encoding.places import Ranked, Words
 from fastperc.encoding.plans import ColumnPlan, LogPlan, Plan
 from fastperc.encoding.rules import CategoryRule, NumberRule
 from fastperc.encoding.vocabulary import Vocabulary
@@ -116,8 +117,33 @@ def _cell_encoder(name: str, plan: Plan) -> CellEncoder:
     read = _number_reader(name, plan.rule.unit, plan.rule.notation, plan.placeholders)
     inputs, pack = plan.rule.inputs, Struct(f"{plan.n_inputs}f").pack
     if plan.flagged:
-        return lambda cell: pack(*inputs(value := read(cell), scalars), value != value)
-    return lambda cell: pack(*inputs(read(cell), scalars))
+        return _with_shortcut(plan, lambda cell: pack(*inputs(value := read(cell), scalars), value != value))
+    return _with_shortcut(plan, lambda cell: pack(*inputs(read(cell), scalars)))
+
+
+def _with_shortcut(plan: ColumnPlan, encode: CellEncoder) -> CellEncoder:
+    """Most cells of a table network are plain numbers between two knots, or codes that come again."""
+    rule = plan.rule
+    if not isinstance(rule, Ranked) or rule.unit != "numbers" or plan.placeholders:
+        return encode
+    if rule.codes:
+        return _remembering(encode, plan)
+    knots, pack = rule.curves[0].values, Struct("f" + "4x" * plan.flagged).pack
+    low, high = max(knots[0], -1e300), min(knots[-1], 1e300)
+
+    def encode_quickly(cell: Any) -> bytes:
+        if (type(cell) is float or type(cell) is int) and low <= cell < high:
+            above = bisect(knots, cell)
+            return pack(above - (knots[above] - cell) / (knots[above] - knots[above - 1]))
+        return remembered(cell)
+
+    remembered = _remembering(encode, plan)
+    return encode_quickly
+
+
+def _remembering(encode: CellEncoder, plan: ColumnPlan) -> CellEncoder:
+    remembered = lru_cache(_REMEMBERED_BYTES // (4 * plan.n_inputs + 200))(encode)
+    return lambda cell: remembered(cell) if type(cell) in _REMEMBERED_TYPES else encode(cell)
 
 
 def _number_reader(name: str, unit: Unit, notation: Notation, placeholders: list[Label]) -> Callable[[Any], float]:
@@ -162,5 +188,4 @@ def _category_encoder(name: str, plan: ColumnPlan, rule: CategoryRule | Words | 
         inputs = rule.of_labels([label])[0] if rule else []
         return np.concatenate([inputs, [label is None] * plan.flagged], dtype=np.float32).tobytes()
 
-    remembered = lru_cache(_REMEMBERED_BYTES // (4 * plan.n_inputs + 200))(encode)
-    return lambda cell: remembered(cell) if type(cell) in _REMEMBERED_TYPES else encode(cell)
+    return _remembering(encode, plan)

@@ -6,6 +6,7 @@ values, because they are saved to files.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -38,6 +39,12 @@ class NumberRule(ABC):
             return np.array(self.inputs(values, arrays), np.float32).reshape(-1, len(values)).T
 
 
+def by_level(inputs_of: Callable[[list[Label | None]], np.ndarray], column: Column) -> np.ndarray:
+    """The inputs of each row, worked out once for each of its distinct values."""
+    labels = column.as_labels()
+    return inputs_of([*labels.levels, None]).take(labels.codes, axis=0)  # the last serves the code -1
+
+
 @dataclass(frozen=True)
 class CategoryRule(ABC):
     levels: list[Label]
@@ -57,8 +64,7 @@ class CategoryRule(ABC):
         return self.inputs(self.vocabulary.positions(labels))
 
     def encode(self, column: Column) -> np.ndarray:
-        labels = column.as_labels()
-        return self.of_labels([*labels.levels, None]).take(labels.codes, axis=0)  # the last serves the code -1
+        return by_level(self.of_labels, column)
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,8 @@ def read_order(name: str, order: Iterable) -> list[Label]:
 
 
 def _read_series(name: str, series: nw.Series) -> Column:
+    if isinstance(plain := getattr(series.to_native(), "dtype", None), np.dtype) and plain.kind in "biuf":
+        return _read_array(name, series.to_native().to_numpy())  # asking narwhals takes longer than reading it
     dtype = series.dtype
     if dtype.is_integer() and not series.null_count() and dtype not in (nw.Int128, nw.UInt128):
         return _read_array(name, series.to_numpy())

@@ -118,7 +118,7 @@ class TableNetwork(BaseEstimator):
     def _earlier(self) -> Earlier | None:
         if not (self.warm_start and "_model" in vars(self)):
             self._seed = draw_seed(self.random_state)
-            vars(self).pop("classes_", None)
+            self.__dict__.pop("classes_", None)
             return None
         return Earlier(self._model, self._fields, vars(self).get("classes_"))
 
@@ -137,7 +137,7 @@ class TableNetwork(BaseEstimator):
 
     def _set_plans(self, plans: list) -> None:
         self.plans_, self._fields = plans, Fields(plans)
-        vars(self).pop("record_encoder_", None)
+        self.__dict__.pop("record_encoder_", None)
 
     def _training(self, targets: Any, earlier: Earlier | None) -> Training:
         fields, loss, n_outputs = self._fields, targets.loss, targets.biases.size
@@ -212,7 +212,7 @@ class TableNetwork(BaseEstimator):
     def explain(self, X: Any) -> np.ndarray:
         """(rows, columns): what each column adds to a row's output, with a last axis if there are several outputs.
 
-        A row's sum plus `baseline_` is its prediction, or the logarithm of a positive mean, or for classes the log-odds.
+        A row's sum plus `baseline_` is its prediction, the logarithm of a positive mean, or for classes the log-odds.
         """
         require_fit(self)
         parts = self._predict(X, self._explainer.explain, self._fields.columns)

@@ -18,7 +18,7 @@ WIDTH_EFFORT = 0.15  # the share of a member's steps in which the widths of inte
 
 
 def sharpening(outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
-    """The factor for log-odds that gives the least cross-entropy: the inverse of the temperature, by Newton's method."""
+    """The factor for log-odds that gives the least cross-entropy: 1 over the temperature, by Newton's method."""
     if y.ndim == 2 or outputs.shape[1] == 1:  # each output is a choice between two
         weight, y = weight.repeat(outputs.shape[1]), y.ravel().astype(np.intp)
         outputs = np.column_stack([np.zeros(y.size), outputs.ravel()])

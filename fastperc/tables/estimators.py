@@ -8,7 +8,7 @@ import numpy as np
 from fastperc.data.inputs import require_fit
 from fastperc.data.rows import Rows
 from fastperc.data.scoring import r2
-from fastperc.data.targets import encode_labels, with_more_classes, winning_labels
+from fastperc.data.targets import encode_labels, winning_labels, with_more_classes
 from fastperc.network.estimators.classifier import ClassNetwork
 from fastperc.network.estimators.regressor import LOSS_PARAMETERS, NumberNetwork
 from fastperc.network.files import named_arrays, read_arrays
@@ -37,7 +37,7 @@ class TableClassifier(ClassNetwork, TableNetwork):
     max_iter : int or "auto"
         The most epochs of a member. "auto" plans the steps by the number of rows.
     cv : int, splitter, list of splits or None
-        The rows that the members hold out, as in scikit-learn. None gives each another sixth.
+        The rows that the members hold out, as in scikit-learn. None gives each another eighth.
     class_weight : dict, "balanced" or None
     warm_start : bool
         Let `fit` go on from the previous one. New categories and classes are added by name.

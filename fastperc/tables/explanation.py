@@ -20,6 +20,7 @@ PIECE = 1 << 18  # numbers that are worked on at once
 def _parts(arrays: Arrays, values: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """From the lookups' `values`: the part of each (rows, outputs, values), and the outputs of the reference."""
     (_, *weights), (_, *biases) = arrays
+    units: np.ndarray
     units, slopes = np.vstack([values, reference]).astype(np.float32), []
     for matrix, bias in zip(weights[:-1], biases[:-1], strict=True):
         sums = units @ matrix + bias

@@ -1,12 +1,14 @@
 """From the plans of a table's columns to the lookup layer that reads their inputs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastperc.data.scaler import Scaler
+from fastperc.encoding.columns import Column, Numbers
 from fastperc.encoding.places import Numbered, Ranked, Words
 from fastperc.encoding.plans import ColumnPlan
 from fastperc.encoding.reading import Table
@@ -14,6 +16,7 @@ from fastperc.kernels.network.layers.lookup import CURVES, VECTOR
 from fastperc.network.layers.lookup import Lookup
 
 FORMS = "curve", "vectors", "words", "lamps"  # in the order of the layer's inputs
+PIECE_ROWS = 1 << 15
 MOST_ENTRIES = 1 << 24  # which float32 counts exactly
 
 
@@ -45,6 +48,14 @@ def _fields_of(column: int, plan: ColumnPlan) -> list[Field]:
     elif rule is not None:
         raise ValueError(f"A table network cannot look up {rule}.")
     return fields + [Field(column, "missing", "lamps", [False, True])] * plan.flagged
+
+
+def _pieces(column: Column) -> list[tuple[slice, Column]]:
+    """Numbers are encoded in pieces, whose intermediate arrays stay in cache."""
+    if not isinstance(column, Numbers) or column.local or len(column.values) <= PIECE_ROWS:
+        return [(slice(None), column)]
+    spans = (slice(start, start + PIECE_ROWS) for start in range(0, len(column.values), PIECE_ROWS))
+    return [(rows, replace(column, values=column.values[rows])) for rows in spans]
 
 
 class Fields:
@@ -86,9 +97,11 @@ class Fields:
         """(rows, inputs) for the layer, before `scaler`."""
         X, places, start = np.empty((table.n_rows, self.order.size), np.float32), self.order.argsort().tolist(), 0
         for position, plan in enumerate(self.plans):
-            for block in plan.encode(table.column(position)) if plan.rule or plan.flagged else ():
-                for inputs in block.T:
-                    X[:, places[start]] = inputs
-                    start += 1
-            table.forget(position)
+            if n_inputs := plan.n_inputs:
+                for rows, piece in _pieces(table.column(position)):
+                    inputs = (each for block in plan.encode(piece) for each in block.T)
+                    for place, each in zip(places[start : start + n_inputs], inputs, strict=True):
+                        X[rows, place] = each
+                start += n_inputs
+                table.forget(position)
         return X

@@ -9,7 +9,7 @@ from fastperc.data.rows import Partition
 from fastperc.kernels.network.layers.lookup import LANES
 from fastperc.network.model import Model
 from fastperc.network.training.held_out import best_step
-from fastperc.network.training.splitting import FEWEST_ROWS, MOST_HELD_OUT, SHARE, Grouping, folds_for, split
+from fastperc.network.training.splitting import FEWEST_ROWS, MOST_HELD_OUT, Grouping, folds_for, split
 from fastperc.network.training.task import Fold, Task
 from fastperc.network.training.trainer import Trainer
 from fastperc.runtime.progress import Progress
@@ -19,11 +19,11 @@ from fastperc.tables.fields import Fields
 
 
 def member_folds(rows: Partition, cv: Any, grouping: Grouping, n_members: int | None) -> list[Fold]:
-    """One for each member, or none if the rows are too few. Unless their number is given, each split of `cv` has one."""
+    """One for each member, or none if the rows are too few. By default, each split of `cv` gets a member."""
     if cv is not None:
         folds = folds_for(rows, cv, grouping)
         return [folds[-1 - number % len(folds)] for number in range(n_members or len(folds))]
-    share, wanted, folds = min(SHARE, MOST_HELD_OUT / rows.n_active()), n_members or recipe.N_MEMBERS, []
+    share, wanted, folds = min(recipe.SHARE, MOST_HELD_OUT / rows.n_active()), n_members or recipe.N_MEMBERS, []
     while len(folds) < wanted and rows.n_active() >= FEWEST_ROWS:
         deal = grouping._replace(seed=grouping.seed + len(folds))
         if not (more := split(rows, share, min(wanted - len(folds), round(1 / share)), deal)):
@@ -53,10 +53,9 @@ class Training:
     def random_start(self, number: int, first_curves: np.ndarray) -> np.ndarray:
         layout = self.task.model.layout
         parameters = layout.random_parameters(self.task.seed + number)
-        weights, biases = layout.views(parameters)
+        _, biases = layout.views(parameters)
         biases[0][:, ::LANES][:, : first_curves.shape[1]] = first_curves
         biases[-1] += self.task.biases
-        weights[1] *= recipe.FIRST
         return parameters
 
     def run(self, starts: list[np.ndarray], folds: list[Fold], verbose: bool | int, effort: float = 1) -> list[Trained]:
@@ -71,7 +70,7 @@ class Training:
             fold: Any = [Partition(rows.X, rows.y, rows.weight, n_jobs) for rows in folds[number]]  # type: ignore[attr-defined]
             start = task.model.with_parameters(starts[number])
             trainer = Trainer(replace(task, model=start, sides=fold, seed=task.seed + number, n_jobs=n_jobs), stepping)
-            step, (model,) = best_step([trainer], [fold], n_steps, 1, progress, recipe.SPACING)
+            step, (model,) = best_step([trainer], [fold], n_steps, 1, progress, recipe.CHECKS)
             picks = np.flatnonzero(fold[1].weights())
             return Trained(model, -(-step // stepping.epoch_steps), picks, fold[1].only(picks).stack(model.outputs))
 

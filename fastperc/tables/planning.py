@@ -8,11 +8,11 @@ import numpy as np
 from fastperc.data.rows import Partition, power_of_two
 from fastperc.encoding import arrays
 from fastperc.encoding.columns import Column, Labels, Numbers
+from fastperc.encoding.cycles import Wave
 from fastperc.encoding.guessing import FEW_LEVELS
 from fastperc.encoding.overrides import Override, read_override
 from fastperc.encoding.places import UNSPACED, Knots, Numbered, Ranked, Words, hashed_words
 from fastperc.encoding.planning import Choice, ColumnPlanner, chosen_cycles, is_constant, one_spelling
-from fastperc.encoding.cycles import Wave
 from fastperc.encoding.plans import ColumnPlan
 from fastperc.encoding.reading import Table
 from fastperc.encoding.rules import Ordered
@@ -21,11 +21,9 @@ from fastperc.kernels.network.layers.lookup import KNOTS, VECTOR
 from fastperc.tables.roughness import is_rough
 
 SAMPLE = 100_000  # values that place the knots
-REPEATS = 3  # rows of a value that has a vector of its own
+REPEATS = 5  # rows of a value that has a vector of its own
 MOST_WORDS, MOST_BUCKETS = 256, 1 << 18  # with their pairs: of one text, and of a column
-TAILS = 0.5
-ROOT = 0.5
-LAMPS = VECTOR
+TAILS = 0.4  # by how much the knots crowd toward the ends
 _WORDS = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 
 
@@ -39,7 +37,7 @@ def _knots(ordered: np.ndarray, wave: Wave | None = None) -> Knots | None:
     """At even ranks, among which equal values count as the root of their number, so that a spike takes few knots."""
     distinct, counts = _runs(ordered)
     if distinct.size > KNOTS:
-        ranks = (counts**ROOT).cumsum()
+        ranks = np.sqrt(counts).cumsum()
         shares = np.linspace(0, 1, KNOTS)
         shares += TAILS * ((1 - np.cos(np.pi * shares)) / 2 - shares)
         distinct = np.unique(distinct[np.searchsorted(ranks[:-1], shares * ranks[-1])])
@@ -59,7 +57,7 @@ def _is_free_text(labels: Labels) -> bool:
     """It has many values, of three words or so."""
     sample = labels.levels[:: 1 + len(labels.levels) // 50]
     is_varied = len(labels.levels) > max(FEW_LEVELS, len(labels.codes) ** 0.5) and not labels.order
-    return is_varied and np.mean([len(_WORDS.findall(str(level))) for level in sample]) > 2.5
+    return is_varied and sum(len(_WORDS.findall(str(level))) for level in sample) > 2.5 * len(sample)
 
 
 def _words(labels: Labels) -> Choice:
@@ -112,7 +110,7 @@ class LookupPlanner(ColumnPlanner):
             return Numbered(order, "curve", n_knots, fill, ignore_case=steps.ignore_case), f"{len(order)} levels"
         column, ignore_case = one_spelling(column, override)
         note = f"{len(column.levels)} categories"
-        if len(column.levels) <= LAMPS:
+        if len(column.levels) <= VECTOR:
             return Numbered(column.levels, "lamps", ignore_case=ignore_case), note
         levels = [level for level, count in zip(column.levels, column.counts.tolist(), strict=True) if count > 1]
         return (Numbered(levels, "vectors", ignore_case=ignore_case), note) if levels else (None, f"{note}, all rare")

@@ -10,7 +10,7 @@ AT_ONCE = 64  # values whose searches take turns, so that none waits for its lat
 
 @kernel
 def rank_values(values: np.ndarray, knots: np.ndarray, ranks: np.ndarray) -> None:
-    """Fill `ranks` as `np.interp(values, knots, range(len(knots)))` would, for two or more rising knots. NaN gives 0."""
+    """Fill `ranks` as `np.interp(values, knots, range(len(knots)))` would, for 2 or more rising knots. NaN gives 0."""
     for start in range(0, values.size, AT_ONCE):
         some, lows, count = (
             values[start : start + AT_ONCE],

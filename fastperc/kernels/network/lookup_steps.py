@@ -26,7 +26,7 @@ def move_curves(
 ) -> None:
     """Adam's weights are the rises from knot to knot, so a row teaches all the knots beyond it, as in a thermometer.
 
-    A rise lifts the knots after it and lowers those before, so that the mean over the rows stays. It uses up `gradient`.
+    A rise lifts the knots after it and lowers those before, so the mean over the rows stays. It uses up `gradient`.
     """
     like, stride = vector_like(parameters), lookups.beyond.shape[1]
     for lane in range(0, stride, width(like)):

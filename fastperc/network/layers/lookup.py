@@ -57,7 +57,7 @@ class Lookup(Layer, kind="lookup"):
     def to_onnx(self, given: Exported) -> Any:
         places, constant, parts = given.inputs, given.inputs.graph.constant, []
         edges = np.cumsum([0, self.n_curves, self.n_vectors, self.n_bags * self.bag_size, self.n_flags])
-        on_curves, on_vectors, in_bags, flags = (places.take(range(*edges[n : n + 2]), axis=1) for n in range(4))
+        on_curves, on_vectors, _, flags = (places.take(range(*edges[n : n + 2]), axis=1) for n in range(4))
         if self.n_curves:
             table = constant(given.biases.reshape(-1, LANES)[:, :CURVES])
             knots = on_curves.apply("Floor").apply("Min", np.float32(KNOTS - 2))

@@ -1,7 +1,7 @@
 """Letting held-out rows say for how many steps to train."""
 
 import math
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,10 +13,25 @@ from fastperc.network.training.trainer import Trainer
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.threads import run_tasks
 
-SPACING = 1.2  # from one check to the next, as a ratio of the steps so far
 PATIENCE = 2  # times the best step; but a trial runs for at least the share `SHORTEST` of the longest
-SHORTEST = 0.25
-TOLERANCE = 0.01  # a later step is as good as the best if it gives up under this share of the fall in the loss
+SHORTEST = 0.18
+
+
+class Checks(NamedTuple):
+    """How the held-out loss is watched."""
+
+    spacing: float = 1.2  # from one check to the next, as a ratio of the steps so far
+    tolerance: float = (
+        0.01  # a later step is as good as the best if it gives up under this share of the fall in the loss
+    )
+
+    def steps(self, most: int, epoch: int) -> list[int]:
+        """Nothing is learned by heart at the very start of an `epoch` of many steps."""
+        n_earlier = int(math.log(max(most / max(epoch / 8, 8), 1), self.spacing))
+        return sorted({math.ceil(most / self.spacing**number) for number in range(n_earlier + 1)})
+
+
+CHECKS = Checks()
 
 
 def _partition_loss(partition: Partition, model: Model) -> np.ndarray:
@@ -24,7 +39,7 @@ def _partition_loss(partition: Partition, model: Model) -> np.ndarray:
     active, size = np.flatnonzero(partition.weights()), min(2048, partition.block_rows(model.layout.effort))
 
     def piece_loss(number: int) -> np.ndarray:
-        block, picks = partition.select(active[number * size : (number + 1) * size])
+        block, picks = partition.select_active(active[number * size : (number + 1) * size])
         return block_loss(block, model, False, picks)[0]
 
     return sum(run_tasks(piece_loss, -(-active.size // size), partition.n_jobs), np.zeros(model.layout.n_outputs))
@@ -44,19 +59,13 @@ def overall(losses: np.ndarray) -> np.ndarray:
     return np.nan_to_num((losses / first).sum(axis=1), nan=np.inf)
 
 
-def _checks(n_steps: int, epoch: int, spacing: float) -> Iterator[int]:
-    """Nothing is learned by heart at the very start of an `epoch` of many steps."""
-    steps = n_steps / spacing ** np.arange(int(math.log(max(n_steps / max(epoch / 8, 8), 1), spacing)), -1, -1)
-    return iter(np.unique(np.ceil(steps).astype(int)).tolist())
-
-
 def best_step(
     trainers: list[Trainer],
     folds: list[Fold],
     most: int,
     n_jobs: int | None,
     progress: Progress,
-    spacing: float = SPACING,
+    checks: Checks = CHECKS,
 ) -> tuple[int, list[Model]]:
     """Train each on its fold, side by side and for at most `most` steps, until their held-out loss is past its best.
 
@@ -69,12 +78,12 @@ def best_step(
         trainers[fold].advance(folds[fold][0], steps[-1], progress if fold == 0 else None)
         return held_out_loss([folds[fold]], [trainers[fold].result()])
 
-    for step in _checks(most, trainers[0].stepping.epoch_steps, spacing):
+    for step in checks.steps(most, trainers[0].stepping.epoch_steps):
         steps.append(step)
         losses.append(np.average(run_tasks(advance, len(folds), n_jobs), axis=0, weights=weights))
         curve = overall(np.array(losses))
         lowest = curve[1:].min()
-        if curve[-1] <= lowest + TOLERANCE * max(curve[0] - lowest, 0):
+        if curve[-1] <= lowest + checks.tolerance * max(curve[0] - lowest, 0):
             models = (trainer.result() for trainer in trainers)
             best = step, [model.with_parameters(aligned_copy(model.parameters)) for model in models]
         if step >= max(PATIENCE * best[0], SHORTEST * most):

@@ -7,6 +7,8 @@ from fastperc.kernels.simd.memory import padded
 from fastperc.network.model import Model
 from fastperc.network.training.task import Task
 
+LEARNABLE = 20  # influential rows; an output with fewer is not worth slowing down for
+
 
 def _power_sums(partition: Partition, model: Model, biases: np.ndarray, mean_weight: float) -> np.ndarray:
     """(2, outputs): the second and fourth powers of the rows' derivatives, where the outputs are `biases`."""
@@ -32,4 +34,4 @@ def influential_shares(task: Task) -> tuple[float, float]:
     if not (fourths > 0).any() or not np.isfinite(fourths).all():
         return 1.0, 1.0
     overall, each = squares.sum() ** 2 / fourths.sum(), squares[fourths > 0] ** 2 / fourths[fourths > 0]
-    return float(overall / rows.n_active()), float(each.min() / rows.n_active())
+    return float(overall / rows.n_active()), float(max(each.min(), LEARNABLE) / rows.n_active())

@@ -52,4 +52,4 @@ def epoch_orders(partition: Partition, seed: int, epochs: tuple[int, int], count
         orders = _permutations(n_rows, seed, epochs, count, partition.n_jobs)
     else:
         orders = _by_windows(partition, n_rows, seed, epochs[0])[None]
-    return active[orders] if active.size else orders
+    return active.take(orders, out=orders, mode="clip") if active.size else orders

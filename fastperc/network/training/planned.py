@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastperc.data.rows import power_of_two
-from fastperc.network.training.held_out import SPACING, best_step, epoch_steps
+from fastperc.network.training.held_out import CHECKS, best_step, epoch_steps
 from fastperc.network.training.influence import influential_shares
 from fastperc.network.training.optimisers import AdamOptimiser
 from fastperc.network.training.task import Outcome, Task, mean_loss
@@ -18,7 +18,7 @@ ROWS = 12_000
 STEPS, MORE_STEPS = 2900, 0.2
 BATCH, LARGER_BATCH = 128, 0.33
 DECAY, LESS_DECAY = 0.17, 0.28
-PEAK_RATE, WARM_UP = 0.017, 0.025  # the rate rises for this share of the steps, and falls in a line to zero
+PEAK_RATE, WARM_UP = 0.017, 0.03  # the rate rises for this share of the steps, and falls in a line to zero
 FADING = 0.06  # of the decay by the end of the plan, which only clean data reaches
 TRIAL = 0.4  # the share of the plan that held-out rows watch
 GROWING_ROWS = 50_000  # from these on, four times the rows get twice the batch, which more threads can share
@@ -102,7 +102,7 @@ class Planned:
             if best == watched:
                 trainer, trainer.n_jobs = trials[0], task.n_jobs
             else:
-                n_steps, is_cut_short = round(best * SPACING), False  # more rows bear more steps
+                n_steps, is_cut_short = round(best * CHECKS.spacing), False  # more rows bear more steps
                 progress.restart(-(-n_steps // stepping.epoch_steps))
         trainer.advance(rows, n_steps, progress)
 

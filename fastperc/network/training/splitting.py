@@ -44,28 +44,34 @@ def check_groups(groups: Any, rows: Rows) -> np.ndarray:
     return np.unique(groups, return_inverse=True)[1]
 
 
+def _deal(y: np.ndarray, share: float, seed: int) -> np.ndarray:
+    """The fold of each of these targets. They are dealt in turn: by class or target, and at random among equals."""
+    order = np.random.default_rng(seed).permutation(np.arange(len(y), dtype=np.int32))
+    order = order[y.astype(np.int16)[order].argsort(kind="stable") if y.ndim == 1 else y[order, 0].argsort()]
+    # The deal starts in the middle, so that the first folds take neither the least target nor the greatest.
+    places, folds = np.arange(len(y)) + (0.5 + round(0.5 / share)), np.empty(len(y), np.int32)
+    folds[order] = np.remainder(places, 1 / share, out=places)
+    return folds
+
+
 def _marked(partition: Partition, share: float, grouping: Grouping) -> Partition:
-    """The groups are dealt to the folds in turn: by class or target, and at random among equals."""
-    active = np.flatnonzero(partition.weights())
+    """With the fold of each active row, which is that of its group."""
+    active: Any = np.flatnonzero(partition.weight) if partition.weight.size else slice(None)
     if grouping.groups is None:
         groups = originals(partition, grouping.scale)
     else:
         groups = np.unique(grouping.groups[active], return_inverse=True)[1]
-    members = np.empty(groups.max(initial=-1) + 1, np.intp)
-    members[groups] = active
-    order = np.random.default_rng(grouping.seed).permutation(members.size)
-    y = partition.y[members[order]]
-    by_target = y.astype(np.int16).argsort(kind="stable") if y.ndim == 1 else y[:, 0].argsort()
-    turns, folds = np.empty(members.size, np.int32), np.full(partition.n_rows, -1, np.int32)
-    # The deal starts in the middle, so that the first folds take neither the least target nor the greatest.
-    places = (np.arange(members.size) + 0.5) * share + round(0.5 / share) * share
-    turns[order[by_target]] = (places - np.floor(places)) / share
-    folds[active] = turns[groups]
+    y, folds = partition.y[active], np.full(partition.n_rows, -1, np.int32)
+    if (n_groups := groups.max(initial=-1) + 1) < len(y) or grouping.groups is not None:
+        y, of_rows = np.empty((n_groups, *y.shape[1:]), y.dtype), y
+        y[groups] = of_rows
+    folds[active] = _deal(y, share, grouping.seed)[groups]
     return partition.with_targets(_Marked(partition.y, folds), partition.weight)  # type: ignore[arg-type]
 
 
 def _side(marked: Any, fold: int, held_out: bool) -> Partition:
-    return marked.with_targets(marked.y.y, marked.weights() * ((marked.y.folds == fold) == held_out))
+    is_in = (marked.y.folds == fold) == held_out
+    return marked.with_targets(marked.y.y, marked.weight * is_in if marked.weight.size else is_in)
 
 
 def split(rows: Rows, share: float, n_folds: int, grouping: Grouping) -> list[Fold]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fastperc.data.rows import BLOCK_WORK, MAX_CHUNKS, Partition, Rows, power_of_two
+from fastperc.data.rows import BLOCK_WORK, MAX_CHUNKS, NO_RESULTS, Partition, Rows, power_of_two
 from fastperc.kernels.network.batches import (
     AVERAGING,
     GROUP,
@@ -70,7 +70,7 @@ def n_chunks_for(layout: Layout, batch_size: int) -> int:
 
 
 def _factored(layout: Layout) -> Placed | None:
-    """The layer whose inputs may get factors: a dense hidden one that reads the rows, or what was looked up for them."""
+    """The layer whose inputs may get factors: a dense hidden one that reads the rows, or their lookups."""
     first = layout.placed[isinstance(layout.placed[0].layer, Lookup)]
     return first if isinstance(first.layer, Dense) and not (isinstance(first.layer, Output) or layout.sparse) else None
 
@@ -195,6 +195,7 @@ class Trainer:
                 min(n_wanted, 1 + ORDERED_ROWS // partition.n_rows),
                 self.first_epoch + epoch * self.epoch_rows,
             )
+            self._orders = _, _, orders = None, 0, NO_RESULTS  # frees the old ones first
             orders = epoch_orders(partition, self.seed, (number, self.epoch_rows), count, self.stepping.shuffle)
             self._orders = _, first, _ = partition, epoch, orders
         return orders[epoch - first :]
@@ -214,7 +215,7 @@ class Trainer:
         numbers = np.arange(self.n_steps, stop + 1)
         epochs, places = np.divmod(numbers - epoch * epoch_steps, epoch_steps)
         edges = epochs * n_rows + np.minimum(places * size, n_rows)
-        block, picks = partition.select(orders.ravel()[edges[0] : edges[-1]])
+        block, picks = partition.select_active(orders.ravel()[edges[0] : edges[-1]])
         losses, rates = np.zeros((n_chunks, epochs[-2] + 1, layout.n_outputs)), stepping.rates(numbers[:-1])
         decays = stepping.decays(numbers[:-1]) if stepping.decays else np.zeros(rates.size)
         counts = self.n_steps, self.n_earlier, self.seed
