@@ -157,6 +157,17 @@ def test_files_of_version_2_open_and_go_on(name):
                 assert_allclose(went_on, expected[f"{name} went on"], rtol=1e-3, atol=1e-4)
 
 
+@pytest.mark.parametrize("name", ["NetworkClassifier_images", "NetworkRegressor_series"])
+def test_files_of_version_2_still_clip_far_values(name, path):
+    """The pinned outputs are those of commit 57bd4fd."""
+    model = load(VERSION_2 / f"{name}.npz")
+    far = [row * 1000 for row in rows_for(name, model)[0][:5]]
+    save(model, path)
+    with np.load(VERSION_2.with_name("version2_far.npz")) as pinned:
+        assert_allclose(outputs(load(path), far), pinned[name], rtol=1e-4, atol=1e-5)
+        assert_allclose([fastperc.freeze(model).outputs(row) for row in far], pinned[name].reshape(5, -1), 1e-4, 1e-5)
+
+
 def test_each_of_our_estimators_has_a_file_of_version_2():
     saved = {type(load(file)).__name__ for file in VERSION_2.iterdir() if file.stem != "outputs"}
     assert saved >= set(ESTIMATORS) & set(fastperc.__all__) - {type(model).__name__ for model in TABLES}
@@ -287,7 +298,7 @@ def test_a_search_keeps_its_splitter(kind, path):
 
 
 def test_dates_as_labels_and_orders(path):
-    days = [datetime.date(2020, 1, day) for day in (1, 2)]
+    days = [datetime.date(2020, 1, day) for day in (1, 2, 3)]
     pipeline = make_pipeline(fastperc.TableEncoder({0: days}), fastperc.Perceptron())
     labels = np.array(days)[y]
     save(pipeline.fit(labels[:, None], labels), path)

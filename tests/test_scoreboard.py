@@ -26,6 +26,8 @@ SMALL_ROWS = {(row.model.name, row.call): row for row in reversed(_BEST_FIRST) i
 def test_every_call_that_takes_rows_is_on_the_scoreboard(name):
     methods = inspect.getmembers(PUBLIC[name], inspect.isfunction)
     calls = {call for call, method in methods if call[0] != "_" and "X" in inspect.signature(method).parameters}
+    if name != "TopologySearch":
+        calls = {call for call in calls if hasattr(PUBLIC[name](*[[]] * name.startswith("Network")), call)}
     listed = {row.call for row in ROWS if row.model.name == name}
     assert "fit" in calls
     # These two are a `fit` and another call.

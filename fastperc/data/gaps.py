@@ -1,7 +1,7 @@
 """Empty gaps in a column, such as the one before a placeholder of -9999, and the map that shrinks them.
 
 A gap between two neighbouring values is wide if it is over `WIDEST` times its distance from the column's median, and
-over as many median deviations. The values between wide gaps form runs. The run around the median stays as it is. Each
+over as many quartile deviations. The values between wide gaps form runs. The run around the median stays as it is. Each
 gap shrinks to that limit, and the run beyond it to that distance (less so behind a gap that is only just wide). So
 values keep their order and stay distinct, and a column without wide gaps is unchanged.
 """
@@ -36,15 +36,18 @@ def by_column(pieces: np.ndarray) -> dict[int, list[Any]]:
     return columns
 
 
-def _medians(ordered: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """The lower weighted median of each sorted row."""
-    below = weight.cumsum(axis=1)
-    return ordered[np.arange(len(ordered)), (below >= below[:, -1:] / 2).argmax(axis=1)]
+def _quantiles(ordered: np.ndarray, weight: np.ndarray, *shares: float) -> list[np.ndarray]:
+    """Of each sorted row."""
+    below, rows = weight.cumsum(axis=1), np.arange(len(ordered))
+    return [ordered[rows, (below >= below[:, -1:] * share).argmax(axis=1)] for share in shares]
 
 
 def _sorted(values: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    order = values.argsort(axis=1) + np.arange(0, values.size, values.shape[1])[:, None]
-    return values.take(order), weight.take(order)
+    """Each row, with its weights. Sorting values alone is several times as quick."""
+    if weight.min() == weight.max():
+        return np.sort(values, axis=1), np.ones(values.shape)
+    order = values.argsort(axis=1)
+    return np.take_along_axis(values, order, axis=1), weight[order]
 
 
 def _roots_of_repeats(ordered: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -70,7 +73,7 @@ class Gaps:
 
     columns: np.ndarray
     median: np.ndarray
-    deviation: np.ndarray  # the median distance of the values that differ from the median
+    deviation: np.ndarray  # from the median to the nearer quartile of the values that differ from it
     runs: np.ndarray  # of RUN, in order
 
     @classmethod
@@ -79,11 +82,11 @@ class Gaps:
         """From finite float64 `cells` (columns, rows) and the rows' positive weights. Constant columns are left out."""
         varies = cells.min(axis=1) < cells.max(axis=1)
         cells = cells[varies]
-        ordered, weight = _sorted(cells, np.tile(weight, (len(cells), 1)))
+        ordered, weight = _sorted(cells, weight)
         weight = _roots_of_repeats(ordered, weight)
-        median = _medians(ordered, weight)
-        distances = abs(ordered - median[:, None])
-        gaps = cls(columns[varies], median, _medians(*_sorted(distances, weight * (distances > 0))), np.empty(0, RUN))
+        (median,) = _quantiles(ordered, weight, 0.5)
+        lower, upper = _quantiles(ordered, weight * (ordered != median[:, None]), 0.25, 0.75)
+        gaps = cls(columns[varies], median, np.minimum(abs(median - lower), abs(upper - median)), np.empty(0, RUN))
         places = np.arange(len(cells)).repeat(cells.shape[1])
         return replace(gaps, runs=gaps._joined(places, ordered.ravel(), ordered.ravel()))
 

@@ -50,11 +50,11 @@ def warn_of_lost_spread(X: Any, trained: Scaler) -> None:
     n_rows, n_columns = len(X) if type(X) is np.ndarray or column_names(X) else 0, trained.scale.size
     if n_rows < MANY_ROWS:
         return
+    is_plain = type(X) is np.ndarray and X.dtype.kind in "fiub"  # then two cells nearly always settle it
+    variance = trained.seen.table.item(2, 0) / trained.seen.table.item(0, -1)
+    if is_plain and abs(X.item(0) - X.item(X.size - n_columns)) > 8 * NEXT_TO_NONE * math.sqrt(variance) > 0:
+        return
     with np.errstate(all="ignore"):
-        if type(X) is np.ndarray:  # two rows nearly always settle it
-            differences = (X[0].astype(float) - X[-1].astype(float)).reshape(-1, n_columns)
-            if abs(differences * trained.scale).max() > 1:
-                return
         some = np.asarray(X[:: n_rows // MANY_ROWS], float).reshape(-1, n_columns)
         spread, usual = some.std(axis=0), np.sqrt(trained.seen.mean_and_variance()[1])
         share = (spread / usual)[usual > 0].max(initial=0)

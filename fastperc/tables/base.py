@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -137,7 +137,11 @@ class TableNetwork(BaseEstimator):
 
     def _set_plans(self, plans: list) -> None:
         self.plans_, self._fields = plans, Fields(plans)
-        self.__dict__.pop("record_encoder_", None)
+        names, by_name = tuple(check_feature_names_in(self).tolist()), hasattr(self, "feature_names_in_")
+        order = tuple(self._fields.order.tolist())
+        self.record_encoder_ = RecordEncoder(
+            type(self).__name__, names, by_name, tuple(plans), (0, 1), np.float32, order
+        )
 
     def _training(self, targets: Any, earlier: Earlier | None) -> Training:
         fields, loss, n_outputs = self._fields, targets.loss, targets.biases.size
@@ -184,15 +188,6 @@ class TableNetwork(BaseEstimator):
         first = members[0].model
         self._model = Model.of(first.layout, first.rescaling, first.loss, [each.model.arrays for each in members])
         self.n_iter_ = max(each.n_epochs for each in members)
-
-    @cached_property
-    def record_encoder_(self) -> RecordEncoder:
-        names, by_name = tuple(check_feature_names_in(self).tolist()), hasattr(self, "feature_names_in_")
-        order = tuple(self._fields.order.tolist())
-        return RecordEncoder(type(self).__name__, names, by_name, tuple(self.plans_), (0, 1), np.float32, order)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "record_encoder_"}
 
     def _encode(self, X: Any) -> np.ndarray:
         encoder = self.record_encoder_

@@ -19,7 +19,7 @@ from fastperc.network.training.trainer import Stepping
 from fastperc.tables.fields import Fields
 
 N_MEMBERS, SHARE = 4, 1 / 8  # of the rows, that a member holds out
-CHECKS = Checks(spacing=1.4, tolerance=0.025)  # members that overfit a little gain more from their average
+CHECKS = Checks(spacing=1.4, tolerance=0.025, shortest=0.16)  # a little overfitting averages out
 # The steps, the batch and the decays for `ROWS` rows, and the power of the rows by which each changes.
 STEPS, MORE_STEPS, FEWEST_EPOCHS = 1600, 0.24, 7
 BATCH, LARGER_BATCH = 144, 0.28

@@ -29,7 +29,7 @@ y = y.astype(np.int32)
 def task_on(rows, alpha, is_sparse=False):
     layout = Layout([Dense(70, "tanh"), Dense(66, "tanh")], (83,), 3, np.float64, is_sparse)
     units = Rescaling(Scaler(np.zeros(83), np.ones(83)), np.zeros(3), np.ones(3))
-    return Task(Model(layout, units, Softmax(), layout.random_parameters(0)[None]), [rows], alpha, 3, -1)
+    return Task(Model(layout, units, Softmax(), layout.random_parameters(0)[None]), [rows], alpha, 3, -1, n_rows_seen=1)
 
 
 def start_of(task):
@@ -55,7 +55,7 @@ def test_run_batches_matches_the_reference(n_chunks, is_restrained, monkeypatch)
         return change
 
     batches = [
-        batch for order in epoch_orders(task.sides[0], 3, (0, 600), 3, True) for batch in np.split(order, [250, 500])
+        batch for order in epoch_orders(task.sides[0], 3, (1, 600), 3, True) for batch in np.split(order, [250, 500])
     ]
     steps = list(zip(batches, rates(numbers), decays(numbers) if decays else 0 * numbers, strict=False))
     array_rates = [min(1, USUAL_INPUTS / len(matrix)) ** 0.5 for matrix in weights] + [BIAS_RATE] * 3

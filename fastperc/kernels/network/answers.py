@@ -12,8 +12,8 @@ from fastperc.kernels.conclusions import SCORES, conclude
 from fastperc.kernels.jit import inlined, kernel
 from fastperc.kernels.network.gradient import backward, forward_rows
 from fastperc.kernels.network.layers.table import Network, by_lanes, by_rows
-from fastperc.kernels.simd.memory import load, load_padded, store, store_padded
-from fastperc.kernels.simd.tile import fma, lane_numbers, vector_like, where_less, width
+from fastperc.kernels.simd.memory import load, load_padded, matrix, store, store_padded
+from fastperc.kernels.simd.tile import fma, lane_numbers, total, vector_like, where_less, width
 
 HIDDEN = -1  # one more form of answer: the values that the output layer reads
 
@@ -25,6 +25,21 @@ def _add_outputs(last: Any, scratch: np.ndarray, n_rows: int, share: float, is_f
         for row in range(0, n_rows, width(like)):
             values = load_padded(scratch, last.values + output * step + row, like) * share
             store_padded(sums, (output, row), values if is_first else values + load_padded(sums, (output, row), like))
+
+
+@inlined
+def _to_units(answers: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> bool:
+    """Returns whether they are finite. A single output lies in one run, which takes whole vectors."""
+    check = like = vector_like(answers)
+    runs = matrix(answers[0], 0, 1, len(answers)) if mean.size == 1 else answers
+    for run in range(len(runs)):
+        for index in range(0, runs.shape[1], width(like)):
+            factor = like + spread[0] if mean.size == 1 else load(spread, index, like)
+            offset = like + mean[0] if mean.size == 1 else load(mean, index, like)
+            values = load(runs, (run, index), like) * factor + offset
+            store(runs, (run, index), values)
+            check = fma(values, 0, check)
+    return total(check) == 0
 
 
 @kernel
@@ -48,10 +63,8 @@ def network_answers(X: Any, packed: Any, room: Any, form: int, result: Any, winn
         else:
             answers = result[start : start + n_rows]
             finite &= conclude(form, sums, spare, answers, winners[start : start + n_rows])
-            for row in range(n_rows if form == SCORES else 0):
-                for output in range(mean.size):
-                    answers[row, output] = answer = answers[row, output] * spread[output] + mean[output]
-                    finite &= abs(answer) < np.inf
+            if form == SCORES:
+                finite &= _to_units(answers, mean, spread)
         if not finite:
             return False
     return True

@@ -101,7 +101,10 @@ def _move_with_factors(state: TrainingState, group: Any, step: _Step) -> None:
         new = old / (1 + step.rate * step.decay) - step.rate * FACTOR_RATE * correction * mean / (square**0.5 + 1e-8)
         new = factors[row, 0] = max(new, LEAST_FACTOR)
         rate = step.rate * group.rate
-        _move_span(state, start, start + stride, step, rate * new, new / old / (1 + rate * step.decay))
+        kept = new / old / (1 + rate * step.decay)
+        move(state.optimiser, weights, gradient, start, step.pace, rate * new, kept)
+    clear(state.gradients[0][group.start : group.stop])
+    _blend(state, group.start, group.stop, step.number - 1, step.number)
 
 
 def _move_where_used(X: Csr, batch: np.ndarray, state: TrainingState, group: Any, step: _Step) -> None:

@@ -6,6 +6,7 @@ from `n_rows` on. `settings` is float64, with a row for each output.
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numba
@@ -31,6 +32,7 @@ call_loss = caller(lambda arguments: _loss_types(arguments[0].dtype))
 _call_function = caller(lambda arguments: _ROW_TYPES, types.float64)
 
 
+@cache
 def loss_address(loss: Any, dtype: np.dtype) -> int:
     return address_of(loss, _loss_types(numba.from_dtype(dtype)))
 

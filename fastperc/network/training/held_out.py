@@ -13,8 +13,7 @@ from fastperc.network.training.trainer import Trainer
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.threads import run_tasks
 
-PATIENCE = 2  # times the best step; but a trial runs for at least the share `SHORTEST` of the longest
-SHORTEST = 0.18
+PATIENCE = 2  # times the best step, at which a trial ends
 
 
 class Checks(NamedTuple):
@@ -24,6 +23,7 @@ class Checks(NamedTuple):
     tolerance: float = (
         0.01  # a later step is as good as the best if it gives up under this share of the fall in the loss
     )
+    shortest: float = 0.25  # the share of its steps that a trial takes in any case
 
     def steps(self, most: int, epoch: int) -> list[int]:
         """Nothing is learned by heart at the very start of an `epoch` of many steps."""
@@ -86,7 +86,7 @@ def best_step(
         if curve[-1] <= lowest + checks.tolerance * max(curve[0] - lowest, 0):
             models = (trainer.result() for trainer in trainers)
             best = step, [model.with_parameters(aligned_copy(model.parameters)) for model in models]
-        if step >= max(PATIENCE * best[0], SHORTEST * most):
+        if step >= max(PATIENCE * best[0], checks.shortest * most):
             break
     return best
 

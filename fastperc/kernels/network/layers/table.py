@@ -11,6 +11,7 @@ any second one, `beside`, and its `own`. A kind of layer is two kernels:
 A record holds their addresses. So a new architecture compiles nothing, and nor does a kind that is not used.
 """
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numba
@@ -110,19 +111,23 @@ _call_activate = caller(lambda arguments: _activate_types(arguments[0].dtype))
 _call_differentiate = caller(lambda arguments: _differentiate_types(arguments[0].dtype))
 
 
+@cache
 def forward_address(forward: Any, dtype: np.dtype) -> int:
     """Of a kernel, which is compiled if need be. It holds in this process only."""
     return address_of(forward, _forward_types(numba.from_dtype(dtype)))
 
 
+@cache
 def backward_address(backward: Any, dtype: np.dtype) -> int:
     return address_of(backward, _backward_types(numba.from_dtype(dtype)))
 
 
+@cache
 def activate_address(activate: Any, dtype: np.dtype) -> int:
     return address_of(activate, _activate_types(numba.from_dtype(dtype)))
 
 
+@cache
 def differentiate_address(differentiate: Any, dtype: np.dtype) -> int:
     return address_of(differentiate, _differentiate_types(numba.from_dtype(dtype)))
 
