@@ -241,7 +241,7 @@ class TopologySearch(MetaEstimatorMixin, BaseEstimator):
                 with config_context(**config):  # each thread has a configuration of its own
                     model = _with_parameters(clone(models[candidate]), "n_jobs", 1).fit(X_train, y_train, **fit_params)
                     scores[candidate, fold] = scorer(model, X_test, y_test, **score_params)
-                n_weights[candidate] = sum(layer.size + layer.shape[1] for layer in _network_of(model)[0].coefs_)
+                n_weights[candidate] = sum(each.n_parameters for each in _network_of(model)[0]._model.layout.weighted)
 
             run_tasks(run, len(candidates), self.n_jobs)
 

@@ -21,7 +21,8 @@ def _is_squeezed(rows: Rows, moments: Moments) -> bool:
     """
     assert moments.extremes is not None
     (mean, scale), density, n_rows = moments.mean_and_scale(np.dtype(float)), moments.density, rows.n_active()
-    near, far = np.sort(abs(moments.extremes - mean) * scale, axis=0)
+    below, above = (mean - moments.extremes[0]) * scale, (moments.extremes[1] - mean) * scale
+    near, far = np.minimum(below, above), np.maximum(below, above)
     is_lopsided = (near < NEAR_END * density) | (far > np.maximum(FAR_END, np.sqrt(density * n_rows) / 2))
     if not (is_lopsided & (scale > 0)).any():
         return False

@@ -162,6 +162,12 @@ def test_groups_splits_and_validation_rows():
         assert model.n_members_ == (3 if parameters else 4)
 
 
+@pytest.mark.parametrize("n_groups", [2, 3, 5])
+def test_few_groups_are_held_out_one_by_one(n_groups):
+    model = TableRegressor(random_state=0).fit(FRAME, AMOUNTS, groups=np.arange(3000) % n_groups)
+    assert 0.9 < model.held_out_score_ < model.score(FRAME, AMOUNTS)
+
+
 def test_weights_of_rows_and_classes():
     spoiled, is_rare = np.where(np.arange(3000) % 2, AMOUNTS, -AMOUNTS), AMOUNTS + RNG.normal(size=3000) * 2 > 6
     assert TableRegressor(random_state=0).fit(FRAME, spoiled, np.arange(3000) % 2).score(FRESH, FRESH_SIGNAL) > 0.95

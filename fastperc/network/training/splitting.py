@@ -47,9 +47,12 @@ def check_groups(groups: Any, rows: Rows) -> np.ndarray:
 def _deal(y: np.ndarray, share: float, seed: int) -> np.ndarray:
     """The fold of each of these targets. They are dealt in turn: by class or target, and at random among equals."""
     order = np.random.default_rng(seed).permutation(np.arange(len(y), dtype=np.int32))
-    order = order[y.astype(np.int16)[order].argsort(kind="stable") if y.ndim == 1 else y[order, 0].argsort()]
+    order = order[
+        y.astype(np.int16)[order].argsort(kind="stable") if y.ndim == 1 else y[:, 0].astype(np.float32)[order].argsort()
+    ]
+    share = max(share, 1 / max(len(y), 1))  # few groups get a fold each
     # The deal starts in the middle, so that the first folds take neither the least target nor the greatest.
-    places, folds = np.arange(len(y)) + (0.5 + round(0.5 / share)), np.empty(len(y), np.int32)
+    places, folds = np.arange(0.5 + round(0.5 / share), len(y) + round(0.5 / share)), np.empty(len(y), np.int32)
     folds[order] = np.remainder(places, 1 / share, out=places)
     return folds
 
@@ -61,11 +64,12 @@ def _marked(partition: Partition, share: float, grouping: Grouping) -> Partition
         groups = originals(partition, grouping.scale)
     else:
         groups = np.unique(grouping.groups[active], return_inverse=True)[1]
-    y, folds = partition.y[active], np.full(partition.n_rows, -1, np.int32)
+    y = partition.y[active]
     if (n_groups := groups.max(initial=-1) + 1) < len(y) or grouping.groups is not None:
         y, of_rows = np.empty((n_groups, *y.shape[1:]), y.dtype), y
         y[groups] = of_rows
-    folds[active] = _deal(y, share, grouping.seed)[groups]
+    dealt, folds = _deal(y, share, grouping.seed)[groups], np.full(partition.n_rows, -1, np.int32)
+    folds[active] = dealt
     return partition.with_targets(_Marked(partition.y, folds), partition.weight)  # type: ignore[arg-type]
 
 
