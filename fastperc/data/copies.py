@@ -1,5 +1,7 @@
 """Finding rows that repeat. Copies, as resampling makes them, flatter a model that has learned them by heart."""
 
+import math
+
 import numpy as np
 from scipy import sparse
 
@@ -40,14 +42,16 @@ def originals(rows: Partition, scale: np.ndarray) -> np.ndarray:
     """A number for each active row, which it shares with its copies. `scale` evens out dense columns or channels."""
     direction = fingerprint_direction(rows.n_columns) * (1 if rows.is_sparse else np.resize(scale, rows.n_columns))
     prints = rows.stack(_fingerprints, direction)
+    prints += rows.y.reshape(rows.n_rows, -1)[:, 0] * math.e  # a copy has the same target too
     prints = prints[rows.weight > 0] if rows.weight.size else prints
-    ordered = np.sort(prints)
-    if (ordered[1:] == ordered[:-1]).any():  # sorting the values alone is much quicker
-        active = np.flatnonzero(rows.weights())
-        keys = prints + 1j * rows.y.reshape(rows.n_rows, -1)[active, 0]
-        _, firsts, numbers = np.unique(keys, return_index=True, return_inverse=True)
-        if not is_coarse(rows.only(active[firsts[:: 1 + firsts.size // 1024]])):
-            return firsts.argsort().argsort()[numbers]
+    distinct = np.sort(prints)
+    distinct = distinct[np.append(True, distinct[1:] != distinct[:-1])[: prints.size]]
+    if distinct.size < prints.size:
+        numbers, firsts = np.searchsorted(distinct, prints), np.empty(distinct.size, np.intp)
+        firsts[numbers[::-1]] = np.arange(prints.size, dtype=np.int32)[::-1]
+        some = firsts[:: 1 + firsts.size // 1024]
+        if not is_coarse(rows.only(np.flatnonzero(rows.weight)[some] if rows.weight.size else some)):
+            return firsts.argsort().argsort().astype(np.int32)[numbers]
     return np.arange(prints.size, dtype=np.int32)
 
 

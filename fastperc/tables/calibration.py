@@ -9,11 +9,12 @@ from fastperc.data.rows import Partition
 from fastperc.kernels.rows import Block
 from fastperc.network.losses import Poisson
 from fastperc.network.model import Model
-from fastperc.network.training.splitting import Grouping
-from fastperc.tables.members import Training, member_folds
+from fastperc.network.training.splitting import FEWEST_ROWS, Grouping, split
+from fastperc.tables.members import Training
 
 TRUST = 20  # the curvature of the belief that the probabilities are right as they are
 N_QUANTILES = 1001
+JUDGING = 0.4  # the share of the errors that give the quantiles
 WIDTH_EFFORT = 0.15  # the share of a member's steps in which the widths of intervals are learned
 
 
@@ -49,11 +50,13 @@ class Intervals:
         for arrays in model.arrays:
             arrays[-1][...] = 0
         rows = model.prepared(errors.with_targets(sizes, errors.weight))
-        if folds := member_folds(rows, None, grouping, 1):
+        # The quantiles come from rows that did not teach the widths, which would fit their own too well.
+        if folds := split(rows, JUDGING, 1, grouping) if rows.n_active() >= FEWEST_ROWS else []:
             task = replace(training.task, model=model, sides=[rows], biases=np.zeros(usual.size))
             model = replace(training, task=task).run([model.parameters], folds, False, WIDTH_EFFORT)[0].model
+            errors = errors.only(np.flatnonzero(folds[0][1].weights()))  # type: ignore[attr-defined]
         ratios, levels = errors.y / errors.stack(model.outputs), np.linspace(0, 1, N_QUANTILES)
-        quantiles = []
+        quantiles, weight = [], errors.weights()
         for column in ratios.T:
             order = column.argsort()
             # The next row is as likely to fall into each gap between these, or beyond them.
