@@ -51,9 +51,8 @@ def starting_curves(fields: Fields, shares: np.ndarray) -> np.ndarray:
     values /= abs(values).max(axis=0)
     values -= np.take_along_axis(values, (shares.cumsum(axis=0) >= 0.5).argmax(axis=0)[None], axis=0)
     # The first size is one that far values hardly swell. Each round fits it to the values as they are then limited.
-    size = (
-        2 * (np.sqrt(abs(values)) * shares).sum(axis=0) ** 2 + 1e-3 * np.sort(abs(values), axis=0)[KNOTS // 4] + 1e-100
-    )
+    least = 1e-3 * np.sort(abs(values), axis=0)[KNOTS // 4] + 1e-100
+    size = 2 * (np.sqrt(abs(values)) * shares).sum(axis=0) ** 2 + least
     for _ in range(3):
         limited = values / np.hypot(size, values / SOFT_LIMIT)
         size = size * np.maximum(np.sqrt((limited**2 * shares).sum(axis=0)), 0.3)
@@ -70,34 +69,25 @@ def _lookups(fields: Fields, layout: Layout, shares: np.ndarray) -> Lookups:
 
 
 def _groups(fields: Fields, layout: Layout, vector_decay: float) -> np.ndarray:
+    """The tasks of a step: all curves, and the vectors of each column."""
     (_, curves, _, (stride, _)), vectors, slot = layout.biases[0], layout.weights[0].start, fields.layer.n_curves
     groups = [(curves, curves + KNOTS * stride, AS_CURVES, 0, 0, CURVE_RATE, 1.0)] * (slot > 0)
     for field in fields.all:
         if field.form in ("vectors", "words"):
-            groups.append(
-                (
-                    vectors,
-                    vectors,
-                    AS_VECTORS,
-                    slot,
-                    field.n_inputs,
-                    VECTOR_RATE,
-                    vector_decay * (WORD_DECAY if field.form == "words" else 1),
-                )
-            )
+            decay = vector_decay * (WORD_DECAY if field.form == "words" else 1)
+            groups.append((vectors, vectors, AS_VECTORS, slot, field.n_inputs, VECTOR_RATE, decay))
             slot += field.n_inputs
     return np.array(groups, GROUP)
 
 
 def plan(task: Task, fields: Fields, shares: np.ndarray, most_epochs: float, effort: float = 1) -> tuple[Stepping, int]:
-    """How to step on the task's rows, and for how many steps."""
+    """How to step on the task's rows, and for how many steps: the share `effort` of a member's."""
     n_rows, layout = task.sides[0].n_active(), task.model.layout
     size = n_rows / ROWS
     epoch_steps = math.ceil(n_rows / (BATCH * size**LARGER_BATCH))
     batch_size = math.ceil(n_rows / epoch_steps)
-    n_steps = math.ceil(
-        min(effort * max(STEPS * size**MORE_STEPS, FEWEST_EPOCHS * epoch_steps), most_epochs * epoch_steps)
-    )
+    wanted = effort * max(STEPS * size**MORE_STEPS, FEWEST_EPOCHS * epoch_steps)
+    n_steps = math.ceil(min(wanted, most_epochs * epoch_steps))
     schedule = Schedule(n_steps, RATE, DECAY / size**LESS_DECAY, FADING)
     schedule, beta_2 = steadied(schedule, influential_shares(task), batch_size)
     lookups = _lookups(fields, layout, shares), _groups(fields, layout, VECTOR_DECAY * size**MORE_DECAY / epoch_steps)
