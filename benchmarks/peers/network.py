@@ -128,12 +128,6 @@ def numpy_reference(X, y, hidden, n_epochs):
     return fit
 
 
-def lightgbm(kind):
-    import lightgbm
-
-    return getattr(lightgbm, f"LGBM{kind}")(verbose=-1)
-
-
 def _signed_targets(X, y, hidden):
     sizes = [X.shape[1], *hidden, len(starting_layers(X, y, hidden)[1][-1])]
     return sizes, np.where(y[:, None] == (np.arange(sizes[-1]) if sizes[-1] > 1 else 1), 1, -1).astype(np.float32)

@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 import fastperc
 from benchmarks.encoding import column_transformer
 from benchmarks.peers import linear, network, prediction, prototypes
+from benchmarks.peers.tables import lightgbm
 from benchmarks.scoreboard import boltzmann, checks, limits, serving, tables, topics
 from benchmarks.scoreboard import layered as layered_rows
 from benchmarks.scoreboard.checks import ROUGH_SCORE, SAME, SCORE
@@ -242,7 +243,7 @@ def _of_64_units(kind):
 def _default_fits(kind, small, large):
     """On public tables under and over 2,000 rows, by name. The quick mode takes the first of each."""
     rprop, mlp = Model(f"Rprop{kind}"), Model(f"MLP{kind}")
-    trees = peer(lambda _: network.lightgbm(kind), "LightGBM")
+    trees = peer(lambda _: lightgbm(kind == "Classifier"), "LightGBM")
     defaults = [peer(getattr(neural_network, f"MLP{kind}")(), "scikit-learn"), trees]
     double = [*(table(name, n_seeds=3) for name in small.split()), *map(table, large.split())]
     single = [table(name, "float32") for name in large.split()]

@@ -60,10 +60,8 @@ class Training:
 
     def run(self, starts: list[np.ndarray], folds: list[Fold], verbose: bool | int, effort: float = 1) -> list[Trained]:
         """The members are the tasks of the threads, and any threads that are left share their batches."""
-        (stepping, n_steps), task = (
-            recipe.plan(self.task, self.fields, self.shares, self.most_epochs, effort),
-            self.task,
-        )
+        task = self.task
+        stepping, n_steps = recipe.plan(task, self.fields, self.shares, self.most_epochs, effort)
         n_jobs = -(-n_threads(task.n_jobs) // len(folds))
 
         def train(number: int) -> Trained:
