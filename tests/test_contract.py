@@ -80,7 +80,7 @@ def test_column_names_are_checked(model):
         predictions(model.fit(frame, y), frame[list("acbde")])
 
 
-@each_of(ALL)
+@each_of(ALL + TABLES)
 def test_works_in_a_searched_pipeline_and_through_pickle(model):
     pipeline = make_pipeline(StandardScaler(), model)
     search = GridSearchCV(pipeline, {f"{pipeline.steps[-1][0]}__n_jobs": [1, 2]}, cv=2, error_score="raise").fit(X, y)
@@ -134,7 +134,7 @@ def test_memory_maps_converted_by_block_give_the_same_model(model, tmp_path):
     assert_array_equal(outputs(model.fit(mapped, y), mapped), outputs(model.fit(X.astype("f"), y), X.astype("f")))
 
 
-@each_of(CLASSIFIERS)
+@each_of(CLASSIFIERS + TABLES[:1])
 def test_any_labels(model):
     expected = model.fit(X, y).predict(X)
     for classes in ["a", "b", "c"], [-5, 0, 2**40], [1.0, 2.0, 4.0], np.arange(3).astype("datetime64[D]"):
@@ -156,7 +156,7 @@ def test_plain_floats_are_neither_copied_nor_changed(model, dtype):
     assert given.flags.writeable
 
 
-@each_of(CLASSIFIERS)
+@each_of(CLASSIFIERS + TABLES[:1])
 def test_defaults_are_right_on_unscaled_data(model):
     X, y = load_wine(return_X_y=True)
     assert model.fit(X, y).score(X, y) > 0.98
@@ -253,7 +253,7 @@ def test_bad_input_is_named(model):
             clone(model).set_params(**{name: "nonsense"}).fit(X, y)
 
 
-@each_of(CLASSIFIERS)
+@each_of(CLASSIFIERS + TABLES[:1])
 def test_bad_labels_and_weights_are_named(model):
     for labels, cause in [
         (0 * y, "one class"),
@@ -291,7 +291,7 @@ def fitted_outputs(model):
     return outputs(clone(model).fit(X, y), X)
 
 
-@each_of(ALL)
+@each_of(ALL + TABLES)
 @pytest.mark.usefixtures("small_blocks")
 @pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
 def test_fits_from_several_threads_and_after_fork(model):
@@ -304,7 +304,7 @@ def test_fits_from_several_threads_and_after_fork(model):
         assert_array_equal(result, expected)
 
 
-@each_of(ALL)
+@each_of(ALL + TABLES)
 def test_an_interrupted_fit_leaves_the_model_as_it_was(model, monkeypatch):
     fitted = clone(model).fit(X, y)
     if "warm_start" in fitted.get_params():
@@ -324,7 +324,7 @@ def test_an_interrupted_fit_leaves_the_model_as_it_was(model, monkeypatch):
         predictions(model, X)
 
 
-@each_of([model for model in ALL if "verbose" in model.get_params()])
+@each_of([model for model in ALL + TABLES if "verbose" in model.get_params()])
 def test_verbose_shows_a_bar_with_the_error_and_changes_nothing(model, capsys):
     quiet = fitted_outputs(model)
     assert capsys.readouterr() == ("", "")
