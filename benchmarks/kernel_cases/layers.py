@@ -39,6 +39,7 @@ def twins(layout, parameters):
                 return partial(dense.dense, activation=layer.activation, times=times, **own)
             case layers.Conv1D() | layers.Conv2D():
                 settings = {"activation": layer.activation, "padding": layer.padding, "stride": layer.stride}
+                settings["dilation"] = getattr(layer, "dilation", 1)
                 return partial(convolution.convolution, **settings, **own)
             case layers.MaxPool():
                 return partial(convolution.max_pool, size=layer.size)
@@ -59,12 +60,18 @@ def twins(layout, parameters):
     ]
 
 
+def as_pieces(series, layout):
+    from fastperc.network.pieces import Pieces
+    from fastperc.network.series import Series
+
+    return Pieces(Series(series), layout.reach, layout.input_shape[0], layout.per_step)
+
+
 class Net:
     """A random network and rows for it. `groups` has those of one shape together, for the twins."""
 
     def __init__(self, draw, n_rows, shape, descriptions, ragged=False, **options):
         from fastperc.layers import Layout
-        from fastperc.network.forms import GridForm
 
         self.layout = Layout(layers_for(descriptions), shape, N_CLASSES, draw.dtype, draw.is_sparse, ragged, **options)
         self.parameters = draw.array(self.layout.random_parameters(0))
@@ -76,7 +83,7 @@ class Net:
             rows *= rows > 0.5
         if ragged:
             series = [steps[: shape[0] - row % 3] for row, steps in enumerate(self.X)]
-            rows = draw.array(GridForm(shape, True).long_rows(series)[:])
+            rows = draw.array(as_pieces(series, self.layout)[:])
             self.groups = [(steps[None], label[None]) for steps, label in zip(series, self.y, strict=True)]
         self.rows = draw.stored(rows)
         if draw.is_sparse:  # as networks keep them
@@ -110,35 +117,63 @@ def in_tiles(draw, kernels, twin, *size):
     return filling((losses[:1], gradient), add_loss, *arguments, (losses, gradient)), theirs
 
 
-def for_one_row(draw, kernel, twin, *size):
-    """The outputs, by `predict_row`."""
+def _frozen(net):
     from fastperc.data.scaler import Scaler
-    from fastperc.kernels import predict_row
     from fastperc.network.losses import Squared
     from fastperc.network.model import Model
     from fastperc.network.rescaling import Rescaling
-    from fastperc.reference.network.layers.branches import chain
-    from fastperc.reference.serving.row import dense
     from fastperc.serving.description import Description
     from fastperc.serving.frozen import Frozen
 
-    net = Net(draw, 2, *size, purpose="one row")
-    net.check_has([kernel])
-    (X, _), n_channels = net.groups[-1], net.X.shape[-1]
+    n_channels = net.X.shape[-1]
     units = Rescaling(Scaler(np.zeros(n_channels), np.ones(n_channels)), np.zeros(N_CLASSES), np.ones(N_CLASSES))
-    frozen = Frozen(Description(Model(net.layout, units, Squared(), net.parameters[None]), "identity"))
-    row = draw.array(X[-1].ravel(), float)
-    scratch = draw.unset(frozen.n_scratch, float)
-    out = draw.unset(N_CLASSES, float)
+    return Frozen(Description(Model(net.layout, units, Squared(), net.parameters[None]), "identity"))
 
-    def ours():
-        return predict_row(frozen.packed, row, scratch, out), out
 
+def for_one_row(draw, kernels, twin, *size):
+    """The outputs by `predict_row`; or for a pair of kernels, with their derivatives by `jacobian_row`."""
+    from fastperc import kernels as public
+    from fastperc.reference.network.layers.branches import chain
+    from fastperc.reference.serving.row import dense, jacobian_row
+
+    net = Net(draw, 2, *size, purpose="one row")
+    (X, _), frozen = net.groups[-1], _frozen(net)
+    row, out = draw.array(X[-1].ravel()), draw.unset(N_CLASSES, float)
+    arguments = frozen.packed, row, draw.unset(frozen.n_scratch, float), out
     if twin.__name__ in ("distances", "bumps"):  # which have no backward pass
         (prototypes, weights), (_, biases) = net.layout.views(net.parameters)
-        return ours, lambda: (0, dense(twin(row, prototypes), weights, biases, "identity"))
-    layers = twins(net.layout, net.parameters)
-    return ours, lambda: (0, chain(X[-1:], layers)[0][0])
+        return filling(out, public.predict_row, *arguments), lambda: dense(
+            twin(row, prototypes), weights, biases, "identity"
+        )
+    layers, slopes = twins(net.layout, net.parameters), draw.unset((N_CLASSES, row.size), float)
+    if not isinstance(kernels, list):
+        net.check_has([kernels])
+        return filling(out, public.predict_row, *arguments), lambda: chain(X[-1:], layers)[0][0]
+    net.check_has(kernels[:2])
+    return filling((out, slopes), public.jacobian_row, *arguments, slopes), lambda: jacobian_row(X[-1], layers)
+
+
+@case(
+    "predict_step",
+    "network.layers.one_image.history",
+    "network.layers.recurrent.one_step",
+    sizes=[(9, 1, 1, "RNN"), (23, 3, 19, "GRU"), (23, 17, 5, "LSTM")],
+    timed=[(100, 8, 32, "GRU")],
+    forms=DOUBLE,
+)
+def predict_step(draw, kernels, twin, n_steps, n_channels, n_units, cell):
+    layers = [("Conv1D", n_units, 3, "tanh", "causal", 1, 4), (cell, n_units)]
+    net = Net(draw, 1, (n_steps, n_channels), layers, purpose="one row")
+    stream, outputs = _frozen(net).stream(), draw.unset((n_steps, N_CLASSES))
+    state, layers = draw.array(stream.state), twins(net.layout, net.parameters)
+
+    def ours():
+        state[:] = 0
+        for sample, out in zip(net.X[0], outputs, strict=True):
+            kernels[0](stream.packed, sample, state, out)
+        return outputs
+
+    return ours, lambda: [twin(net.X[0, : step + 1], layers) for step in range(n_steps)]
 
 
 @case(
@@ -184,9 +219,10 @@ def _in_tiles(module, twin, networks, kernels=("forward", "backward"), rows=(1, 
     return Case(module, in_tiles, kernels, f"network.layers.{twin}", sizes, [(128, *timed)], forms, single=1e-3)
 
 
-def _for_one_row(kernel, twin, networks, forms=DOUBLE):
+def _for_one_row(kernel, twin, networks, forms=DOUBLE, goes_back=True):
     *tested, timed = networks
-    return Case(kernel.replace(".", "_"), for_one_row, [f"network.layers.{kernel}"], twin, tested, [timed], forms)
+    kernels = [f"network.layers.{kernel}", *[f"network.layers.{kernel}_back", "jacobian_row"] * goes_back]
+    return Case(kernel.replace(".", "_"), for_one_row, kernels, twin, tested, [timed], forms, single=1e-3)
 
 
 # Only a layer that learns asks for deltas from above, so the others lie on one.
@@ -215,6 +251,7 @@ CONVOLUTIONS = [
     ((9, 11, 2), [POINTWISE, ("Conv2D", 5, 3)]),
     ((10, 7, 3), [POINTWISE, ("Conv2D", 18, 2, "logistic", "valid", 2)]),
     ((23, 3), [("Conv1D", 6, 4), ("Conv1D", 5, 3, "gelu")]),
+    ((23, 3), [("Conv1D", 6, 2, "tanh", "causal", 1, 5), ("Conv1D", 5, 3, "silu", "valid", 2, 3)]),
     (IMAGE, [("Conv2D", 8, 3), ("Conv2D", 16, 3), MEAN]),
 ]
 PADDINGS = [
@@ -251,12 +288,17 @@ IN_TILES = [
 ]
 FOR_ONE_ROW = [
     _for_one_row("one_row.dense", "network.layers.dense.dense", DENSE, FLOATS),
-    _for_one_row("one_row.sparse", "network.layers.dense.dense", DENSE, ["csr-float64"]),
+    _for_one_row("one_row.sparse", "network.layers.dense.dense", DENSE, ["csr-float64"], False),
     _for_one_row("one_row.output", "network.layers.dense.dense", OUTPUTS, FLOATS),
     _for_one_row(
-        "one_row.distances", "serving.row.distances", [((17,), [("Distances", units)]) for units in (33, 400)]
+        "one_row.distances",
+        "serving.row.distances",
+        [((17,), [("Distances", units)]) for units in (33, 400)],
+        goes_back=False,
     ),
-    _for_one_row("one_row.bumps", "serving.row.bumps", [((3,), [("Bumps", units)]) for units in (37, 400)]),
+    _for_one_row(
+        "one_row.bumps", "serving.row.bumps", [((3,), [("Bumps", units)]) for units in (37, 400)], goes_back=False
+    ),
     _for_one_row("one_image.convolution", "network.layers.convolution.convolution", CONVOLUTIONS),
     _for_one_row("one_image.padding", "network.layers.convolution.convolution", PADDINGS),
     _for_one_row("one_image.trim", "network.layers.convolution.convolution", RAGGED),

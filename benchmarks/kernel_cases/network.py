@@ -190,6 +190,22 @@ def network_gradient(draw, kernel, twin, n_rows, n_columns, n_units):
     return filling((sums[0].reshape(()), *layout.views(sums[1])), kernel, *arguments), lambda: twin(*plain)
 
 
+@case("network_forward", "network_backward", sizes=[(1, 1), (131, 21)], timed=[(1, 4), (128, 100)], forms=DOUBLE)
+def network_halves(draw, kernels, twin, n_rows, n_columns):
+    from fastperc.reference import network_backward
+
+    net, derivatives = Net(draw, n_rows, (n_columns,), HIDDEN), draw.normal((n_rows, N_CLASSES))
+    layout, layers, outputs = net.layout, twins(net.layout, net.parameters), draw.unset((n_rows, N_CLASSES))
+    arguments, gradient = (net.rows, layout.network(), net.parameters, draw.array(layout.scratch())), layout.zeros()
+
+    def ours():
+        kernels[0](*arguments, outputs)
+        kernels[1](*arguments, derivatives, gradient)
+        return outputs, *layout.views(gradient)
+
+    return ours, lambda: (twin(net.X, layers), *network_backward(net.X, layers, derivatives))
+
+
 HIDDEN = [("Dense", 70, "tanh"), ("Dense", 19, "tanh")]
 _NETWORKS = {"sizes": [(1, 1), (131, 83)], "timed": [(512, 100)]}
 
@@ -218,12 +234,60 @@ _MEMBERS = {"sizes": [(1, 1, 1), (70, 83, 1), (70, 21, 3)], "timed": [(512, 100,
 
 @case("network.answers.network_answers", **_MEMBERS)
 def network_answers(draw, kernel, twin, n_rows, n_columns, n_members):
-    from fastperc.kernels.conclusions import SCORES
+    from fastperc.kernels.conclusions import N_SPARE, SCORES
 
     net, outputs = Net(draw, n_rows, (n_columns,), HIDDEN), draw.unset((n_rows, N_CLASSES), float)
-    (packed, members), room = _members(draw, net.layout, n_members), tuple(map(draw.place, net.layout.thread_room()))
+    packed, members = _members(draw, net.layout, n_members)
+    room = draw.array(net.layout.scratch()), draw.zeros((N_CLASSES, net.layout.n_slots)), draw.unset(N_SPARE, float)
     ours = filling(outputs, kernel, net.rows, packed, room, SCORES, outputs, np.empty(0, np.intp))
     return ours, lambda: twin(net.X, members, *packed[2:])
+
+
+@case("network.answers.network_values", twin="network_forward", **_NETWORKS)
+def network_values(draw, kernel, twin, n_rows, n_columns):
+    net, outputs = Net(draw, n_rows, (n_columns,), HIDDEN), draw.unset((n_rows, N_CLASSES), float)
+    (packed, (layers,)), last = _members(draw, net.layout, 1), net.layout.table[-1]["own"]
+    source = int(last["values"]), 1, int(last["stride"])
+    return filling(outputs, kernel, net.rows, packed, draw.array(net.layout.scratch()), source, outputs), lambda: twin(
+        net.X, layers
+    )
+
+
+@case("network.answers.weight_slopes", sizes=[(1, 1), (7, 21)], timed=[(16, 8)], forms=DOUBLE)
+def weight_slopes(draw, kernel, twin, n_rows, n_columns):
+    net = Net(draw, n_rows, (n_columns,), HIDDEN)
+    (packed, (layers,)), layout = _members(draw, net.layout, 1), net.layout
+    places = np.concatenate([each.ravel() for each in chain(*layout.views(np.arange(layout.n_parameters)))])
+    room, slopes = (
+        (draw.array(layout.scratch()), draw.array(layout.zeros())),
+        draw.unset((n_rows * N_CLASSES, places.size)),
+    )
+    return filling(slopes, kernel, net.rows, packed, room, places, slopes), lambda: twin(net.X, layers)
+
+
+@case(
+    "network.one_batch.learn_batch",
+    twin="network.batches.run_batches",
+    sizes=[(1, 1), (5, 21)],
+    timed=[(1, 20)],
+    forms=DOUBLE,
+)
+def learn_batch(draw, kernel, twin, n_rows, n_columns):
+    from fastperc.kernels import Momentum
+    from fastperc.kernels.rows import Block
+
+    net, losses = Net(draw, n_rows, (n_columns,), HIDDEN), draw.unset((2, N_CLASSES))
+    layout, limits = net.layout, np.outer([-9, 9.0], np.ones(n_columns))
+    rows, state = (Block(net.rows, net.y, np.empty(0)), np.empty(0, np.intp)), Momentum(layout.zeros(), 0.0, False)
+    room = draw.array(layout.scratch()), draw.array(layout.zeros())[None]
+    held = rows, limits, layout.network("softmax"), (net.parameters, layout.n_weights), state, *room, losses, 7
+    plain = deepcopy(arrays := layout.views(net.parameters))
+
+    def theirs():
+        step = np.arange(n_rows), 0.01, 0
+        return twin(net.X, net.y, (*plain, "tanh", "softmax"), [step], lambda _, slope, __: -slope, 0.5)[0], plain
+
+    return filling((losses[0, :1], arrays), kernel, held, (0, n_rows), 1, 0.01, 0.5), theirs
 
 
 @case("network.answers.network_jacobian", **_MEMBERS, forms=DOUBLE)

@@ -111,7 +111,7 @@ def open_features(X: Any, estimator: Any = None, *, reset: bool = False) -> np.n
         if X.ndim == 2 and X.dtype.kind in "fiub" and all(X.shape) and _takes_sparse(estimator):
             numbers = _checked_csr(X)
     elif isinstance(X, MadeRows):
-        numbers = X[:] if X.size <= 8 * BLOCK_ENTRIES or X.shape[0] == 1 else X
+        numbers = X[:] if X.size <= BLOCK_ENTRIES or X.shape[0] == 1 else X
     elif (names := column_names(X)) is not None:
         numbers = frame_numbers(X)
     if numbers is None:
@@ -131,8 +131,11 @@ def check_features(X: Any, estimator: Any = None, *, reset: bool = False) -> Any
         return X
     if X.size <= BLOCK_ENTRIES:
         return for_kernels(X)
-    # Picking rows from a frame's columns is slow, so those are copied. Memory maps and narrow dtypes would grow.
-    return X if isinstance(X, np.memmap) or X.dtype != working_dtype(X.dtype) else as_rows(X)
+    # Picking rows from a frame's columns is slow, so those are copied. Memory maps, narrow dtypes and overlapping
+    # windows would grow.
+    first, last = np.lib.array_utils.byte_bounds(X)
+    grows = isinstance(X, np.memmap) or X.dtype != working_dtype(X.dtype) or last - first < X.nbytes
+    return X if grows else as_rows(X)
 
 
 def _convert(X: Any, estimator: Any, reset: bool) -> Any:

@@ -15,7 +15,9 @@ class ClassifierMixin(base.ClassifierMixin):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows, or of their weight, whose class is predicted; with several labels, all of them."""
-        predicted = np.asarray(self.predict(X))
+        return self._score(y, np.asarray(self.predict(X)), sample_weight)
+
+    def _score(self, y: Any, predicted: np.ndarray, sample_weight: Any) -> float:
         if predicted.ndim == 2:
             return accuracy_score(y, predicted, sample_weight=sample_weight)
         if sample_weight is None:
@@ -40,7 +42,9 @@ class RegressorMixin(base.MultiOutputMixin, base.RegressorMixin):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², as a mean over the outputs."""
-        predicted = self.predict(X)
+        return self._score(y, self.predict(X), sample_weight)
+
+    def _score(self, y: Any, predicted: np.ndarray, sample_weight: Any) -> float:
         if sample_weight is None and type(y) is np.ndarray and y.dtype.kind == "f" and y.shape == predicted.shape:
             return r2(y, predicted)
         return r2_score(y, predicted, sample_weight=sample_weight)

@@ -48,7 +48,7 @@ def warn_of_far_targets(rows: Rows, predict: Callable[[Block], np.ndarray]) -> N
 def warn_of_lost_spread(X: Any, trained: Scaler) -> None:
     """Warn if many dense rows have next to none of the training rows' spread, as pixels of 0 to 1 after 0 to 255."""
     n_rows, n_columns = len(X) if type(X) is np.ndarray or column_names(X) else 0, trained.scale.size
-    if n_rows < MANY_ROWS:
+    if n_rows < MANY_ROWS or not trained.moments:
         return
     is_plain = type(X) is np.ndarray and X.dtype.kind in "fiub"  # then two cells nearly always settle it
     variance = trained.seen.table.item(2, 0) / trained.seen.table.item(0, -1)

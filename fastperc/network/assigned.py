@@ -1,11 +1,19 @@
-"""A network with weights that a user has put in `coefs_` and `intercepts_`, to prune or to average it."""
+"""A network with weights from a user: those of another library, or ones put in `coefs_` to prune or to average it."""
 
+import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from fastperc.network.layers.layout import Arrays
+from fastperc.data.scaler import Scaler
+from fastperc.network.layers.arranging import is_spatial, reach_of
+from fastperc.network.layers.base import Layer
+from fastperc.network.layers.layout import Arrays, layout_for
+from fastperc.network.losses import Loss
 from fastperc.network.model import Model
+from fastperc.network.pieces import HOP_STEPS
+from fastperc.network.rescaling import Rescaling
 
 
 def with_weights(model: Model, arrays: Arrays) -> Model:
@@ -27,3 +35,20 @@ def with_weights(model: Model, arrays: Arrays) -> Model:
             layout = layout.but(input_shape=columns.shape)
     converted = rescaling.as_given().convert((weights, biases), rescaling, layout.starts_dense)
     return Model.of(layout, rescaling, model.loss, [converted])
+
+
+def unscaled_model(layers: tuple[Layer, ...], shape: Any, arrays: Arrays, loss: Loss, per_step: bool = False) -> Model:
+    """It is float32 if all `arrays` are. Series of any length have None for the steps in their `shape`."""
+    shape, is_grid = tuple(shape), per_step or is_spatial(layers)
+    is_open = is_grid and len(shape) == 2 and shape[0] is None
+    if len(shape) <= is_grid or not all(isinstance(size, int | np.integer) and size > 0 for size in shape[is_open:]):
+        raise ValueError(f"input_shape must be that of one row, with the channels of an image or series last: {shape}.")
+    if is_open:
+        shape = reach_of(layers, shape[1], per_step).width_for(HOP_STEPS), shape[1]
+    shape = tuple(map(int, shape)) if is_grid else (int(math.prod(shape)),)
+    if not (arrays[1] and (n_outputs := np.size(arrays[1][-1]))):
+        raise ValueError("coefs and intercepts must end with those of the output layer.")
+    dtype = np.dtype(np.float32 if all(np.asarray(each).dtype == np.float32 for each in arrays[0]) else np.float64)
+    layout = layout_for(layers, shape, n_outputs, dtype, False, is_open or per_step, "tiles", per_step)
+    units = Rescaling(Scaler(np.zeros(shape[-1]), np.ones(shape[-1])), np.zeros(n_outputs), np.ones(n_outputs))
+    return with_weights(Model(layout, units, loss, layout.zeros()[None]), arrays)

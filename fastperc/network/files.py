@@ -51,6 +51,7 @@ def model_to_file(model: Model) -> dict[str, Any]:
         "layers": [layer_to_file(layer) for layer in layout.layers],
         "input_shape": list(layout.input_shape),
         "ragged": layout.ragged,
+        "per_step": layout.per_step,
         "objective": model.loss.name,
         "objective.setting": float(model.loss.setting),
         "columns": rescaling.columns,
@@ -104,14 +105,18 @@ def model_from_file(saved: Saved, n_columns: int) -> Model:
         raise ValueError(f"the weights should be floats, not {dtype}")
     rescaling = _read_rescaling(saved, n_columns, dtype)
     shape, ragged = tuple(saved.value("input_shape", list)), saved.value("ragged", bool)
+    per_step = saved.value("per_step", bool)
     fits = (
         shape[-1:] == rescaling.scale.shape
-        and (len(shape) > 1) == is_spatial(layers)
+        and (len(shape) > 1) == (per_step or is_spatial(layers))
+        and (ragged or not per_step)
         and (len(shape) == 2 or not ragged)
     )
     if not (fits and rescaling.mean.size and all(type(size) is int and size > 0 for size in shape)):
         raise ValueError("input_shape does not fit the layers and the columns")
-    layout = layout_for(layers, shape, rescaling.mean.size, dtype, rescaling.columns is not None, ragged, "tiles")
+    layout = layout_for(
+        layers, shape, rescaling.mean.size, dtype, rescaling.columns is not None, ragged, "tiles", per_step
+    )
     loss = LOSSES[saved.choice("objective", LOSSES)](saved.value("objective.setting", float))
     prefixes = map(_member_prefix, range(max(saved.count("n_members"), 1)))
     return Model.of(layout, rescaling, loss, (layout.views(read_arrays(saved, layout, prefix)) for prefix in prefixes))
@@ -137,7 +142,7 @@ def network_from_file(saved: Saved, n_columns: int) -> tuple[Model, Checkpoint]:
     if "training.targets.scale" in saved:
         targets = Scaler.from_file(saved, "training.targets", layout.n_outputs, np.dtype(float))
     inputs = Scaler.from_file(saved, "training.inputs", n_columns, layout.dtype)
-    if not all(scaler.moments for scaler in (inputs, targets) if scaler):
-        raise ValueError("the scalers of training should have moments")
     scalers, seed = Scalers(inputs, targets, saved.value("training.standardized", bool)), saved.count("training.seed")
+    if (targets and not targets.moments) or not (inputs.moments or not (scalers.standardize or layout.sparse)):
+        raise ValueError("the scalers of training should have moments")
     return model, Checkpoint(last, scalers, seed, _read_optimiser(saved, layout), saved.count("training.n_rows_seen"))

@@ -1,23 +1,31 @@
-"""How a network reads X: as the rows of a table, or as images or series, each laid out as one long row."""
+"""How a network reads X: as the rows of a table, as images or series of one size, or as series in pieces."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
-from fastperc.data.checks import check_order, is_dask
+from fastperc.data.checks import check_order, is_dask, local_rows
 from fastperc.data.frames import column_names
-from fastperc.data.inputs import training_rows
+from fastperc.data.inputs import predict_rows, require_y, training_rows, with_some_weight
 from fastperc.data.rows import NO_ROWS, NO_WEIGHT, MadeRows, Partition, Rows, working_dtype
 from fastperc.data.scaler import Scaler
-from fastperc.network.layers.arranging import all_parts, check_series_length, is_spatial
+from fastperc.kernels.rows import Block
+from fastperc.network.layers.arranging import Reach, all_parts, check_series_length, is_spatial, reach_of
 from fastperc.network.layers.base import Layer, Shape
 from fastperc.network.layers.recurrent import Recurrent
 from fastperc.network.layers.spatial import Convolution
+from fastperc.network.model import Model
+from fastperc.network.pieces import PADDING, WHOLE, Pieces, width_for
+from fastperc.network.series import Series, as_nested, unpadded
+
+Question = Callable[[Model, Block], np.ndarray]
+Cuts = Literal["to learn", "to answer", "never"]  # what series are cut into pieces for
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,10 @@ class TableForm:
 
     shape: Shape = ()  # none but that of the columns which the network reads
     ragged: bool = False
+    per_step: bool = False
+
+    def answers(self, estimator: Any, model: Model, X: Any, question: Question) -> Any:
+        return predict_rows(estimator, X, partial(question, model), (), model.layout.effort / 3)
 
     def rows(self, estimator: Any, X: Any, y: Any, sample_weight: Any, reset: bool) -> Rows:
         return training_rows(estimator, X, y, sample_weight, reset=reset)
@@ -37,19 +49,23 @@ class TableForm:
         return Scaler.fit(rows, self.shape[-1] if self.shape else 0, standardize=standardize, streaming=streaming)
 
 
-class _PaddedSeries(MadeRows):
-    """Series of different lengths. A row is the steps of one, then zeros, and last its length."""
+class _Flattened(MadeRows):
+    """The rows of a view, such as overlapping windows, which reshaping would copy whole."""
 
-    def __init__(self, series: list[np.ndarray], shape: Shape) -> None:
-        self.series, self.shape = series, (len(series), math.prod(shape) + 1)
-        self.dtype = working_dtype(np.result_type(*{each.dtype for each in series}))
+    def __init__(self, X: np.ndarray) -> None:
+        self.X, self.shape, self.dtype = X, (len(X), math.prod(X.shape[1:])), working_dtype(X.dtype)
 
     def __getitem__(self, rows: Any) -> np.ndarray:
-        some = self.series[rows] if isinstance(rows, slice) else [self.series[row] for row in rows]
-        block = np.zeros((len(some), self.shape[1]), self.dtype)
-        for row, each in zip(block, some, strict=True):
-            row[: each.size], row[-1] = each.ravel(), len(each)
-        return block
+        some = self.X[rows]
+        return some.reshape(*some.shape[: some.ndim - self.X.ndim + 1], self.shape[1])
+
+
+def _long_rows(X: Any) -> Any:
+    if is_dask(X):
+        X = X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
+    elif isinstance(X, np.ndarray) and X.size and X.dtype.kind in "fiub" and not X.flags.c_contiguous:
+        return _Flattened(X)
+    return X.reshape(X.shape[0], math.prod(X.shape[1:]))
 
 
 class Reader(BaseEstimator):
@@ -61,20 +77,12 @@ class Reader(BaseEstimator):
 
 @dataclass(frozen=True)
 class GridForm(TableForm):
-    """Images or series of `shape`, which are rescaled by channel. If `ragged`, that is what series are padded to."""
+    """Images or series of `shape`, each of which becomes one long row. They are rescaled by channel."""
 
-    def long_rows(self, X: Any) -> Any:
-        """For X as `as_grids` gives it."""
-        if self.ragged:
-            return _PaddedSeries(list(X), self.shape)
-        if is_dask(X):
-            X = X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
-        return X.reshape(X.shape[0], math.prod(self.shape))
+    def _reader(self, estimator: Any) -> Reader:
+        return Reader(estimator.n_jobs, math.prod(self.shape))
 
-    def reader(self, estimator: Any) -> Reader:
-        return Reader(estimator.n_jobs, math.prod(self.shape) + self.ragged)
-
-    def rows(self, estimator: Any, X: Any, y: Any, sample_weight: Any, reset: bool) -> Rows:
+    def _check_channels(self, estimator: Any, reset: bool) -> None:
         if reset:
             vars(estimator).pop("feature_names_in_", None)
             estimator.n_features_in_ = self.shape[-1]
@@ -82,20 +90,58 @@ class GridForm(TableForm):
             raise ValueError(
                 f"X has {self.shape[-1]} channels, but the network was fitted on {estimator.n_features_in_}."
             )
-        return training_rows(self.reader(estimator), self.long_rows(X), y, sample_weight, reset=False)
 
-    def scaler(self, rows: Rows, earlier: Scaler | None, standardize: bool, streaming: bool) -> Scaler:
-        return super().scaler(
-            rows.derive(_steps_alone, self.shape) if self.ragged else rows, earlier, standardize, streaming
+    def answers(self, estimator: Any, model: Model, X: Any, question: Question) -> Any:
+        return super().answers(self._reader(estimator), model.for_rows(self.shape, False), _long_rows(X), question)
+
+    def rows(self, estimator: Any, X: Any, y: Any, sample_weight: Any, reset: bool) -> Rows:
+        self._check_channels(estimator, reset)
+        return training_rows(self._reader(estimator), _long_rows(X), y, sample_weight, reset=False)
+
+
+@dataclass(frozen=True)
+class SeriesForm(GridForm):
+    """`Series` in pieces of `shape`. With targets `per_step`, its rows are the steps until a model prepares them."""
+
+    ragged: bool = True
+    reach: Reach = field(default_factory=Reach)
+
+    def answers(self, estimator: Any, model: Model, X: Series, question: Question) -> Any:
+        self._check_channels(estimator, reset=False)
+        model, pieces = model.for_rows(self.shape, True), Pieces(X, self.reach, self.shape[0], self.per_step)
+        rows, effort = model.remembering(Partition(pieces, n_jobs=estimator.n_jobs)), model.layout.effort / 3
+        if not self.per_step:
+            return rows.stack(partial(question, model), effort=effort)
+
+        def by_piece(block: Block) -> np.ndarray:
+            answers = question(model, block)
+            return answers.reshape(self.shape[0], -1, *answers.shape[1:]).swapaxes(0, 1)
+
+        return X.split(rows.stack(by_piece, effort=effort)[pieces.own_steps()])
+
+    def rows(self, estimator: Any, X: Series, y: Any, sample_weight: Any, reset: bool) -> Rows:
+        self._check_channels(estimator, reset)
+        require_y(estimator, y)
+        if not self.per_step:
+            rows = local_rows(Pieces(X, self.reach, self.shape[0], False), y, sample_weight, estimator.n_jobs)
+            return with_some_weight(rows, sample_weight)
+        rows = with_some_weight(
+            local_rows(X, X.joined(y, "y"), X.weights(sample_weight), estimator.n_jobs), sample_weight
         )
+        if rows.active().size:  # a step that is left out may have any target, or none
+            places = np.where(rows.weight > 0, np.arange(rows.n_rows), rows.weight.argmax())
+            rows = rows.with_targets(rows.y[places], rows.weight)
+        return rows
 
-
-def _steps_alone(padded: Partition, shape: Shape) -> Partition:
-    """A row for each step of the series."""
-    X = padded.X
-    series = X.series if isinstance(X, _PaddedSeries) else [row[:-1].reshape(shape)[: int(row[-1])] for row in X]
-    weight = padded.weight.repeat([len(each) for each in series]) if padded.weight.size else NO_WEIGHT
-    return Partition(np.concatenate(series, dtype=padded.dtype), NO_ROWS, weight, padded.n_jobs)
+    def scaler(self, rows: Any, earlier: Scaler | None, standardize: bool, streaming: bool) -> Scaler:
+        """Of all steps of the series that count, since those without a target are inputs too."""
+        series, weight = rows.X if self.per_step else rows.X.series, rows.weight
+        if self.per_step and weight.size:
+            weight = np.maximum.reduceat(weight, series.starts)
+        steps = Partition(
+            series.steps, NO_ROWS, weight.repeat(series.lengths) if weight.size else NO_WEIGHT, rows.n_jobs
+        )
+        return super().scaler(steps, earlier, standardize, streaming)
 
 
 def _numbers(X: Any) -> np.ndarray:
@@ -118,28 +164,41 @@ def _series(X: Any) -> list[np.ndarray]:
     return series
 
 
-def as_grids(X: Any, layers: Sequence[Layer]) -> Any:
-    """X as an array that ends with an axis of channels, or as a list of (steps, channels) of different lengths."""
+def _as_grids(X: Any, layers: Sequence[Layer], per_step: bool) -> Any:
+    """X as an array that ends with an axis of channels, or as a list of (steps, channels)."""
+    X = X if type(X) is np.ndarray else as_nested(X)
     if isinstance(X, list | tuple) or (getattr(X, "ndim", 0) == 1 and X.dtype == object):
-        X = _series(X) if len({np.shape(each) for each in X}) > 1 else list(X)
-        if X and isinstance(X[0], np.ndarray) and len({len(each) for each in X}) > 1:
-            return X
+        if (per_step and len(X)) or len({np.shape(each) for each in X}) > 1:
+            X = _series(X)
+            if per_step or len({len(each) for each in X}) > 1:
+                return unpadded(X)
+        X = list(X)
     X = X if is_dask(X) else _numbers(X)
     if X.ndim < 2:
         raise ValueError(f"Expected images or series in a 2D array or more, but X has the shape {X.shape}.")
     first = next((layer for layer in all_parts(layers) if isinstance(layer, Convolution | Recurrent)), None)
-    return X[..., None] if X.ndim == 2 or (X.ndim == 3 and getattr(first, "n_axes", 1) == 2) else X
+    X = X[..., None] if X.ndim == 2 or (X.ndim == 3 and getattr(first, "n_axes", 1) == 2) else X
+    return unpadded(X) if X.ndim == 3 and not is_dask(X) else X
 
 
-def form_of(*grids: Any) -> GridForm:
-    """The one that holds each of `grids`, as `as_grids` gives them."""
-    shapes = {shape for X in grids for shape in ({each.shape for each in X} if isinstance(X, list) else [X.shape[1:]])}
-    if len(shapes) == 1:
-        return GridForm(*shapes)
-    if {len(shape) for shape in shapes} != {2} or len({shape[1] for shape in shapes}) > 1:
-        raise ValueError(f"X and X_val have rows of different shapes: {sorted(shapes)[:4]}.")
-    longest, n_channels = max(shapes)
-    return GridForm((longest + -longest % 8, n_channels), ragged=True)  # few lengths, so that layouts are used again
+def _in_pieces(layers: tuple[Layer, ...], grids: list[Any], per_step: bool, cuts: Cuts) -> tuple[TableForm, list[Any]]:
+    if any(is_dask(X) for X in grids):
+        raise TypeError("Series of different lengths, or with outputs at each step, cannot be a Dask array.")
+    shapes = [X[0].shape if isinstance(X, list) else X.shape[1:] for X in grids]
+    if {len(shape) for shape in shapes} != {2} or len({shape[1] for shape in shapes}) > 1 or not all(map(len, grids)):
+        raise ValueError(f"X and any X_val must be series of (steps, channels) with the same channels, not {shapes}.")
+    series, n_channels = list(map(Series, grids)), shapes[0][1]
+    lengths, reach = np.concatenate([each.lengths for each in series]), reach_of(layers, n_channels, per_step)
+    if lengths.min() < reach.shortest:
+        check_series_length(layers, int(lengths.min()), n_channels)
+    width = int(lengths.max())
+    if cuts == "to learn":
+        width = width_for(series[0].lengths, reach, per_step)
+        if lengths.max() > width:
+            width = max(width, min(int(lengths.max()), reach.width_for(1)))
+    elif cuts == "to answer":
+        width = min(width + -width % 8, reach.width_for(min(PADDING * int(lengths.mean()), WHOLE // 2)))
+    return SeriesForm((width, n_channels), True, per_step, reach), series
 
 
 def step_names(X: Any) -> list[str]:
@@ -152,17 +211,20 @@ def step_names(X: Any) -> list[str]:
     return first
 
 
-def read_forms(layers: Sequence[Layer], given: Sequence[Any], names: list[str]) -> tuple[TableForm, list[Any]]:
+def read_forms(
+    layers: tuple[Layer, ...], given: Sequence[Any], names: list[str], per_step: bool, cuts: Cuts
+) -> tuple[TableForm, list[Any]]:
     """The form in which `layers` read each X of those `given`, and these as it takes them.
 
     `names` are the `step_names` of training, or none for those of the first X.
     """
-    if not is_spatial(layers):
-        return TableForm(), [X.reshape(X.shape[0], -1) if getattr(X, "ndim", 2) > 2 else X for X in given]
-    grids = [as_grids(X, layers) for X in given]
-    form = form_of(*grids)
-    if form.ragged:
-        check_series_length(layers, min(len(each) for X in grids for each in X), form.shape[-1])
+    if not (per_step or is_spatial(layers)):
+        return TableForm(), [_long_rows(X) if getattr(X, "ndim", 2) > 2 else X for X in given]
     for own in (found := list(map(step_names, given))):
         check_order(names or found[0], own)
-    return form, grids
+    grids = [_as_grids(X, layers, per_step) for X in given]
+    shape, *others = {None if isinstance(X, list) else X.shape[1:] for X in grids}
+    is_long = cuts == "to answer" and shape and len(shape) == 2 and shape[0] > WHOLE and not is_dask(grids[0])
+    if per_step or others or shape is None or is_long:
+        return _in_pieces(layers, grids, per_step, cuts)
+    return GridForm(shape), grids

@@ -5,7 +5,6 @@ import math
 import numpy as np
 from scipy.special import expit, softmax
 
-from fastperc.data.checks import refuse_values
 from fastperc.data.gaps import by_column, slope_at
 from fastperc.data.rows import Partition, for_kernels
 from fastperc.kernels.network.answers import network_jacobian
@@ -38,8 +37,8 @@ def block_jacobian(model: Model, block: Block) -> np.ndarray:
     layout, rescaling, n_inputs = model.layout, model.rescaling, math.prod(model.layout.input_shape)
     outputs, slopes = np.zeros((len(X), layout.n_outputs)), np.empty((layout.n_outputs, len(X), n_inputs))
     scale = np.resize(rescaling.scale, padded(n_inputs, np.float64))
-    if not network_jacobian(X, model.packed, (layout.thread_scratch(), layout.zeros()), scale, outputs, slopes):
-        refuse_values(X)
+    if not network_jacobian(X, model.packed, (model.scratch(), layout.zeros()), scale, outputs, slopes):
+        model.refuse(X)
     for column, pieces in by_column(rescaling.scaler.pieces).items():
         places = slice(column, n_inputs, rescaling.scale.size)
         slopes[..., places] *= slope_at(X[:, places], pieces)

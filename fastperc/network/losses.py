@@ -19,7 +19,7 @@ class Loss:
     name: ClassVar[str]
     score: ClassVar[str | None] = "r2"  # that early stopping watches; None is the loss itself
     compiled_as: ClassVar[tuple[Any]]  # in a tuple, since a kernel would bind like a method
-    link: ClassVar[str] = "identity"  # one of `kernels.serving.row.LINKS`
+    link: ClassVar[str] = "identity"  # one of `kernels.serving.packed.LINKS`
     is_robust: ClassVar[bool] = False  # whether far targets must not set the spread
 
     def __init_subclass__(cls, name: str = "", kernel: Any = None) -> None:

@@ -7,23 +7,28 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from threading import local
 from typing import Any
 
 import numpy as np
 
 from fastperc.data.checks import refuse_values
 from fastperc.data.rows import NO_RESULTS, NO_ROWS, Partition, new_results
-from fastperc.kernels.conclusions import PROBABILITIES, SCORES, WINNERS
-from fastperc.kernels.network.answers import HIDDEN, network_answers
+from fastperc.kernels.conclusions import N_SPARE, PROBABILITIES, SCORES, WINNERS
+from fastperc.kernels.network.answers import network_answers, network_values
+from fastperc.kernels.network.layers.pieces import STATES
 from fastperc.kernels.network.layers.table import Network
 from fastperc.kernels.network.losses import loss_address
 from fastperc.kernels.rows import Block, Csr
 from fastperc.kernels.simd.bfloat16 import HAS_BFLOAT16
-from fastperc.kernels.simd.memory import aligned_copy
+from fastperc.kernels.simd.memory import aligned_copy, aligned_zeros, padded
 from fastperc.network.layers.base import Shape
 from fastperc.network.layers.layout import Arrays, Layout
 from fastperc.network.losses import Loss
+from fastperc.network.pieces import Pieces, steps_in_pieces
 from fastperc.network.rescaling import Rescaling
+
+MOST_SIZES = 4  # of images or series, for which a model stays laid out
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +53,36 @@ class Model:
         """With one member."""
         other = Model(self.layout, self.rescaling, self.loss, parameters[None])
         vars(other).update((name, vars(self)[name]) for name in ("network", "trainable") if name in vars(self))
+        vars(other)["_rooms"] = self._rooms
         return other
+
+    @cached_property
+    def _rooms(self) -> local:
+        return local()
+
+    def room(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The scratch, and that for sums of outputs and for conclusions.
+
+        Each thread keeps its own while the model lives, since making them would take longer than predicting a row.
+        """
+        if not hasattr(self._rooms, "room"):
+            layout = self.layout
+            sums = aligned_zeros((layout.n_outputs, padded(layout.n_slots, layout.dtype)), layout.dtype)
+            self._rooms.room = layout.scratch(), sums, np.empty(N_SPARE)
+        return self._rooms.room
+
+    def scratch(self) -> np.ndarray:
+        return self.room()[0]
+
+    def refuse(self, X: Any) -> None:
+        """For rows that a kernel found not to be finite. They may have left NaN in the scratch."""
+        del self._rooms.room
+        refuse_values(X)
+
+    def forget_copies(self) -> None:
+        """For whoever changes the parameters in place."""
+        for name in "for_one_row", "for_jacobian", "_in_other_precision":
+            self.__dict__.pop(name, None)
 
     @property
     def parameters(self) -> np.ndarray:
@@ -109,6 +143,9 @@ class Model:
         old = self.layout
         if (shape, ragged) == (old.input_shape, old.ragged):
             return self
+        sizes = vars(self).setdefault("_sizes", {})
+        if (known := sizes.get((shape, ragged))) is not None:
+            return known
         for mine, other in zip(old.weighted, old.but(input_shape=shape, ragged=ragged).weighted, strict=True):
             if mine.weight_shape != other.weight_shape or shape[-1] != old.input_shape[-1]:
                 fitted = (None, *mine.below.shape[1:]) if old.ragged else mine.below.shape
@@ -116,7 +153,9 @@ class Model:
                     f"{mine.layer} was fitted on the shape {fitted}, but gets {other.below.shape} from rows of the "
                     f"shape {shape}. A single image or series goes in a list."
                 )
-        return self.relaid(input_shape=shape, ragged=ragged)
+        if len(sizes) >= MOST_SIZES:
+            sizes.clear()
+        return sizes.setdefault((shape, ragged), self.relaid(input_shape=shape, ragged=ragged))
 
     def as_given(self) -> Arrays:
         """Read-only weights and biases for X and y in their own units."""
@@ -134,29 +173,50 @@ class Model:
         if y.ndim == 2 and y.shape[1] != rescaling.mean.size:
             raise ValueError(f"y has {y.shape[1]} columns, but the network has {rescaling.mean.size} outputs.")
         y = self.loss.prepared(y, rescaling.mean, rescaling.spread)
+        if self.layout.per_step:
+            return steps_in_pieces(partition.with_targets(y, partition.weight), self.layout.reach, self.layout.n_steps)
         if rescaling.columns is None:
             return partition.densified().with_targets(y, partition.weight)
         return Partition(rescaling.sparse_inputs(partition.as_csr()), y, partition.weight, partition.n_jobs)
 
-    def _answers(self, block: Block, form: int, n_answers: int, prepared: bool = False, depth: int = 0) -> np.ndarray:
-        """The layers compute in the dtype of the rows, which may have been `prepared` for training.
+    def remembering(self, rows: Any) -> Any:
+        """The same `Rows`. If they are pieces of longer series, each starts from the state that this model has."""
+        if not (type(rows) is Partition and type(rows.X) is Pieces and rows.X.carry_state):
+            return rows
+        pieces = rows.X.with_states(self._last_states, self.layout.n_slots, rows.n_jobs)
+        return Partition(pieces, rows.y, rows.weight, rows.n_jobs)
 
-        With a `depth`, they end with the one at that position.
-        """
+    def _last_states(self, X: np.ndarray, n_lanes: int) -> np.ndarray:
+        model = self._for_block(X, n_lanes)
+        (start, stride, *_), states = model.network.layers[0]["pieces"].tolist(), self.layout.reach.n_notes - STATES
+        return model._copied(
+            X, model.network._replace(n_slots=n_lanes), (start + STATES, stride, 1), np.empty((len(X), states))
+        )
+
+    def _copied(self, X: Any, network: Network, source: tuple[int, int, int], result: np.ndarray) -> np.ndarray:
+        if not network_values(X, (tuple(network), *self.packed[1:]), self.scratch(), source, result):
+            self.refuse(X)
+        return result
+
+    def _for_block(self, X: Any, n_rows: int) -> "Model":
+        """The layers compute in the dtype of the rows."""
+        model = self.in_precision((X.data if self.layout.sparse else X).dtype)
+        return model.for_one_row if self.layout.is_spatial and n_rows == 1 else model
+
+    def _answers(self, block: Block, form: int, n_answers: int, prepared: bool = False) -> np.ndarray:
+        """The rows may have been `prepared` for training. Outputs at each step come as (steps x rows, ...)."""
         X, layout = block.X, self.layout
         if layout.sparse:
             X = X if prepared else self.rescaling.sparse_inputs(X)
         elif type(X) is Csr:
-            return Partition(X).densified().stack(self._answers, form, n_answers, False, depth)
-        model, n_rows = self.in_precision((X.data if layout.sparse else X).dtype), X.shape[0]
-        if layout.is_spatial and n_rows == 1:
-            model = model.for_one_row
-        result, winners = (
-            (NO_RESULTS, np.empty(n_rows, np.intp)) if form == WINNERS else (new_results(block, n_answers), NO_ROWS)
-        )
-        packed = ((model.network.layers[: depth + 1], *model.network[1:]), *model.packed[1:]) if depth else model.packed
-        if not network_answers(X, packed, model.layout.thread_room(), form, result, winners):
-            refuse_values(X)
+            return Partition(X).densified().stack(self._answers, form, n_answers)
+        model, count = self._for_block(X, X.shape[0]), X.shape[0] * (layout.n_steps or 1)
+        if form == WINNERS:
+            result, winners = NO_RESULTS, np.empty(count, np.intp)
+        else:
+            result, winners = np.empty((count, n_answers)) if layout.n_steps else new_results(block, n_answers), NO_ROWS
+        if not network_answers(X, model.packed, model.room(), form, result, winners):
+            model.refuse(X)
         return winners if form == WINNERS else result
 
     def outputs(self, block: Block, prepared: bool = False) -> np.ndarray:
@@ -171,13 +231,20 @@ class Model:
         """The number of each row's most probable class."""
         return self._answers(block, WINNERS, 1, prepared)
 
-    def hidden(self, block: Block) -> np.ndarray:
-        """The values that the output layer reads."""
-        return self._answers(block, HIDDEN, self.layout.placed[-1].below.units)
-
-    def values(self, block: Block, position: int) -> np.ndarray:
-        """Those that the placed layer at this `position` reads, which must lie by rows."""
-        return self._answers(block, HIDDEN, self.layout.placed[position].below.units, depth=position)
+    def values(self, block: Block, origin: int) -> np.ndarray:
+        """(rows, units) of the listed layer at this position, for the first member; or (steps x rows, units)."""
+        X = self.rescaling.sparse_inputs(block.X) if self.layout.sparse else block.X
+        if type(X) is Csr and not self.layout.sparse:
+            return Partition(X).densified().stack(self.values, origin)
+        model = self._for_block(X, X.shape[0])
+        depth = sum(placed.origin <= origin for placed in model.layout.placed)
+        network = model.network._replace(layers=model.network.layers[: max(depth, 1)])
+        units, stride, by_lanes, start, _ = network.layers[-1]["own" if depth else "below"].tolist()
+        source = (start, 1, stride) if by_lanes else (start, stride, 1)
+        values, n_steps = model._copied(X, network, source, new_results(block, units)), self.layout.n_steps
+        return (
+            values.reshape(len(values), n_steps, -1).swapaxes(0, 1).reshape(-1, units // n_steps) if n_steps else values
+        )
 
     @cached_property
     def for_jacobian(self) -> "Model":

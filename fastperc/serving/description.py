@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
@@ -13,6 +14,7 @@ from fastperc.data.scaler import Scaler
 from fastperc.encoding.base import Encoder
 from fastperc.encoding.records import RecordEncoder
 from fastperc.linear.base import LinearClassifier
+from fastperc.network.assigned import unscaled_model
 from fastperc.network.estimators.base import NetworkEstimator
 from fastperc.network.layers.base import Layer, Shape
 from fastperc.network.layers.dense import Dense
@@ -27,6 +29,7 @@ from fastperc.prototypes.units import Units
 from fastperc.tables.base import TableNetwork
 
 SERVED = NetworkEstimator, LinearClassifier, RBFNetwork, Quantizer
+BLURRED = 2**15  # an `offset` at which float32 is off by a thousandth of a spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +37,16 @@ class Description:
     """A row goes through `encoders` and `model`, which is laid out for one row. `link` names what the outputs mean."""
 
     model: Model
-    link: str  # one of `kernels.serving.row.LINKS`
+    link: str  # one of `kernels.serving.packed.LINKS`
     classes: np.ndarray | None = None
     encoders: tuple[RecordEncoder, ...] = ()
     is_exact: bool = True  # whether an export needs float64 throughout
     # Of the first estimator after the encoders:
     owner: str = ""
     names: tuple[str, ...] = ()
-    flattens: bool = False  # it takes a row of any shape with as many numbers
+    flattens: Shape | None = None  # it takes a row of any shape with as many numbers, and was fitted on this
+    channel_names: tuple[str, ...] = ()
+    is_stream: bool = False
 
     @property
     def is_spatial(self) -> bool:
@@ -55,11 +60,37 @@ class Description:
     def takes_any_size(self) -> bool:
         """Of image or series: no layer or scaler has a weight for each place."""
         layout = self.model.layout
-        is_flattened = any(isinstance(each.layer, Dense) and len(each.below.shape) > 1 for each in layout.placed)
-        return self.is_spatial and not is_flattened and self.model.rescaling.scale.size == layout.input_shape[-1]
+        return layout.takes_any_size and self.model.rescaling.scale.size == layout.input_shape[-1]
+
+    @property
+    def offset(self) -> float:
+        """How many spreads from zero the inputs lie, at most. Rounding them to float32 loses as much precision."""
+        rescaling, pieces = self.model.rescaling, self.model.rescaling.for_kernels(1)[2]
+        if self.model.layout.dtype == np.float32 or self.encoders:
+            return 0
+        offsets = (
+            rescaling.centre * rescaling.scale,
+            pieces["anchor"] * pieces["slope"],
+            self.model.arrays[1][0].ravel(),
+        )
+        return float(abs(np.concatenate(offsets)).max())
 
     def for_rows(self, shape: Shape, ragged: bool) -> "Description":
         return replace(self, model=self.model.for_rows(shape, ragged))
+
+    def for_stream(self) -> "Description":
+        """The same for one step of a series after the other. Its layers keep a state."""
+        layout = self.model.layout
+        if len(layout.input_shape) != 2:
+            raise ValueError("Only a network on series of (steps, channels) can stream.")
+        layers = [each for layer in layout.layers for each in layer.in_stream()]
+        if not self.takes_any_size:
+            raise ValueError("This model cannot stream: a Dense layer, its output layer or a scaler reads all steps.")
+        stepwise = Layout(layers, layout.input_shape[1:], layout.n_outputs, layout.dtype, purpose="one row")
+        weights, biases = self.model.arrays
+        weights = [array.reshape(each.shape) for array, each in zip(weights, stepwise.weights, strict=True)]
+        model = Model.of(stepwise, self.model.rescaling, self.model.loss, [(weights, biases)])
+        return replace(self, model=model, encoders=(), names=self.channel_names, is_stream=True)
 
     @property
     def n_answers(self) -> int:
@@ -109,8 +140,20 @@ def _after_scaler(model: Model, scaler: StandardScaler) -> Model:
 def _describe_estimator(model: Any) -> Description:
     if isinstance(model, NetworkEstimator):
         network = model._fitted_model().relaid(purpose="one row")
-        flattens = model._takes_any_shape and not network.layout.is_spatial
-        return Description(replace(network, loss=Squared()), network.loss.link, is_exact=False, flattens=flattens)
+        flattens = model._row_shape if model._takes_any_shape and not network.layout.is_spatial else None
+        names = model._step_names if len(model._step_names) == model.n_features_in_ else ()
+        is_exact = (
+            not model._checkpoint.scalers.standardize
+            and network.layout.dtype == np.float64
+            and not network.layout.is_spatial
+        )
+        plain = replace(network, loss=Squared())
+        return Description(plain, network.loss.link, is_exact=is_exact, flattens=flattens, channel_names=tuple(names))
+    if isinstance(model, MLPClassifier | MLPRegressor):
+        layers = tuple(Dense(biases.size, model.activation) for biases in model.intercepts_[:-1])
+        network = unscaled_model(layers, model.coefs_[0].shape[:1], (model.coefs_, model.intercepts_), Squared())
+        link = "softmax" if is_classifier(model) and model.n_outputs_ == 1 else model.out_activation_
+        return Description(network.relaid(purpose="one row"), link, is_exact=network.layout.dtype == np.float64)
     if isinstance(model, TableNetwork):
         network, encoders = model._model.relaid(purpose="one row"), (model.record_encoder_,)
         return Description(replace(network, loss=Squared()), network.loss.link, encoders=encoders, is_exact=False)
@@ -128,7 +171,10 @@ def _describe_estimator(model: Any) -> Description:
         units = _units(model, None)
         scaler, arrays = Scaler(units.centre, units.scale), ([units.columns], [np.zeros(units.n_units)])
         return Description(_as_network(scaler, [Distances(units.n_units)], arrays, units.step), "distances")
-    raise TypeError(f"Only fastperc's linear models, networks and prototype models can be served, not {model!r}.")
+    raise TypeError(
+        f"Only fastperc's linear models, networks and prototype models, and scikit-learn's MLPs, can be served, "
+        f"not {model!r}."
+    )
 
 
 def _as_network(scaler: Scaler, layers: list[Layer], arrays: Arrays, spread: float = 1) -> Model:

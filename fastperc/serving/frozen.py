@@ -1,25 +1,24 @@
 """Predictors for one row at a time."""
 
-from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property
 from threading import local
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from fastperc.data.checks import refuse_values
-from fastperc.data.rows import working_dtype
-from fastperc.encoding.cells import to_label
-from fastperc.encoding.names import cells_named, takes_no_records
-from fastperc.kernels.serving.row import NOT_FINITE, predict_row
-from fastperc.network.layers.arranging import check_series_length
+from fastperc.kernels.serving.jacobian import jacobian_row
+from fastperc.kernels.serving.packed import NOT_FINITE
+from fastperc.kernels.serving.row import predict_row
 from fastperc.network.layers.base import Shape
+from fastperc.network.pieces import HOP_STEPS
 from fastperc.serving.description import Description, describe
-from fastperc.serving.packing import pack
+from fastperc.serving.packing import Packed, has_jacobian, has_wide_form, pack, pack_all_forms
+from fastperc.serving.reading import flat_row, grid_row, read_row
+from fastperc.serving.stream import Stream
 
-MOST_LAYOUTS = 8  # that are kept, for images and series of different sizes
-_FLOATS = frozenset([np.dtype(np.float32), np.dtype(np.float64)])
+MOST_FORMS = 12  # that are kept, for images of different sizes
+_SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
 
 def freeze(model: Any) -> "Frozen":
@@ -31,9 +30,26 @@ def freeze(model: Any) -> "Frozen":
     return (FrozenProbabilities if description.link in ("softmax", "logistic") else Frozen)(description)
 
 
-class _ThreadArrays(local):
-    def __init__(self, n_scratch: int, n_outputs: int) -> None:
-        self.scratch, self.out = np.zeros(n_scratch), np.zeros(n_outputs)
+class _Form(local):
+    """A packed model, with each thread's own arrays for it."""
+
+    def __init__(self, packed: Packed, n_outputs: int) -> None:
+        self.arrays = packed.data, np.zeros(packed.n_scratch), np.zeros(n_outputs)
+
+
+class _Forms(dict):
+    """By the rows' dtype, their shape if that is not the model's, and whether for `jacobian_row`. Made on first use."""
+
+    def __init__(self, description: Description) -> None:
+        self.description = description
+
+    def __missing__(self, key: tuple[np.dtype, tuple[Shape, bool] | None, bool]) -> _Form:
+        (dtype, size, with_jacobian), description = key, self.description
+        description = description.for_rows(*size) if size else description
+        if len(self) >= MOST_FORMS:
+            self.clear()
+        packed = pack(description, dtype == _DOUBLE and has_wide_form(description), with_jacobian)
+        return self.setdefault(key, _Form(packed, description.n_answers))
 
 
 class Frozen:
@@ -43,45 +59,35 @@ class Frozen:
     ----------
     classes_ : ndarray or None
     packed : ndarray of uint8
-        The model, without any encoders, for `kernels.predict_row`. It holds in this process and its forks.
+        The model, without any encoders, for `kernels.predict_row` and `kernels.jacobian_row`. It holds in this process
+        and its forks.
     n_scratch, n_outputs : int
-        The sizes of that kernel's `scratch` and `out`.
+        The sizes of those kernels' `scratch` and `out`.
     """
 
     classes_: np.ndarray | None
-    packed: np.ndarray
-    n_scratch: int
     n_outputs: int
     _description: Description
-    _writable: np.ndarray  # the same bytes, which Numba takes sooner
-    _arrays: _ThreadArrays
+    _forms: _Forms
     _ready_shape: tuple[int, ...] | None  # of an array that the kernel reads as it is
-    _for_shape: Callable[[Shape], "Frozen"]  # the same network, laid out for such an image or series
-    _labels: list[Any] | None  # for each winner, if the model picks one
+    _labels: np.ndarray | None  # for each winner, if the model picks one
+    _per_step: bool
 
     def __init__(self, description: Description) -> None:
-        (writable, n_scratch), classes, n_outputs = pack(description), description.classes, description.n_answers
-        packed = writable.view()
-        for public in packed, classes:
-            if public is not None:
-                public.setflags(write=False)
+        classes, n_outputs = description.classes, description.n_answers
+        if classes is not None:
+            classes.setflags(write=False)
         labels = np.arange(n_outputs) if description.link == "distances" else classes
-        room_for = lru_cache(1024)(lambda shape: _room_for(shape, description))
-        resized = lru_cache(MOST_LAYOUTS)(lambda room: Frozen(description.for_rows(*room)))
-        attributes = {
-            "_for_shape": lambda shape: resized(room_for(shape)),
-            "classes_": classes,
-            "packed": packed,
-            "n_scratch": n_scratch,
-            "n_outputs": n_outputs,
-            "_description": description,
-            "_writable": writable,
-            "_arrays": _ThreadArrays(n_scratch, n_outputs),
-            "_ready_shape": None if description.encoders or description.is_spatial else description.row_shape,
-            "_labels": None if labels is None or description.link == "logistic" else list(labels),
-        }
-        for name, value in attributes.items():
-            object.__setattr__(self, name, value)
+        vars(self).update(
+            classes_=classes,
+            n_outputs=n_outputs,
+            _description=description,
+            _forms=_Forms(description),
+            _ready_shape=None if description.encoders or description.is_spatial else description.row_shape,
+            _labels=None if description.link == "logistic" else labels,
+            _per_step=description.model.layout.per_step,
+        )
+        self._forms[description.model.layout.dtype, None, False]  # so that what it lacks shows at once
 
     def __setattr__(self, name: str, value: Any = None) -> None:
         raise AttributeError("A frozen model cannot be changed.")
@@ -91,96 +97,89 @@ class Frozen:
     def __reduce__(self) -> tuple[Any, tuple]:
         return type(self), (self._description,)
 
+    @cached_property
+    def _all_forms(self) -> Packed:
+        packed = pack_all_forms(self._description)
+        packed.data.setflags(write=False)
+        return packed
+
+    @property
+    def packed(self) -> np.ndarray:
+        return self._all_forms.data
+
+    @property
+    def n_scratch(self) -> int:
+        return self._all_forms.n_scratch
+
+    @cached_property
+    def _new_stream(self) -> Stream:
+        return Stream(self._description.for_stream())
+
+    def stream(self) -> Stream:
+        """A predictor for a series that arrives a step at a time. Each has a state of its own."""
+        return self._new_stream.copy()
+
     def predict(self, row: Any) -> Any:
         """What the model's `predict` gives for this row: a class, a unit, a number, or a vector of several."""
-        out = self._arrays.out
-        winner = self._run(row, out)
+        winner, out = self._run(row)
         if self._labels is not None:
-            return self._labels[winner]
+            return self._labels[out.argmax(axis=1) if self._per_step else winner]
         if self.classes_ is not None:
             return (out > 0.5).astype(int)
-        return out[0] if self.n_outputs == 1 else out.copy()
+        return out.T[0] if self.n_outputs == 1 else out.copy()
 
     def outputs(self, row: Any) -> np.ndarray:
-        """A vector from the model's `predict_proba`, else `decision_function`, else `transform`, else `predict`."""
-        out = np.empty(self.n_outputs)
-        self._run(row, out)
-        return out
+        """A vector from the model's `predict_proba`, else `decision_function`, else `transform`, else `predict`.
 
-    def _run(self, row: Any, out: np.ndarray) -> int:
-        if type(row) is not np.ndarray or row.shape != self._ready_shape or row.dtype not in _FLOATS:
-            row = _read(row, self._description)
-            if self._description.is_spatial:
-                return self._for_shape(row.shape)._run_flat(row.ravel(), out)
-            row = _flat(row, self._description)
-        return self._run_flat(row, out)
+        With outputs at each step, it is (steps, outputs).
+        """
+        return self._run(row)[1].copy()
 
-    def _run_flat(self, row: np.ndarray, out: np.ndarray) -> int:
-        winner = predict_row(self._writable, row, self._arrays.scratch, out)
-        if winner == NOT_FINITE:
+    def jacobian(self, row: Any) -> np.ndarray:
+        """(outputs, *the shape of the row): the derivatives of `outputs`, for a network or a linear model."""
+        description, size = self._description, None
+        if type(row) is not np.ndarray or row.shape != self._ready_shape or row.dtype not in (_SINGLE, _DOUBLE):
+            row = read_row(row, description)
+            ready = grid_row(row, description) if description.is_spatial else flat_row(row, description)
+            size = (ready.shape, False) if description.is_spatial else None
+        else:
+            ready = row
+        if not self._has_jacobian:
+            raise TypeError("Only a network or a linear model, without encoders or per_step, has a jacobian.")
+        slopes, (data, scratch, out) = np.zeros((self.n_outputs, ready.size)), self._forms[row.dtype, size, True].arrays
+        if jacobian_row(data, ready.ravel() if size else ready, scratch, out, slopes) == NOT_FINITE:
+            refuse_values(ready)
+        return slopes if ready is row and not size else slopes.reshape(self.n_outputs, -1, *row.shape[1:])
+
+    @cached_property
+    def _has_jacobian(self) -> bool:
+        return has_jacobian(self._description) and not self._description.encoders
+
+    def _run(self, row: Any) -> tuple[int, np.ndarray]:
+        """The winner, and the outputs in an array that the thread's next call may use again."""
+        size = None
+        if type(row) is not np.ndarray or row.shape != self._ready_shape or row.dtype not in (_SINGLE, _DOUBLE):
+            row, description = read_row(row, self._description), self._description
+            if description.is_spatial:
+                size = self._size_for((grid := grid_row(row, description)).shape)
+            row = grid.ravel() if description.is_spatial else flat_row(row, description)
+        data, scratch, out = self._forms[row.dtype, size, False].arrays
+        out = np.empty(len(grid) * self.n_outputs) if self._per_step else out
+        if (winner := predict_row(data, row, scratch, out)) == NOT_FINITE:
             refuse_values(row)
-        return winner
+        return winner, out.reshape(len(grid), -1) if self._per_step else out
+
+    def _size_for(self, shape: Shape) -> tuple[Shape, bool] | None:
+        """The shape to lay the network out for, given that of an image or a series, and whether that is in pieces."""
+        layout = self._description.model.layout
+        if layout.ragged or shape == layout.input_shape:
+            return None
+        if len(shape) > 2 or not self._description.takes_any_size:
+            return shape, False
+        return (layout.reach.width_for(HOP_STEPS), shape[1]), True
 
 
 class FrozenProbabilities(Frozen):
     """A `Frozen` whose model has `predict_proba`."""
 
     predict_proba = Frozen.outputs
-
-
-def _read(row: Any, description: Description) -> np.ndarray:
-    """The row as an array of floats."""
-    if type(row) is not dict and hasattr(type(row), "columns") and not description.is_spatial:
-        raise TypeError("A frozen model takes one row, not a frame: pass a dict, or ask the model itself.")
-    for encoder in description.encoders:
-        row = encoder(row)
-    if type(row) is not np.ndarray:
-        row = _as_array(row, description)
-    if row.dtype not in _FLOATS:
-        if row.dtype.kind in "cmM":
-            raise ValueError(f"{description.owner} takes real numbers, not {row.dtype}.")
-        if row.dtype == object:  # so that a missing value is refused as NaN is
-            row = np.array([to_label(cell, "X") for cell in row.flat]).reshape(row.shape)
-        row = row.astype(working_dtype(row.dtype))
-    return row
-
-
-def _flat(row: np.ndarray, description: Description) -> np.ndarray:
-    """For a model of columns."""
-    (n_columns,) = description.row_shape
-    if row.ndim != 1 and not description.flattens:
-        raise ValueError(f"A frozen model takes one row, of the shape ({n_columns},), but gets the shape {row.shape}.")
-    if row.size != n_columns:
-        raise ValueError(
-            f"X has {row.size} features, but {description.owner} is expecting {n_columns} features as input."
-        )
-    return row.ravel()
-
-
-def _room_for(shape: Shape, description: Description) -> tuple[Shape, bool]:
-    """The shape to lay the network out for, given that of an image or a series, and whether it takes shorter ones."""
-    layout = description.model.layout
-    shape = (*shape, 1) if len(shape) == len(layout.input_shape) - 1 else shape
-    if len(shape) != len(layout.input_shape) or shape[-1] != layout.input_shape[-1]:
-        raise ValueError(
-            f"A frozen model takes one row, with the axes and channels of {layout.input_shape}, not {shape}."
-        )
-    if len(shape) > 2 or not description.takes_any_size or (shape == layout.input_shape and not layout.ragged):
-        return shape, False
-    check_series_length(layout.layers, *shape)
-    n_steps = layout.input_shape[0]
-    while n_steps < shape[0]:
-        n_steps *= 2
-    return (n_steps, shape[1]), True
-
-
-def _as_array(row: Any, description: Description) -> np.ndarray:
-    if sparse.issparse(row):
-        return row.toarray()[0] if row.shape[:-1] == (1,) else row.toarray()
-    if np.ma.is_masked(row):
-        raise ValueError("X has masked values: fill them in or drop their rows.")
-    if hasattr(row, "keys") and description.names:
-        return np.array(cells_named(description.names, row))
-    if isinstance(row, dict):
-        raise takes_no_records(description.owner)
-    return np.asarray(row)

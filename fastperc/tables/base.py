@@ -155,7 +155,7 @@ class TableNetwork(BaseEstimator):
             if (old.layout.layers[1:], old.loss.link, sizes[0]) != (layers[1:], loss.link, sizes[1]):
                 raise ValueError("Training cannot go on with other layer sizes, another kind of y or another link.")
             units = (old.rescaling.mean, old.rescaling.spread) if targets.scaler else units
-        layout = layout_for(layers, fields.order.shape, n_outputs, dtype, False, False, "tiles")
+        layout = layout_for(layers, fields.order.shape, n_outputs, dtype, False, False, "tiles", False)
         model = Model(layout, Rescaling(fields.scaler, *units), loss, layout.zeros()[None])
         task = Task(model, [model.prepared(targets.rows)], None, self._seed, self.n_jobs, targets.biases)
         shares = recipe.knot_shares(targets.rows.X, fields.layer.n_curves)

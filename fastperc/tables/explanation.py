@@ -47,7 +47,7 @@ def _by_column(parts: np.ndarray, columns: np.ndarray, n_columns: int) -> np.nda
 
 
 def _looked_up(model: Model, parameters: np.ndarray, block: Block) -> np.ndarray:
-    return model.with_parameters(parameters).values(block, 1)
+    return model.with_parameters(parameters).values(block, 0)
 
 
 @dataclass(frozen=True, eq=False)

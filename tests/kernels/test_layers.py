@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from benchmarks.kernel_cases.layers import twins
+from benchmarks.kernel_cases.layers import as_pieces, twins
 from fastperc import kernels, reference
 from fastperc.data.rows import NO_ROWS, NO_WEIGHT, for_kernels
 from fastperc.data.scaler import Scaler
@@ -28,7 +28,6 @@ from fastperc.layers import (
     MaxPool,
     Residual,
 )
-from fastperc.network.forms import GridForm
 from fastperc.network.jacobian import block_jacobian
 from fastperc.network.losses import Softmax, Squared
 from fastperc.network.model import Model
@@ -82,7 +81,8 @@ class Problem:
         self.X, self.y = rng.normal(size=(n_rows, *shape)).astype(dtype), rng.integers(3, size=n_rows, dtype=np.int32)
         if lengths is not None:
             self.X = [series[:length] for series, length in zip(self.X, lengths, strict=True)]
-        self.rows = for_kernels(self.guards.around(GridForm(shape, lengths is not None).long_rows(self.X)[:]))
+        rows = self.X.reshape(n_rows, -1) if lengths is None else as_pieces(self.X, self.layout)[:]
+        self.rows = for_kernels(self.guards.around(rows))
         self.parameters = self.guards.around(self.layout.random_parameters(0))
         for biases in self.layout.views(self.parameters)[1]:
             biases += rng.normal(0, 0.2, biases.shape)

@@ -70,7 +70,14 @@ class Problem:
         n_rows, n_outputs = len(self.y), self.layout.n_outputs
         outputs, scratch = self.guards.around(np.zeros((n_rows, n_outputs))), self.guards.around(self.layout.scratch())
         packed = tuple(self.network), self.parameters[None], np.full(n_outputs, 3.0), np.full(n_outputs, 2.0)
-        assert network_answers(self.X, packed, (scratch, *self.layout.thread_room()[1:]), SCORES, outputs, NO_ROWS)
+        assert network_answers(
+            self.X,
+            packed,
+            (scratch, np.zeros((self.layout.n_outputs, 64), scratch.dtype), np.zeros(128)),
+            SCORES,
+            outputs,
+            NO_ROWS,
+        )
         expected = reference.forward(self.rescaled, self.weights, self.biases, self.activation)[-1]
         assert_allclose(outputs, 2 * expected + 3, **tolerance)
         assert self.guards.intact()

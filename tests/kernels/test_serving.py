@@ -8,7 +8,7 @@ import pytest
 
 from fastperc.data.scaler import Scaler
 from fastperc.kernels import predict_row
-from fastperc.kernels.serving.row import LINKS
+from fastperc.kernels.serving.packed import LINKS
 from fastperc.layers import Dense, Layout
 from fastperc.network.losses import Squared
 from fastperc.network.model import Model

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numba import uintp
 
-from fastperc.kernels.arguments import FLOATS, PICKS, VECTOR, array_of, changed, expecting
 from fastperc.kernels.data.sampling import random_row
 from fastperc.kernels.jit import by_type, inlined, kernel, subroutine
 from fastperc.kernels.network.layers import sparse
+from fastperc.kernels.network.layers.pieces import IN_SCRATCH, SOURCE, STATES, notes_at
 from fastperc.kernels.network.layers.table import Network, by_lanes, call_backward, call_forward
 from fastperc.kernels.network.losses import call_loss
 from fastperc.kernels.rows import Block, Csr, by_storage, prefetch_end, weight_of
@@ -34,9 +34,13 @@ def add_pieces(pieces: np.ndarray, row: np.ndarray, inputs: np.ndarray) -> None:
 
 
 def _read_dense(X: np.ndarray, rows: Any, network: Network, parameters: Any, scratch: Any, place: Any) -> Any:
-    (row, coming), (inputs, slot) = rows, place
+    (row, coming), (inputs, slot), n_inputs = rows, place, network.layers[0].below.units
     check = like = vector_like(scratch)
-    for column in range(0, X.shape[1], width(like)):
+    if X.shape[1] > n_inputs:
+        notes = scratch[notes_at(network.layers[0], slot) :]
+        for note in range(STATES if X[row, n_inputs + SOURCE] == IN_SCRATCH else X.shape[1] - n_inputs):
+            notes[note] = X[row, n_inputs + note]
+    for column in range(0, n_inputs, width(like)):
         prefetch(X, (coming, column))
         x = load(X, (row, column), like) - load_padded(network.centre, column, like)
         x = x * load_padded(network.scale, column, like)
@@ -63,7 +67,7 @@ def _read_label(y: np.ndarray, row: int, coming: int, targets: np.ndarray, slot:
 
 def _read_numbers(y: np.ndarray, row: int, coming: int, targets: np.ndarray, slot: int) -> None:
     prefetch(y, (coming, 0))
-    for output in range(targets.shape[0]):
+    for output in range(y.shape[1]):
         targets[output, uintp(slot)] = y[uintp(row), output]
 
 
@@ -99,6 +103,18 @@ def backward(layers: np.ndarray, parameters: Any, scratch: Any, n_rows: int, gra
         call_backward(layers[number].backward, (layers[number], parameters, scratch, n_rows, gradient, is_first))
 
 
+@inlined
+def _loss_at_each_step(network: Network, outputs: Any, targets: Any, weight: Any, n_rows: int, losses: Any) -> None:
+    """A row of y has each step's share of the row's weight, and then the targets of each step."""
+    like, n_steps = vector_like(outputs), network.n_steps
+    n_outputs, n_targets = len(outputs) // n_steps, len(targets) // n_steps - 1
+    for step in range(n_steps):
+        for lane in range(0, network.n_slots, width(like)):
+            store_padded(targets, (step, lane), load_padded(targets, (step, lane), like) * load(weight, lane, like))
+        given, wanted = outputs[step * n_outputs :][:n_outputs], targets[n_steps + step * n_targets :][:n_targets]
+        call_loss(network.loss, (given, wanted, targets[step], n_rows, network.settings, losses))
+
+
 @subroutine
 def accumulate(
     block: Block, picks: np.ndarray, span: Any, network: Network, parameters: Any, scratch: Any, sums: Any, seed: int
@@ -111,8 +127,8 @@ def accumulate(
     (losses, gradient), layers, last = sums, network.layers, network.layers[-1].own
     # The loss leaves its derivative in place of the outputs. Targets and the rows' weights come last in the scratch.
     outputs, _ = by_lanes(scratch, last)
-    n_slots = network.n_slots
-    targets = matrix(scratch, network.n_scratch - (last.units + 1) * n_slots, last.units, n_slots)
+    n_slots, n_targets = network.n_slots, block.y.shape[-1] if block.y.ndim > 1 else last.units
+    targets = matrix(scratch, network.n_scratch - (n_targets + 1) * n_slots, n_targets, n_slots)
     weight = scratch[network.n_scratch - n_slots :]
     (position, stop), (inputs, ahead) = span, _input_tile(network, scratch)
     while position < stop:
@@ -128,7 +144,10 @@ def accumulate(
         for slot in range(n_rows, n_slots):
             weight[slot] = 0
         forward(layers, parameters, scratch, n_rows, random_row(seed, start, 1 << 53) if seed else 0)
-        call_loss(network.loss, (outputs, targets, weight, n_rows, network.settings, losses))
+        if network.n_steps:
+            _loss_at_each_step(network, outputs, targets, weight, n_rows, losses)
+        else:
+            call_loss(network.loss, (outputs, targets, weight, n_rows, network.settings, losses))
         if gradient.size and n_rows:
             backward(layers, parameters, scratch, n_rows, gradient, start == span[0])
             _finish_backward(block.X, block.weight, picks, (start, position), network, scratch, gradient)
@@ -138,36 +157,6 @@ def accumulate(
 def add_loss(block: Block, picks: np.ndarray, network: Network, parameters: Any, scratch: Any, sums: Any) -> None:
     """`accumulate` for all of `picks`, without dropout."""
     accumulate(block, picks, (0, picks.size or block.X.shape[0]), network, parameters, scratch, sums, np.int64(0))
-
-
-_expect_gradient = expecting(X=array_of(2, *FLOATS), picks=PICKS, parameters=VECTOR, scratch=changed(VECTOR))
-
-
-@kernel
-def network_gradient(
-    X: np.ndarray, y: np.ndarray, picks: np.ndarray, network: Network, parameters: Any, scratch: Any, sums: Any
-) -> None:
-    """For the rows `picks` of X, add to `sums`: each output's loss (float64), and the gradient (like `parameters`).
-
-    y is a vector of labels from 0, or (rows, outputs). `network` and the flat arrays come from a `layers.Layout`.
-    """
-    _expect_gradient(X, picks, parameters, scratch)
-    (losses, gradient), first, last = sums, network.layers[0].below, network.layers[-1].own
-    if X.shape[1] != first.units or first.values < 0 or (X.shape[1] > 1 and X.strides[1] != X.itemsize):
-        raise ValueError("X must be in C order, with a column for each of the network's inputs")
-    if len(y) != len(X) or y.size != len(y) * (1 if y.ndim == 1 else last.units) or losses.size != last.units:
-        raise ValueError("y must have a label or each output's target for each row, and losses an entry an output")
-    if not (parameters.size == gradient.size == network.n_parameters and scratch.size == network.n_scratch):
-        raise ValueError("parameters, gradient and scratch must be those of the network's layout")
-    if not network.loss:
-        raise ValueError("the network has no loss")
-    if parameters.itemsize != network.centre.itemsize:
-        raise ValueError("parameters must have the dtype of the network's layout")
-    for row in picks:
-        if not 0 <= row < len(X):
-            raise ValueError("a pick is out of range")
-    block = Block(X, y, losses[:0])
-    accumulate(block, picks, (0, picks.size), network, parameters, scratch, sums, np.int64(0))
 
 
 @inlined

@@ -135,3 +135,6 @@ def by_function(
         sums[0] += share * _call_function(address, (given, wanted, derivatives))
         for output in range(count):
             outputs[output, row] = share * derivatives[output] * settings[output, SPREAD]
+    for output in range(count):
+        for row in range(n_rows, outputs.shape[1]):
+            outputs[output, row] = 0

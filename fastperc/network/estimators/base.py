@@ -13,14 +13,14 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
-from fastperc.data.inputs import predict_rows, require_fit
+from fastperc.data.inputs import require_fit
 from fastperc.data.rows import Rows
 from fastperc.data.scaler import Scaler
 from fastperc.data.units import check_validation_units, warn_of_lost_spread
 from fastperc.network.assigned import with_weights
 from fastperc.network.estimators.summary import Summary, summarize
 from fastperc.network.files import network_from_file, network_to_file
-from fastperc.network.forms import GridForm, TableForm, read_forms, step_names
+from fastperc.network.forms import Cuts, GridForm, TableForm, read_forms, step_names
 from fastperc.network.jacobian import block_jacobian
 from fastperc.network.layers.base import Layer
 from fastperc.network.layers.dense import Dense
@@ -28,6 +28,7 @@ from fastperc.network.layers.layout import Arrays
 from fastperc.network.layers.plain import Dropout
 from fastperc.network.losses import NO_SPREAD, Loss
 from fastperc.network.model import Model
+from fastperc.network.series import as_nested
 from fastperc.network.training.checkpoint import Checkpoint, Scalers
 from fastperc.network.training.splitting import Grouping, check_groups, folds_for, split
 from fastperc.network.training.task import Outcome, Solver, Task
@@ -38,7 +39,9 @@ from fastperc.runtime.saved import Saved
 from fastperc.runtime.scikit import HasMethods, Interval
 
 HISTORY = np.dtype([("loss", np.float64), ("validation_loss", np.float64)])
-STOP_REASONS = "converged", "early_stopping", "max_iter", "partial_fit"
+STOP_REASONS = "converged", "early_stopping", "max_iter", "partial_fit", "from_weights"
+OVERFLOWED = "The loss overflowed: lower the rate, or rescale X, y or the weights if they are extreme."
+AS_TABLE = TableForm()
 IN_A_PIPELINE = "A pipeline transforms X_val only if it has transform_input=['X_val'], under metadata routing."
 
 
@@ -62,6 +65,12 @@ def check_validation_pair(X_val: Any, y_val: Any) -> None:
         raise ValueError("X_val and y_val must be passed together.")
 
 
+def _values_of_steps(model: Model, block: Any, origin: int) -> np.ndarray:
+    if model.layout.ragged:
+        raise ValueError(f"{model.layout.layers[origin]} has values for each step: pass series of one length.")
+    return model.values(block, origin)
+
+
 def dense_layers(hidden_layer_sizes: Any, activation: str, dropout: float = 0.0) -> tuple[Layer, ...]:
     sizes = np.array(hidden_layer_sizes, ndmin=1).tolist()
     if not all(isinstance(units, int) and units > 0 for units in sizes):
@@ -83,6 +92,7 @@ if TYPE_CHECKING:
         _model: Model
         _predict: Callable[..., Any]
         _learn_batch: Callable[..., Any]
+        _follows: Callable[..., bool]
 
         def _to_file(self) -> dict[str, Any]: ...
         def _from_file(self, saved: Saved) -> None: ...
@@ -124,6 +134,7 @@ class NetworkEstimator(BaseEstimator, ABC):
     }
     __metadata_request__fit = {"groups": True}  # as scikit-learn's splitters by group do
     _takes_any_shape = False  # of rows, and not just a table's
+    _has_steps = False  # whether y has targets for each step of a series
 
     @abstractmethod
     def _hidden_layers(self) -> tuple[Layer, ...]: ...
@@ -145,6 +156,9 @@ class NetworkEstimator(BaseEstimator, ABC):
     def _review(self, targets: Targets) -> None:
         """After a fit: warn of anything in y that may have spoilt it."""
 
+    def _review_rows(self, X: Any, targets: Targets) -> None:
+        """Before a fit: warn of anything in X that may spoil it."""
+
     @all_or_nothing
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, X_val: Any = None, y_val: Any = None, groups: Any = None
@@ -152,9 +166,11 @@ class NetworkEstimator(BaseEstimator, ABC):
         """Train the network. Given `X_val` and `y_val`, their loss is watched. Rows of one of the `groups`, such as a
         customer's, are held out together."""
         check_validation_pair(X_val, y_val)
+        self._settle()
         earlier = self._earlier() if self.warm_start else None
         form, (X, *validation) = self._read(X, *[X_val] * (X_val is not None), reset=not earlier)
         targets = self._learn_targets(form.rows(self, X, y, sample_weight, reset=not earlier), earlier, False)
+        self._review_rows(X, targets)
         start = self._checkpoint_for(form, targets, earlier, streaming=False)
         validation = [self._validation_rows(form, each, y_val, targets, start) for each in validation]
         task = self._with_splits(self._task(start, targets, validation), groups)
@@ -172,14 +188,21 @@ class NetworkEstimator(BaseEstimator, ABC):
         """The form of X and any X_val, and these as that form takes them."""
         if reset:
             self._step_names: list[str] = []  # the columns of frames of series, which later ones must not reorder
+            self._row_shape: tuple[int, ...] = ()  # that dense layers flatten
         if not self._takes_any_shape:
-            return TableForm(), list(given)
-        form, arrays = read_forms(self._hidden_layers(), given, self._step_names)
+            return AS_TABLE, list(given)
+        form, arrays = read_forms(self._hidden_layers(), given, self._step_names, self._has_steps, "to learn")
         if reset and isinstance(form, GridForm):
             self._step_names = step_names(given[0])
+        elif reset and getattr(given[0], "ndim", 2) > 2:
+            self._row_shape = given[0].shape[1:]
         return form, arrays
 
+    def _settle(self) -> None:
+        """Bring the checkpoint up to date."""
+
     def _earlier(self) -> Checkpoint | None:
+        self._settle()
         if "_checkpoint" not in vars(self):
             return None
         model = self._fitted_model()
@@ -194,8 +217,8 @@ class NetworkEstimator(BaseEstimator, ABC):
         scalers = Scalers(inputs, targets.scaler, standardize)
         if earlier:
             model = earlier.model
-            if (before := (model.layout.layers, model.layout.n_outputs, model.loss)) != (
-                now := (layers, targets.biases.size, targets.loss)
+            if (before := (model.layout.layers, model.layout.n_outputs, model.loss, model.layout.per_step)) != (
+                now := (layers, targets.biases.size, targets.loss, form.per_step)
             ):
                 raise ValueError(
                     f"Training cannot go on with other layer sizes, kinds or loss: {before} then, {now} now."
@@ -220,7 +243,8 @@ class NetworkEstimator(BaseEstimator, ABC):
         model = start.model.in_bfloat16() if self.precision == "bfloat16" else start.model
         alpha = None if isinstance(self.alpha, str) else self.alpha
         sides = [rows.derive(model.prepared) for rows in (targets.rows, *validation)]
-        return Task(model, sides, alpha, start.seed, self.n_jobs, targets.biases, start.optimiser, start.n_rows_seen)
+        earlier = start.optimiser, start.n_rows_seen, start.is_drawn
+        return Task(model, sides, alpha, start.seed, self.n_jobs, targets.biases, *earlier)
 
     def _with_splits(self, task: Task, groups: Any) -> Task:
         """With the validation rows of `early_stopping`, and with folds for the solver to ask for."""
@@ -238,12 +262,12 @@ class NetworkEstimator(BaseEstimator, ABC):
         return replace(task, sides=sides, folds=partial(folds_for, sides[0], self.cv, grouping))
 
     def _report(self, task: Task, start: Checkpoint, outcome: Outcome, resumed: bool) -> None:
-        model = start.model.with_parameters(outcome.best)
+        model = replace(start.model, members=outcome.best[None])  # without the scratch of training
         if not (outcome.best_epoch and np.isfinite(outcome.loss)):
-            raise ValueError("The loss overflowed: lower the rate, or rescale X, y or the weights if they are extreme.")
+            raise ValueError(OVERFLOWED)
         n_rows_seen = start.n_rows_seen + len(outcome.history) * task.sides[0].n_active()
-        last = model if outcome.last is outcome.best else start.model.with_parameters(outcome.last)
-        self._set_model(model, replace(start, model=last, optimiser=outcome.optimiser, n_rows_seen=n_rows_seen))
+        last = model if outcome.last is outcome.best else replace(model, members=outcome.last[None])
+        self._set_model(model, Checkpoint(last, start.scalers, start.seed, outcome.optimiser, n_rows_seen))
         self.history_ = outcome.history.view(HISTORY)[:, 0]
         self.n_iter_, self.best_iter_, self.stop_reason_ = len(outcome.history), outcome.best_epoch, outcome.stop_reason
         self.loss_, self.alpha_ = outcome.loss, float(outcome.alpha)
@@ -284,36 +308,51 @@ class NetworkEstimator(BaseEstimator, ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the copies of the weights in other units, unless these were replaced."""
+        self._settle()
         state = super().__getstate__()
         if "_model" in state and self._fitted_model() is self._model:
             return {name: value for name, value in state.items() if name not in ("coefs_", "intercepts_", "_as_given")}
         return state
 
-    def _predict(self, X: Any, task: Callable[..., np.ndarray], *args: Any) -> Any:
+    def _predict(self, X: Any, task: Callable[..., np.ndarray], *args: Any, cuts: Cuts = "to answer") -> Any:
         """`task(model, block, *args)` for all rows."""
-        model, reader = self._fitted_model(), self
+        model, form, rows = self._fitted_model(), AS_TABLE, X
         if self._takes_any_shape:
-            form, (X,) = read_forms(model.layout.layers, [X], self._step_names)
-            if isinstance(form, GridForm):
-                model, reader, X = model.for_rows(form.shape, form.ragged), form.reader(self), form.long_rows(X)
-        results = predict_rows(reader, X, partial(task, model), args, model.layout.effort / 3)
-        warn_of_lost_spread(X, self._checkpoint.scalers.inputs)
+            layout = model.layout
+            cuts = cuts if layout.takes_any_size else "never"
+            form, (rows,) = read_forms(layout.layers, [X], self._step_names, layout.per_step, cuts)
+        results = form.answers(self, model, rows, (lambda *given: task(*given, *args)) if args else task)
+        warn_of_lost_spread(rows, self._checkpoint.scalers.inputs)
         return results
 
-    def hidden_outputs(self, X: Any) -> np.ndarray:
-        """(rows, units): the values of the last hidden layer."""
-        if not self._fitted_model().layout.layers:
-            raise ValueError("This network has no hidden layer.")
-        return self._predict(X, Model.hidden)
+    def hidden_outputs(self, X: Any, layer: int = -1) -> Any:
+        """(rows, units): the values of the hidden layer at this position, flattened; with `per_step`, for each step.
+
+        The position counts among `layers`, or `hidden_layer_sizes`.
+        """
+        layout = self._fitted_model().layout
+        origins = [n for n, each in enumerate(layout.layers) if self._takes_any_shape or not isinstance(each, Dropout)]
+        if not (isinstance(layer, Integral) and -len(origins) <= layer < len(origins)):
+            raise ValueError(f"This network has {len(origins) or 'no'} hidden layers, so layer cannot be {layer!r}.")
+        shape = [placed.own.shape for placed in layout.placed if placed.origin == origins[layer]][-1]
+        if len(shape) == 1 or layout.per_step:
+            return self._predict(X, Model.values, origins[layer])
+        return self._predict(X, _values_of_steps, origins[layer], cuts="never")
 
     def jacobian(self, X: Any) -> np.ndarray:
         """(rows, outputs, *the shape of a row): the derivatives of `predict_proba`, or else of `predict`, by X.
 
         Series of different lengths are followed by zeros up to the longest.
         """
-        slopes = self._predict(X, block_jacobian)
+        if self._fitted_model().layout.per_step:
+            raise ValueError("A network with per_step=True has no jacobian: it would be steps x steps for each series.")
+        X = as_nested(X)
+        slopes = self._predict(X, block_jacobian, cuts="never")
         shape = max(map(np.shape, X)) if isinstance(X, list | tuple) or X.ndim == 1 else X.shape[1:]
-        return slopes[..., : np.prod(shape)].reshape(*slopes.shape[:2], *shape)
+        slopes = (
+            np.pad(slopes, [(0, 0), (0, 0), (0, lacking)]) if (lacking := np.prod(shape) - slopes.shape[2]) else slopes
+        )
+        return slopes.reshape(*slopes.shape[:2], *shape)
 
     def summary(self) -> Summary:
         """For each layer of the fitted network: the shape of its values, and its count of weights and biases."""
@@ -322,6 +361,7 @@ class NetworkEstimator(BaseEstimator, ABC):
     def _to_file(self) -> dict[str, Any]:
         report = {"loss": self.loss_, "alpha": self.alpha_, "history": self.history_, "stop_reason": self.stop_reason_}
         others = {"n_iter": self.n_iter_, "best_iter": self.best_iter_, "step_names": self._step_names}
+        others["row_shape"] = list(self._row_shape)
         return report | others | network_to_file(self._fitted_model(), self._earlier() or self._checkpoint)
 
     def _from_file(self, saved: Saved) -> None:
@@ -331,6 +371,7 @@ class NetworkEstimator(BaseEstimator, ABC):
         self.stop_reason_ = saved.choice("stop_reason", STOP_REASONS)
         self.history_ = saved.array("history", (self.n_iter_,), HISTORY)
         self._step_names = list(map(str, saved.value("step_names", list)))
+        self._row_shape = tuple(map(int, saved.value("row_shape", list)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -2,17 +2,21 @@
 
 from dataclasses import dataclass, replace
 from numbers import Real
+from operator import is_, itemgetter
 from typing import Any, Self
 
 import numpy as np
 
 from fastperc.data.rows import Rows
-from fastperc.network.estimators.base import NetworkEstimator, Targets
+from fastperc.network.estimators.base import HISTORY, OVERFLOWED, NetworkEstimator, Targets
+from fastperc.network.estimators.following import MOST_ENTRIES, Following
 from fastperc.network.estimators.solvers import solver_for, steady_solver
 from fastperc.network.training.checkpoint import Checkpoint
 from fastperc.network.training.optimisers import OPTIMISERS
+from fastperc.network.training.steady import Steady
 from fastperc.network.training.stopping import Stopping
 from fastperc.network.training.task import Outcome, Solver, Task
+from fastperc.runtime.fitting import all_or_nothing
 from fastperc.runtime.parameters import COUNT, NON_NEGATIVE, POSITIVE, one_of
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.saved import Saved
@@ -50,7 +54,7 @@ class BatchNetwork(NetworkEstimator):
 
     _parameter_constraints = {
         **NetworkEstimator._parameter_constraints,
-        "solver": one_of("auto", "rprop", "adam", "sgd", "lbfgs"),
+        "solver": one_of("auto", "rprop", "adam", "sgd", "lbfgs", "lm"),
         "batch_size": [*COUNT, *AUTO],
         "learning_rate": one_of("auto", "constant", "invscaling", "adaptive"),
         "learning_rate_init": [*POSITIVE, *AUTO],
@@ -79,21 +83,59 @@ class BatchNetwork(NetworkEstimator):
         return self.n_iter_no_change not in (None, np.inf)
 
     def _stops_early(self) -> bool:
-        return self.early_stopping and self.solver != "lbfgs"
+        return self.early_stopping and self.solver not in ("lbfgs", "lm")
 
+    def _follows(self, X: Any, y: Any, sample_weight: Any) -> bool:
+        """Learn the batch the short way, if that is open."""
+        state = self.__dict__
+        if "_following" not in state or sample_weight is not None:
+            return False
+        following, read, settings = state["_following"]
+        if not all(map(is_, read(state), settings)) or self._fitted_model() is not following.model:
+            return False
+        if (report := following.learn(X, y)) is None:
+            return False
+        before, self.loss_, self.alpha_ = report
+        self._set_model(following.model, self._checkpoint)
+        self.history_ = np.array([(before, np.nan)], HISTORY)
+        self.loss_curve_.append(before)
+        if not self.loss_ < np.inf:
+            raise ValueError(OVERFLOWED)
+        return True
+
+    def _follow(self, task: Task, solver: Steady, is_plain: bool) -> None:
+        """Open the short way, after a call that took one step on all of a small table."""
+        rows, layout, classes = task.sides[0], task.model.layout, getattr(self, "classes_", None)
+        is_small = solver.batch_size == rows.n_rows and rows.n_rows * rows.n_columns <= MOST_ENTRIES
+        is_table = not (layout.is_spatial or layout.sparse or hasattr(self, "feature_names_in_"))
+        has_plain_targets = task.model.loss.link != "logistic" and getattr(self, "class_weight", None) is None
+        if is_plain and is_small and is_table and has_plain_targets and self._row_weight == 1:
+            following = Following(self._checkpoint, solver, task.alpha, classes)
+            self._set_model(following.model, following.checkpoint())
+            read = itemgetter(*self._parameter_constraints.keys() & vars(self).keys())
+            self._following = following, read, read(vars(self))
+
+    def _settle(self) -> None:
+        """End the short way, if it is open."""
+        if following := self.__dict__.pop("_following", None):
+            self._checkpoint = following[0].checkpoint()
+
+    @all_or_nothing
     def _learn_batch(self, X: Any, y: Any, sample_weight: Any) -> Self:
         if self.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True.")
         earlier = self._earlier()
         form, (X,) = self._read(X, reset=not earlier)
         targets = self._learn_targets(form.rows(self, X, y, sample_weight, reset=not earlier), earlier, True)
-        start, rows = self._checkpoint_for(form, targets, earlier, streaming=True), targets.rows
-        weight_before = self._row_weight * start.n_rows_seen if earlier else 0
+        start = self._checkpoint_for(form, targets, earlier, streaming=True)
+        task, weight_before = self._task(start, targets, []), self._row_weight * start.n_rows_seen if earlier else 0
+        rows = task.sides[0]
         row_weight = (weight_before + rows.total_weight()) / (start.n_rows_seen + rows.n_active())
-        task = replace(self._task(start, targets, []), row_weight=row_weight)
+        task = replace(task, row_weight=row_weight)
         solver = steady_solver(self, task, Stopping(1), n_earlier_rows=start.n_rows_seen)
         outcome = solver.train(task, Progress(False, 1, "loss"))._replace(stop_reason="partial_fit")
         self._report(task, start, outcome, resumed=bool(earlier))
+        self._follow(task, solver, type(X) in (np.ndarray, list) and sample_weight is None)
         return self
 
     def _report(self, task: Task, start: Checkpoint, outcome: Outcome, resumed: bool) -> None:
@@ -106,7 +148,7 @@ class BatchNetwork(NetworkEstimator):
 
     @property
     def best_loss_(self) -> float | None:
-        return None if self.validation_scores_ else min(self.loss_curve_)
+        return None if self.validation_scores_ else min(self.loss_curve_, default=None)
 
     @property
     def best_validation_score_(self) -> float | None:
@@ -114,7 +156,7 @@ class BatchNetwork(NetworkEstimator):
 
     @property
     def t_(self) -> int:
-        return self._checkpoint.n_rows_seen
+        return self._checkpoint.n_rows_seen + (self._following[0].n_rows if "_following" in vars(self) else 0)
 
     @property
     def n_layers_(self) -> int:

@@ -56,7 +56,7 @@ class ClassNetwork(ClassifierMixin, Mixin):
 
     class_weight: Any = None
 
-    score = scoring.ClassifierMixin.score
+    score, _score = scoring.ClassifierMixin.score, scoring.ClassifierMixin._score
 
     @property
     def _multilabel(self) -> bool:
@@ -106,9 +106,14 @@ class ClassNetwork(ClassifierMixin, Mixin):
         self.classes_: np.ndarray = classes
 
     @available_if(takes_batches)
-    @all_or_nothing
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
         """Learn from each of these rows once. The first call needs all the `classes` that will ever come."""
+        if "classes_" in self.__dict__ and classes is not None:
+            stream_classes(self, classes)
+        return self if self._follows(X, y, sample_weight) else self._learn_labels(X, y, sample_weight, classes)
+
+    @all_or_nothing
+    def _learn_labels(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
         self.classes_ = stream_classes(self, classes)
         return self._learn_batch(X, y, sample_weight)
 

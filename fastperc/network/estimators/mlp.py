@@ -4,19 +4,21 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from fastperc.network.estimators.base import dense_layers
-from fastperc.network.estimators.batch import BELOW_ONE, BatchNetwork
+from fastperc.network.estimators.batch import AUTO, BELOW_ONE, BatchNetwork
 from fastperc.network.estimators.classifier import ClassNetwork
 from fastperc.network.estimators.regressor import LOSS_PARAMETERS, NumberNetwork
+from fastperc.network.estimators.solvers import given
 from fastperc.network.layers.activations import ACTIVATIONS
 from fastperc.network.layers.base import Layer
 from fastperc.runtime.parameters import CLASS_WEIGHT, COUNT, one_of
 
 HIDDEN_LAYERS = (64, 64)
-STACK = {"hidden_layer_sizes": ["array-like", *COUNT], "activation": one_of(*ACTIVATIONS), "dropout": BELOW_ONE}
-
-
-def _stack(model: "MLPClassifier | MLPRegressor") -> tuple[Layer, ...]:
-    return dense_layers(model.hidden_layer_sizes, model.activation, model.dropout)
+SURROGATE = (16, 16), "tanh"  # for Levenberg-Marquardt
+STACK: dict[str, list[Any]] = {
+    "hidden_layer_sizes": ["array-like", *COUNT],
+    "activation": one_of(*ACTIVATIONS),
+    "dropout": BELOW_ONE,
+}
 
 
 @dataclass(eq=False, repr=False)
@@ -78,7 +80,9 @@ class MLPClassifier(ClassNetwork, BatchNetwork):
 
     loss = "log_loss"  # scikit-learn's class has this attribute
     _parameter_constraints = BatchNetwork._parameter_constraints | STACK | {"class_weight": CLASS_WEIGHT}
-    _hidden_layers = _stack
+
+    def _hidden_layers(self) -> tuple[Layer, ...]:
+        return dense_layers(self.hidden_layer_sizes, self.activation, self.dropout)
 
 
 @dataclass(eq=False, repr=False)
@@ -90,6 +94,10 @@ class MLPRegressor(NumberNetwork, BatchNetwork):
 
     Parameters
     ----------
+    hidden_layer_sizes, activation
+        "auto" is (64, 64) and "relu", or for `solver="lm"` (16, 16) and "tanh".
+    solver : {"auto", "adam", "sgd", "rprop", "lbfgs", "lm"}
+        "lm" is Levenberg-Marquardt, for precise fits of smooth functions by squared error, with up to 3,000 weights.
     loss : {"squared_error", "huber", "absolute_error", "quantile", "poisson", "tweedie", "gamma"} or function
         All but "quantile" are halved, as in scikit-learn. "absolute_error" predicts the median, and the last three a
         positive mean. A function is `@njit`, takes one row's `(outputs, targets, derivatives)` in the units of y,
@@ -103,10 +111,18 @@ class MLPRegressor(NumberNetwork, BatchNetwork):
     """
 
     loss: Any = "squared_error"
-    hidden_layer_sizes: Any = HIDDEN_LAYERS
-    activation: str = "relu"
+    hidden_layer_sizes: Any = "auto"
+    activation: str = "auto"
     _: KW_ONLY
     dropout: float = 0.0
 
-    _parameter_constraints = BatchNetwork._parameter_constraints | STACK | LOSS_PARAMETERS
-    _hidden_layers = _stack
+    _parameter_constraints = (
+        BatchNetwork._parameter_constraints
+        | STACK
+        | LOSS_PARAMETERS
+        | {name: [*STACK[name], *AUTO] for name in ("hidden_layer_sizes", "activation")}
+    )
+
+    def _hidden_layers(self) -> tuple[Layer, ...]:
+        sizes, activation = SURROGATE if self.solver == "lm" else (HIDDEN_LAYERS, "relu")
+        return dense_layers(given(self.hidden_layer_sizes, sizes), given(self.activation, activation), self.dropout)

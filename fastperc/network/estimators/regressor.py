@@ -17,7 +17,6 @@ from fastperc.network.estimators.base import Mixin, Targets
 from fastperc.network.estimators.batch import takes_batches
 from fastperc.network.losses import ByFunction, Loss, Squared, UnsavedFunction, loss_for
 from fastperc.network.training.checkpoint import Checkpoint
-from fastperc.runtime.fitting import all_or_nothing
 from fastperc.runtime.parameters import FRACTION, POSITIVE, one_of
 from fastperc.runtime.scikit import Interval
 
@@ -58,7 +57,7 @@ class NumberNetwork(MultiOutputMixin, RegressorMixin, Mixin):
     delta: float = 1.0
     power: float = 1.5
 
-    score = scoring.RegressorMixin.score
+    score, _score = scoring.RegressorMixin.score, scoring.RegressorMixin._score
 
     def _loss(self) -> Loss:
         if isinstance(self.loss, UnsavedFunction):
@@ -90,14 +89,13 @@ class NumberNetwork(MultiOutputMixin, RegressorMixin, Mixin):
         return loss.sized_for(some.X, *loss.units(*scaler.seen.mean_and_variance(), targets.dtype))
 
     def _review(self, targets: Targets) -> None:
-        if isinstance(targets.loss, Squared):
+        if isinstance(targets.loss, Squared) and not self._model.layout.per_step:
             warn_of_far_targets(targets.rows, self._model.outputs)
 
     @available_if(takes_batches)
-    @all_or_nothing
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from each of these rows once."""
-        return self._learn_batch(X, y, sample_weight)
+        return self if self._follows(X, y, sample_weight) else self._learn_batch(X, y, sample_weight)
 
     def predict(self, X: Any) -> np.ndarray:
         """The predicted targets: a vector for one output, else (rows, outputs)."""

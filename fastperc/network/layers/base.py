@@ -9,8 +9,9 @@ import numpy as np
 from fastperc.network.layers.activations import ACTIVATIONS, Activation
 
 Shape = tuple[int, ...]  # of one row's values
-# What a layout is for: tiles of rows; the same with products in bfloat16; one row; deltas that reach the inputs.
-Purpose = Literal["tiles", "bfloat16", "one row", "jacobian"]
+# What a layout is for: tiles of rows; the same with products in bfloat16; one row; deltas that reach the inputs of
+# a tile, or of one row.
+Purpose = Literal["tiles", "bfloat16", "one row", "jacobian", "row jacobian"]
 KINDS: dict[str, type["Layer"]] = {}  # by their names in a file
 
 
@@ -38,6 +39,11 @@ class Kernels(NamedTuple):
     forward: Any = None
     backward: Any = None
     one_row: Any = None  # the forward pass for one row, whose values are a plain vector
+    one_row_back: Any = None  # its way back, which need only find the deltas
+
+    def for_one_row(self) -> "Kernels":
+        """A layer whose forward pass serves one row too goes back as it does in tiles."""
+        return Kernels(self.one_row, self.backward if self.one_row is self.forward else self.one_row_back)
 
 
 class Exported(NamedTuple):
@@ -48,6 +54,7 @@ class Exported(NamedTuple):
     weights: np.ndarray
     biases: np.ndarray
     beside: Any  # the second input, if it has one
+    state: Any = None  # in a stream: (rows, its `n_state`). It then gives its values and the next state.
 
 
 def check_counts(layer: Any, *names: str) -> None:
@@ -93,6 +100,12 @@ class Layer:
         """Itself, as it works under the next layer that cares about the shape."""
         return self
 
+    def in_stream(self) -> list["Layer"]:
+        """Layers that compute the same from the same weights, when they get one step after the other."""
+        if self.is_spatial:
+            raise ValueError(f"{self} cannot stream: it must give an output at each step, from that and earlier ones.")
+        return [self]
+
     def preparation(self, shape: Shape) -> list["Layer"]:
         """Layers that must come just before it."""
         return []
@@ -117,6 +130,14 @@ class Layer:
     def length_change(self) -> tuple[int, int]:
         """A series of n steps leaves it with `(n + added) // divisor`."""
         return 0, 1
+
+    def n_leading(self) -> int:
+        """The steps that it puts in front of a series."""
+        return 0
+
+    def n_state(self, shape: Shape) -> int:
+        """The numbers that it carries from one piece of a series to the next."""
+        return 0
 
     def weight_strides(self, below: Tile, own: Tile) -> Shape:
         """Of the weights among the flat parameters, with any padding that its kernels need."""

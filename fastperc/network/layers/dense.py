@@ -18,7 +18,7 @@ class Dense(Layer, kind="dense"):
 
     units: int
     activation: str = "relu"
-    kernels: ClassVar[Kernels] = Kernels(dense.forward, dense.backward, one_row.dense)
+    kernels: ClassVar[Kernels] = Kernels(dense.forward, dense.backward, one_row.dense, one_row.dense_back)
 
     def __post_init__(self) -> None:
         check_counts(self, "units")
@@ -54,7 +54,7 @@ class Dense(Layer, kind="dense"):
 @dataclass(frozen=True)
 class Output(Dense):
     activation: str = "identity"
-    kernels: ClassVar[Kernels] = Kernels(output.forward, output.backward, one_row.output)
+    kernels: ClassVar[Kernels] = Kernels(output.forward, output.backward, one_row.output, one_row.output_back)
     writes_lanes: ClassVar[bool] = True
 
     def variant(self, purpose: Purpose, below: Tile) -> Layer:
@@ -79,7 +79,7 @@ class NarrowDense(Output):
 
 @dataclass(frozen=True)
 class SparseDense(Dense):
-    kernels: ClassVar[Kernels] = Kernels(sparse.forward, sparse.backward, one_row.sparse)
+    kernels: ClassVar[Kernels] = Kernels(sparse.forward, sparse.backward, one_row.sparse, one_row.dense_back)
 
 
 @dataclass(frozen=True)

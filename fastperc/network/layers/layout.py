@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from threading import local
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastperc.kernels.conclusions import N_SPARE
 from fastperc.kernels.network.activations import IDENTITY
 from fastperc.kernels.network.layers.one_row import GROUP
 from fastperc.kernels.network.layers.table import (
@@ -25,7 +23,7 @@ from fastperc.kernels.network.layers.table import (
 from fastperc.kernels.network.losses import loss_address
 from fastperc.kernels.simd.memory import aligned_zeros, padded
 from fastperc.network.layers.arranging import Arrangement, Placed, all_parts, is_spatial
-from fastperc.network.layers.base import Layer, Purpose, Shape
+from fastperc.network.layers.base import Kernels, Layer, Purpose, Shape
 from fastperc.network.layers.dense import Dense, Output
 from fastperc.network.layers.lookup import Lookup
 from fastperc.network.layers.plain import Dropout, Fork
@@ -58,7 +56,8 @@ def starts_dense(layers: Sequence[Layer]) -> bool:
 class Layout:
     """Hidden `layers` on rows of `input_shape`, and an output layer unless `n_outputs` is 0.
 
-    If `sparse`, the rows come as CSR. If `ragged`, they are series padded to that shape, followed by their length.
+    If `sparse`, the rows come as CSR. If `ragged`, they are pieces of series, padded to that shape and followed by
+    their notes. These may have outputs `per_step`.
     """
 
     def __init__(
@@ -70,15 +69,21 @@ class Layout:
         sparse: bool = False,
         ragged: bool = False,
         purpose: Purpose = "tiles",
+        per_step: bool = False,
     ) -> None:
         self.layers, self.input_shape, self.n_outputs = tuple(layers), tuple(input_shape), n_outputs
         self.dtype, self.sparse, self.ragged, self.purpose = np.dtype(dtype), sparse, ragged, purpose
-        self.is_spatial, self.starts_dense = is_spatial(layers), starts_dense(layers)
+        self.per_step, self.n_steps = per_step, self.input_shape[0] * per_step
+        self.is_spatial, self.starts_dense = per_step or is_spatial(layers), starts_dense(layers)
         with_output = [*layers, Output(n_outputs)] if n_outputs else layers
-        arrangement = Arrangement(with_output, self.input_shape, self.dtype, sparse, ragged, purpose)
-        self.placed, self.n_slots = arrangement.placed, arrangement.n_slots
+        way: Purpose = "one row" if purpose == "row jacobian" else purpose
+        arrangement = Arrangement(with_output, self.input_shape, self.dtype, sparse, ragged, way, per_step)
+        self.placed, self.n_slots, self.reach = arrangement.placed, arrangement.n_slots, arrangement.reach
+        self.takes_any_size = self.is_spatial and not any(  # of image or series: no layer has a weight for each place
+            isinstance(each.layer, Dense) and len(each.below.shape) > 1 for each in self.placed
+        )
         self.weighted = [placed for placed in self.placed if placed.weight_shape]
-        self._table, self._scratches = np.zeros(len(self.placed), LAYER), local()
+        self._table = np.zeros(len(self.placed), LAYER)
         self._place_parameters()
         self._place_scratch()
         # A pass is three products with the weights, and twenty multiply-adds take as long as reading an entry of X.
@@ -91,7 +96,7 @@ class Layout:
         self.effort = 1 + sum(work) / self.row_entries
 
     def _arguments(self) -> dict[str, Any]:
-        names = "layers", "input_shape", "n_outputs", "dtype", "sparse", "ragged", "purpose"
+        names = "layers", "input_shape", "n_outputs", "dtype", "sparse", "ragged", "purpose", "per_step"
         return {name: getattr(self, name) for name in names}
 
     def __reduce__(self) -> tuple[Any, tuple]:
@@ -131,19 +136,19 @@ class Layout:
 
     def _place_scratch(self) -> None:
         table, own, below, inputs = self._table, self._table["own"], self._table["below"], self.placed[0].below
-        sizes, is_one_row = [placed.own.size for placed in self.placed], self.n_slots == 1
+        sizes, is_jacobian = [placed.own.size for placed in self.placed], self.purpose.endswith("jacobian")
         own[["units", "stride", "by_lanes"]] = [
             (each.own.units, each.own.stride, each.own.by_lanes) for each in self.placed
         ]
         end = self._place(
             own["values"], inputs.size, [each.own.size * (type(each.layer) is not Fork) for each in self.placed]
         )
-        if not is_one_row:
+        if self.purpose != "one row":
             slopes = [each.own.size * each.layer.nonlinearity.kernels.keeps_slopes for each in self.placed]
             end = self._place(table["activation"]["kept"], self._place(own["deltas"], end, sizes), slopes)
             table["activation"]["kept"] -= own["values"] * (np.array(slopes) > 0)
         own["deltas"][-1] = own["values"][-1]  # the loss leaves its derivative in place of the outputs
-        below[0] = inputs.units + self.ragged, inputs.stride, False, 0 if inputs.size else NOWHERE, end
+        below[0] = inputs.units, inputs.stride, False, 0 if inputs.size else NOWHERE, end
         for number, placed in enumerate(self.placed):
             below[number] = own[number - 1] if number else below[0]
             if isinstance(placed.layer, Fork):
@@ -151,18 +156,18 @@ class Layout:
         for number, placed in enumerate(self.placed):
             table["beside"][number] = own[number if placed.beside is None else placed.beside]
         table["n_deltas"] = [inputs.units, *(each.layer.n_moving(each.below.shape) for each in self.placed[:-1])]
-        table["learns"] = self.purpose != "jacobian"
-        if self.purpose == "jacobian":
+        table["learns"] = not is_jacobian
+        if is_jacobian:
             end += inputs.size
         else:
             below["deltas"][: self.placed.index(self.weighted[0]) + 1] = NOWHERE  # nothing down there learns
         end = self._place(table["work"], end, [each.layer.work_size(each.below, each.own) for each in self.placed])
-        self.n_scratch = end + (self.n_outputs + 1) * padded(self.n_slots, self.dtype)  # the rows' targets and weights
-        added, divisor = 0, 1
-        for record, placed in zip(table, self.placed, strict=True):
-            record["lengths"] = inputs.units if self.ragged else NOWHERE, inputs.stride, added, divisor
-            more, factor = placed.layer.length_change()
-            added, divisor = added + more * divisor, divisor * factor
+        notes = (end, self.reach.n_notes) if self.ragged else (NOWHERE, 0)
+        reaches = [placed.reach for placed in self.placed]
+        table["pieces"] = [(*notes, each.added, each.divisor, each.lead, each.n_notes) for each in reaches]
+        end += padded(self.n_slots * notes[1], self.dtype)
+        n_targets = self.n_outputs if self.n_slots == 1 else self.placed[-1].own.units + self.n_steps
+        self.n_scratch = end + (n_targets + 1) * padded(self.n_slots, self.dtype)  # the rows' targets and weights
 
     @cached_property
     def table(self) -> np.ndarray:
@@ -175,26 +180,29 @@ class Layout:
 
     def _fill(self, record: Any, placed: Placed) -> None:
         layer, activation = placed.layer, placed.layer.nonlinearity.kernels
-        for form in ["one_row"] if self.n_slots == 1 else ["forward", "backward"]:
-            if getattr(layer.kernels, form) is None:
-                raise layer.lacks(f"{form} kernel")
-        record["forward"] = forward_address(
-            layer.kernels.one_row if self.n_slots == 1 else layer.kernels.forward, self.dtype
-        )
+        kernels = layer.kernels.for_one_row() if self.n_slots == 1 else layer.kernels
+        goes_back, names = self.purpose != "one row", Kernels._fields[2 * (self.n_slots == 1) :]
+        for name, kernel in zip(names, kernels[: 1 + goes_back], strict=False):
+            if kernel is None:
+                raise layer.lacks(f"{name} kernel")
+        record["forward"] = forward_address(kernels.forward, self.dtype)
         if activation is not IDENTITY:
             record["activation"]["activate"] = activate_address(activation.activate, self.dtype)
-        if self.n_slots > 1:
-            record["backward"] = backward_address(layer.kernels.backward, self.dtype)
+        if goes_back:
+            record["backward"] = backward_address(kernels.backward, self.dtype)
             if placed.weight_shape and type(layer) is not Output:
                 record["activation"]["differentiate"] = differentiate_address(activation.differentiate, self.dtype)
         for field, value in layer.settings(placed.below, placed.own).items():
             (record["grid"] if field in (GRID.names or ()) else record)[field] = value
 
-    def network(self, loss: Any, setting: float | None = None, centre: Any = 0, scale: Any = 1) -> Network:
+    def network(self, loss: Any = None, setting: float | None = None, centre: Any = 0, scale: Any = 1) -> Network:
         """For the kernels, in this process. Dense rows are read as `(x - centre) * scale`, by column or channel.
 
-        `loss` is a name or an `@njit` function. `setting` is the quantile, Huber's threshold or Tweedie's power.
+        `loss`, which only `network_gradient` needs, is a name or an `@njit` function. `setting` is the quantile,
+        Huber's threshold or Tweedie's power.
         """
+        if loss is None:
+            return self.reading(centre, scale)
         chosen = loss_for(loss, setting)
         settings = chosen.settings(np.zeros(self.n_outputs), np.ones(self.n_outputs))
         return self.reading(centre, scale)._replace(loss=loss_address(chosen.kernel, self.dtype), settings=settings)
@@ -202,12 +210,11 @@ class Layout:
     def reading(self, centre: Any, scale: Any, pieces: np.ndarray = NO_PIECES) -> Network:
         """The same without a loss."""
         n_inputs = 0 if self.sparse else self.placed[0].below.units
-        scaling = aligned_zeros((2, padded(n_inputs + self.ragged, self.dtype)), self.dtype)
+        scaling = aligned_zeros((2, padded(n_inputs, self.dtype)), self.dtype)
         if n_inputs:
             for padded_values, values in zip(scaling, (centre, scale), strict=True):
                 padded_values[:n_inputs].reshape(self.input_shape)[...] = values
-        scaling[1, n_inputs : n_inputs + self.ragged] = 1
-        sizes = self.n_slots, self.n_parameters, self.n_scratch
+        sizes = self.n_steps, self.n_slots, self.n_parameters, self.n_scratch
         return Network(self.table, scaling[0], scaling[1], pieces, 0, NO_SETTINGS, *sizes)
 
     def zeros(self, dtype: DTypeLike | None = None) -> np.ndarray:
@@ -242,19 +249,6 @@ class Layout:
 
     def scratch(self) -> np.ndarray:
         return aligned_zeros((self.n_scratch,), self.dtype)
-
-    def thread_room(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The scratch, and that for sums of outputs and for conclusions.
-
-        This thread keeps them, since making them would take longer than predicting a row.
-        """
-        if not hasattr(self._scratches, "room"):
-            sums = aligned_zeros((self.n_outputs, padded(self.n_slots, self.dtype)), self.dtype)
-            self._scratches.room = self.scratch(), sums, np.empty(N_SPARE)
-        return self._scratches.room
-
-    def thread_scratch(self) -> np.ndarray:
-        return self.thread_room()[0]
 
 
 @lru_cache(maxsize=32)

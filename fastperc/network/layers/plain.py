@@ -79,6 +79,9 @@ class Residual(Layer, kind="residual"):
     def parts(self) -> list[Layer]:
         return [Fork(), *(part for layer in self.layers for part in layer.parts()), Sum()]
 
+    def in_stream(self) -> list[Layer]:
+        return [Residual([each for layer in self.layers for each in layer.in_stream()])]
+
 
 def check_layers(layers: Any) -> tuple[Layer, ...]:
     if strays := [layer for layer in layers if not isinstance(layer, Layer)]:

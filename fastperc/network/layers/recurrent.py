@@ -33,6 +33,12 @@ class Recurrent(Layer):
         object.__setattr__(layer, "every_step", bool(following.is_spatial))
         return layer
 
+    def in_stream(self) -> list[Layer]:
+        return [Cell(self)]
+
+    def n_state(self, shape: Shape) -> int:
+        return 2 * self.units
+
     def output_shape(self, shape: Shape) -> Shape:
         if len(shape) < 2:
             raise ValueError(f"{self} takes (steps, channels), but gets the shape {shape}.")
@@ -118,3 +124,48 @@ class LSTM(Recurrent, kind="lstm"):
 
     n_gates: ClassVar[int] = cells.LSTM
     in_onnx: ClassVar[Any] = "LSTM", [0, 3, 1, 2], {}
+
+
+@dataclass(frozen=True)
+class Cell(Layer):
+    """In a stream: one step of a recurrent layer. Its state is h, and for an LSTM then c."""
+
+    whole: Recurrent
+    kernels: ClassVar[Kernels] = Kernels(one_row=recurrent.one_step)
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return (self.whole.units,)
+
+    def weight_shape(self, shape: Shape) -> Shape:
+        return self.whole.weight_shape((1, *shape))
+
+    def bias_shape(self, shape: Shape) -> Shape:
+        return self.whole.bias_shape(shape)
+
+    def n_state(self, shape: Shape) -> int:
+        return self.whole.units * (1 + (self.whole.n_gates == cells.LSTM))
+
+    def weight_strides(self, below: Tile, own: Tile) -> Shape:
+        return self.whole.weight_strides(below, own)
+
+    def work_size(self, below: Tile, own: Tile) -> int:
+        return 2 * self.settings(below, own)["cell_stride"]
+
+    def settings(self, below: Tile, own: Tile) -> dict[str, Any]:
+        return self.whole.settings(below._replace(shape=(1, *below.shape)), own)
+
+    def to_onnx(self, given: Exported) -> Any:
+        units, n_gates = self.whole.units, self.whole.n_gates
+        h, (on_x, on_h) = given.state.columns(0, units), np.split(given.weights.reshape(-1, n_gates * units), [-units])
+        from_x, from_h = given.inputs @ on_x + given.biases[:n_gates].ravel(), h @ on_h
+        sums = from_x + from_h
+        if n_gates == cells.RNN:
+            return (h := sums.apply("Tanh")), h
+        first, second = (sums.columns(gate * units, (gate + 1) * units).apply("Sigmoid") for gate in (0, 1))
+        third = 2 * units, 3 * units
+        if n_gates == cells.GRU:
+            new = (from_x.columns(*third) + first * (from_h.columns(*third) + given.biases[3])).apply("Tanh")
+            return (h := new + second * (h - new)), h
+        memory = second * given.state.columns(units, 2 * units) + first * sums.columns(*third).apply("Tanh")
+        h = sums.columns(3 * units, 4 * units).apply("Sigmoid") * memory.apply("Tanh")
+        return h, h.apply("Concat", memory, axis=1)

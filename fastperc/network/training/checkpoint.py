@@ -58,6 +58,7 @@ class Checkpoint:
     seed: int
     optimiser: OptimiserState | None = None
     n_rows_seen: int = 0
+    is_drawn: bool = False  # whether the weights are still random
 
     @classmethod
     def start(
@@ -74,14 +75,14 @@ class Checkpoint:
         sparse = not form.shape and scalers.are_sparse() and all(isinstance(first, Dense) for first in layers[:1])
         rescaling = scalers.rescaling(biases.size, loss, dtype, sparse)
         layout = layout_for(
-            layers, form.shape or rescaling.scale.shape, biases.size, dtype, sparse, form.ragged, "tiles"
+            layers, form.shape or rescaling.scale.shape, biases.size, dtype, sparse, form.ragged, "tiles", form.per_step
         )
         model = Model(layout, rescaling, loss, layout.random_parameters(seed)[None])
         weights, drawn_biases = model.arrays
         if layout.starts_dense:
             weights[0][rescaling.scale == 0] = 0
         drawn_biases[-1] += biases
-        return cls(model, scalers, seed)
+        return cls(model, scalers, seed, is_drawn=True)
 
     def carried_over(self, rows: Rows, scalers: Scalers, streaming: bool) -> "Checkpoint":
         """For new `rows`. The units stay until they no longer suit.

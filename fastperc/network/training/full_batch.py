@@ -58,7 +58,7 @@ def _shared_passes(task: Task, model: Model, descent: Descent, chunks: Chunks) -
         counters = new_counters(len(records), len(chunks.spans), -(-layout.n_parameters // SLICE))
 
         def join(team: tuple[np.ndarray, float]) -> None:
-            run_passes(blocks, chunks, model.trainable, descent, layout.thread_scratch(), team, records)
+            run_passes(blocks, chunks, model.trainable, descent, model.scratch(), team, records)
 
         run_team(join, counters, n_members, task.n_jobs)
         return records[: counters[N_STEPS]]

@@ -36,6 +36,7 @@ CHECKS = Checks()
 
 def _partition_loss(partition: Partition, model: Model) -> np.ndarray:
     """Only the active rows are read, which are few."""
+    partition = model.remembering(partition)
     active, size = np.flatnonzero(partition.weights()), min(2048, partition.block_rows(model.layout.effort))
 
     def piece_loss(number: int) -> np.ndarray:

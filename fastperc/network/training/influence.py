@@ -30,6 +30,8 @@ def _power_sums(partition: Partition, model: Model, biases: np.ndarray, mean_wei
 def influential_shares(task: Task) -> tuple[float, float]:
     """The effective share of the rows, by Kish's formula: for all outputs together, and for the one with fewest."""
     rows = task.sides[0]
+    if task.model.layout.per_step:  # a batch has thousands of steps
+        return 1.0, 1.0
     squares, fourths = np.sum(rows.each(_power_sums, task.model, task.biases, rows.mean_weight()), axis=0)
     if not (fourths > 0).any() or not np.isfinite(fourths).all():
         return 1.0, 1.0

@@ -11,6 +11,8 @@ from fastperc.network.training.optimisers import LbfgsOptimiser
 from fastperc.network.training.task import Outcome, Task, mean_loss, summed_loss
 from fastperc.runtime.progress import Progress
 
+STALL = 2.2e-5  # of `tol`: the relative fall that ends a fit, which is SciPy's own under the default
+
 
 @dataclass(frozen=True)
 class Lbfgs:
@@ -38,7 +40,7 @@ class Lbfgs:
             history.append((latest, np.nan))
             progress.advance(1, latest)
 
-        options = {"maxiter": self.max_iter, "maxfun": self.max_fun, "gtol": self.tol}
+        options = {"maxiter": self.max_iter, "maxfun": self.max_fun, "gtol": self.tol, "ftol": self.tol * STALL}
         start = model.parameters.astype(np.float64)
         result = minimize(objective, start, method="L-BFGS-B", jac=True, callback=after_step, options=options)
         model.parameters[:] = result.x

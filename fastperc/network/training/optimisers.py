@@ -83,6 +83,11 @@ class LbfgsOptimiser(Optimiser):
     name = "lbfgs"
 
 
+@dataclass(frozen=True)
+class MarquardtOptimiser(Optimiser):
+    name = "lm"
+
+
 OPTIMISERS: dict[str, type[Optimiser]] = {
-    kind.name: kind for kind in (RpropOptimiser, AdamOptimiser, SgdOptimiser, LbfgsOptimiser)
+    kind.name: kind for kind in (RpropOptimiser, AdamOptimiser, SgdOptimiser, LbfgsOptimiser, MarquardtOptimiser)
 }

@@ -22,7 +22,7 @@ def _right(block: Block, model: Model) -> float:
 
 
 def accuracy(rows: Rows, model: Model) -> float:
-    return float(rows.sum(_right, model, effort=model.layout.effort / 3) / rows.total_weight())
+    return float(model.remembering(rows).sum(_right, model, effort=model.layout.effort / 3) / rows.total_weight())
 
 
 def _squares(block: Block, model: Model) -> np.ndarray:
@@ -32,5 +32,5 @@ def _squares(block: Block, model: Model) -> np.ndarray:
 
 
 def r2(rows: Rows, model: Model) -> float:
-    errors, sums, squares = rows.sum(_squares, model, effort=model.layout.effort / 3)
+    errors, sums, squares = model.remembering(rows).sum(_squares, model, effort=model.layout.effort / 3)
     return float(np.mean(1 - errors / np.maximum(squares - sums**2 / rows.total_weight(), 1e-30)))

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastperc.data.copies import originals
 from fastperc.data.rows import Partition, Rows
+from fastperc.network.pieces import Pieces
 from fastperc.network.training.task import Fold
 
 SHARE = 1 / 6  # of the rows, that a fold holds out
@@ -33,11 +34,23 @@ def _in_this_process(rows: Rows) -> Partition:
     return rows
 
 
+def _owners(rows: Partition) -> np.ndarray:
+    """For each row, that of X which it is a piece of."""
+    return rows.X.owners if type(rows.X) is Pieces else np.arange(rows.n_rows)
+
+
+def _n_targets(rows: Rows) -> float:
+    """Of each row."""
+    X = getattr(rows, "X", None)
+    return X.series.shape[0] / rows.n_rows if type(X) is Pieces and X.per_step else 1
+
+
 def check_groups(groups: Any, rows: Rows) -> np.ndarray:
     """The number of each row's group."""
-    groups = np.asarray(groups)
-    if groups.shape != (_in_this_process(rows).n_rows,):
-        raise ValueError(f"groups has shape {groups.shape}, but X has {rows.n_rows} rows.")
+    groups, owners = np.asarray(groups), _owners(_in_this_process(rows))
+    if groups.shape != (owners[-1] + 1,):
+        raise ValueError(f"groups has shape {groups.shape}, but X has {owners[-1] + 1} rows.")
+    groups = groups[owners]
     if groups.dtype == object:
         numbers: dict[Any, int] = {}
         return np.array([numbers.setdefault(group, len(numbers)) for group in groups.tolist()])
@@ -87,7 +100,7 @@ def split(rows: Rows, share: float, n_folds: int, grouping: Grouping) -> list[Fo
 
 def folds_for(rows: Rows, cv: Any, grouping: Grouping, influential: float = 1) -> list[Fold]:
     """By scikit-learn's `cv`. Without one: as many as hold out enough rows, and enough of the `influential` share."""
-    n_rows = rows.n_active()
+    n_rows = round(rows.n_active() * _n_targets(rows))
     if cv is None:
         n_telling = n_rows * min(1, 10 * influential)
         n_folds = min(MOST_FOLDS, math.ceil(ENOUGH_HELD_OUT / (SHARE * n_telling)))
@@ -104,11 +117,16 @@ def folds_for(rows: Rows, cv: Any, grouping: Grouping, influential: float = 1) -
 
 
 def _by_splitter(rows: Partition, cv: Any, groups: np.ndarray | None) -> list[Fold]:
-    def side(picks: Any) -> Rows:
-        is_picked = np.zeros(rows.n_rows, bool)
-        is_picked[picks] = True
-        return rows.with_targets(rows.y, rows.weights() * is_picked)
+    """It splits the rows of X; or if that is one recording, its pieces."""
+    owners = _owners(rows) if _owners(rows)[-1] else np.arange(rows.n_rows)
+    firsts = np.flatnonzero(np.diff(owners, prepend=-1))
 
-    splits = cv.split(np.empty((rows.n_rows, 0)), rows.y, groups) if hasattr(cv, "split") else cv
+    def side(picks: Any) -> Rows:
+        is_picked = np.zeros(firsts.size, bool)
+        is_picked[picks] = True
+        return rows.with_targets(rows.y, rows.weights() * is_picked[owners])
+
+    given = np.empty((firsts.size, 0)), rows.y[firsts], None if groups is None else groups[firsts]
+    splits = cv.split(*given) if hasattr(cv, "split") else cv
     folds = [[side(fitted), side(held_out)] for fitted, held_out in splits]
     return [fold for fold in folds if all(each.n_active() for each in fold)]

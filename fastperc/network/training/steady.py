@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -42,13 +43,19 @@ class Steady:
     def max_iter(self) -> int:
         return self.stopping.max_iter
 
+    def rate_after(self, n_rows: Any) -> Any:
+        return float(self.rate) / (n_rows + 1.0) ** (self.power * (self.schedule == "invscaling"))
+
+    def usual_alpha(self, n_rows: int) -> float:
+        """For a batch of rows that each weigh 1."""
+        return self.batch_size / max(n_rows, FEWEST_ROWS)
+
     def _stepping(self, task: Task) -> Stepping:
         rows = task.sides[0]
         per_epoch, n_rows, n_seen = epoch_steps(rows, self.batch_size), rows.n_active(), task.n_rows_seen
-        rate, power = float(self.rate), self.power * (self.schedule == "invscaling")
 
         def rates(steps: np.ndarray) -> np.ndarray:
-            return rate / (steps // per_epoch * n_rows + (n_seen + 1.0)) ** power
+            return self.rate_after(steps // per_epoch * n_rows + n_seen)
 
         return Stepping(self.optimiser, self.batch_size, per_epoch, self.shuffle, rates)
 
@@ -56,8 +63,8 @@ class Steady:
         (rows, *validation), solver, most_epochs = task.sides, self, self.max_iter
         stepping, factors = self._stepping(task), task.model.loss_factors
         if task.alpha is None:
-            n_rows = max(self.n_earlier_rows + rows.n_active(), FEWEST_ROWS)
-            task = replace(task, alpha=(task.row_weight or rows.mean_weight()) * self.batch_size / n_rows)
+            alpha = self.usual_alpha(self.n_earlier_rows + rows.n_active())
+            task = replace(task, alpha=(task.row_weight or rows.mean_weight()) * alpha)
             if folds := task.folds(influential_shares(task)[0]) if self.may_hold_out else []:
                 trials = [Trainer(replace(task, n_jobs=1), stepping) for _ in folds]
                 n_steps, _ = best_step(trials, folds, self.max_iter * stepping.epoch_steps, task.n_jobs, progress)

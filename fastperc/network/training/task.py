@@ -21,7 +21,7 @@ def block_loss(
 ) -> tuple[np.ndarray, np.ndarray]:
     layout = model.layout
     sums = np.zeros(layout.n_outputs), layout.zeros() if with_gradient else model.parameters[:0]
-    add_loss(block, picks, model.trainable, model.parameters, layout.thread_scratch(), sums)
+    add_loss(block, picks, model.trainable, model.parameters, model.scratch(), sums)
     return sums
 
 
@@ -32,6 +32,7 @@ def gradient_cost(model: Model) -> int:
 
 def summed_loss(rows: Rows, model: Model, with_gradient: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """The loss of each output, and the gradient or an empty array."""
+    rows = model.remembering(rows)
     return rows.sum(block_loss, model, with_gradient, effort=model.layout.effort, result_size=gradient_cost(model))
 
 
@@ -52,6 +53,7 @@ class Task:
     biases: Any = 0.0  # the outputs of a model that has not seen X
     optimiser: OptimiserState | None = None  # of the training so far, as is the next
     n_rows_seen: int = 0
+    is_drawn: bool = True  # whether the weights are still random
     row_weight: float | None = None  # the usual one, where these rows are too few to show it
     folds: Callable[[float], list[Fold]] = lambda share: []  # of the rows to fit, if that share is influential
 

@@ -107,7 +107,7 @@ class Trainer:
         layout, is_restrained = task.model.layout, stepping.decays is not None
         self.stepping, self.seed, self.n_jobs, self.penalty = stepping, task.seed, task.n_jobs, task.penalty
         self.model = task.model.with_parameters(aligned_copy(task.model.parameters))
-        if not task.n_rows_seen:  # a run that stops early would keep what random weights predict
+        if task.is_drawn:  # a run that stops early would keep what random weights predict
             weights, _ = self.model.arrays
             weights[0] *= QUIET_FIRST if layout.starts_dense else 1
             weights[-1] *= QUIET_LAST
@@ -122,6 +122,7 @@ class Trainer:
         self.n_steps, self.n_earlier = 0, self.optimiser.n_steps
         self.losses: dict[int, np.ndarray] = {}  # by epoch: each output's sum along the way, and the rows' weight
         self._state: TrainingState | None = None
+        self._remembering: tuple[Any, int, Any] = None, 0, None
         self._orders: tuple[Any, int, np.ndarray] = None, 0, np.empty((0, 0))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -200,6 +201,13 @@ class Trainer:
             self._orders = _, first, _ = partition, epoch, orders
         return orders[epoch - first :]
 
+    def _with_states(self, partition: Partition, epoch: int) -> Partition:
+        """The states between the pieces of a series are found anew for each epoch."""
+        if self._remembering[:2] != (partition, epoch):
+            model = self.model.with_parameters(self.model.parameters)  # without copies of earlier weights
+            self._remembering = partition, epoch, model.remembering(partition)
+        return self._remembering[2]
+
     def _learn(self, partition: Partition, stop: int) -> None:
         """The next steps, as many as one compiled call should take."""
         stepping, layout, state = self.stepping, self.model.layout, self._state or self._new_state()
@@ -210,19 +218,22 @@ class Trainer:
         n_members = min(n_chunks, n_threads(self.n_jobs)) if n_chunks > 1 else 1
         work = size * layout.effort * partition.n_entries / partition.n_rows + 4 * _n_stepped(layout)
         most = int(2 * BLOCK_WORK * n_members / work) if partition.direct else partition.block_rows() // max(size, 1)
-        stop = min(stop, self.n_steps + max(most, 1), (epoch + len(orders)) * epoch_steps)
+        current = self._with_states(partition, epoch) if layout.ragged else partition
+        stop = min(
+            stop, self.n_steps + max(most, 1), (epoch + (len(orders) if current is partition else 1)) * epoch_steps
+        )
 
         numbers = np.arange(self.n_steps, stop + 1)
         epochs, places = np.divmod(numbers - epoch * epoch_steps, epoch_steps)
         edges = epochs * n_rows + np.minimum(places * size, n_rows)
-        block, picks = partition.select_active(orders.ravel()[edges[0] : edges[-1]])
+        block, picks = current.select_active(orders.ravel()[edges[0] : edges[-1]])
         losses, rates = np.zeros((n_chunks, epochs[-2] + 1, layout.n_outputs)), stepping.rates(numbers[:-1])
         decays = stepping.decays(numbers[:-1]) if stepping.decays else np.zeros(rates.size)
         counts = self.n_steps, self.n_earlier, self.seed
         steps = Steps(picks, edges - edges[0], rates, decays, epochs, losses, *counts)
 
         def join(team: tuple[np.ndarray, float]) -> None:
-            run_batches(block, self.model.trainable, state, steps, layout.thread_scratch(), team)
+            run_batches(block, self.model.trainable, state, steps, self.model.scratch(), team)
 
         run_team(join, new_counters(rates.size, n_chunks, state.groups.size), n_members, self.n_jobs)
         weights = np.bincount(epochs[:-1], edges[1:] - edges[:-1]) * (partition.total_weight() / max(n_rows, 1))

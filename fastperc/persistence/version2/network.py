@@ -37,7 +37,11 @@ def _network(_: Any, old: dict[str, Any]) -> dict[str, Any]:
     quantile, objective = entries.pop("quantile"), "labels" if entries.pop("multilabel", False) else old["objective"]
     del entries["training.chosen_on"]
     setting = quantile if objective == "quantile" else float(objective == "poisson")
-    return {"step_names": []} | entries | {"objective": objective, "objective.setting": setting, "n_members": 1}
+    return (
+        {"step_names": [], "row_shape": [], "per_step": False}
+        | entries
+        | {"objective": objective, "objective.setting": setting, "n_members": 1}
+    )
 
 
 MIGRATIONS = {

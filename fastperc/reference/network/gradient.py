@@ -31,6 +31,16 @@ def network_gradient(
     return losses.sum(), gradients[::2], gradients[1::2]
 
 
+def network_forward(X: Any, layers: Sequence[Layer]) -> np.ndarray:
+    return chain(X, layers)[0]
+
+
+def network_backward(X: Any, layers: Sequence[Layer], derivatives: np.ndarray) -> tuple[Arrays, Arrays]:
+    """The gradients for the weights and for the biases, of a loss with these derivatives by the outputs."""
+    _, *gradients = chain(X, layers)[1](derivatives)
+    return gradients[::2], gradients[1::2]
+
+
 def stack(weights: Arrays, biases: Arrays, activation: str) -> list[Layer]:
     activations = [activation] * (len(weights) - 1) + ["identity"]
     return [

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from fastperc.reference.network.activations import ACTIVATIONS
+from fastperc.reference.network.layers import Pass
+from fastperc.reference.network.layers.branches import chain
 
 
 def dense(inputs: np.ndarray, weights: np.ndarray, biases: np.ndarray, activation: str) -> np.ndarray:
@@ -39,3 +41,14 @@ def predict_row(
     scores = np.append(0, out) if out.size == 1 else out
     odds = np.exp(scores - scores.max())
     return int(scores.argmax()), odds / odds.sum() if link == "softmax" else out
+
+
+def predict_step(series: np.ndarray, layers: Sequence[Callable[..., Pass]]) -> np.ndarray:
+    """The outputs of a network's layers after the `series` so far, which is replayed whole."""
+    return chain(series[None], layers)[0][0]
+
+
+def jacobian_row(row: np.ndarray, layers: Sequence[Callable[..., Pass]]) -> tuple[np.ndarray, np.ndarray]:
+    """The outputs of a network's layers, and their derivatives (outputs, the numbers of the row)."""
+    (outputs,), backward = chain(row[None], layers)
+    return outputs, np.array([backward(seed[None])[0].ravel() for seed in np.eye(outputs.size)])

@@ -41,7 +41,7 @@ def _write(graph: Graph, model: Any, variables: list[Any]) -> dict[str, tuple[Va
     dtype = np.float64 if inputs[0].dtype == np.float64 else np.float32
     if not isinstance(model, Encoder):
         X = side_by_side([each.astype(np.float64) for each in inputs])
-        return answers(X, describe(model), dtype)
+        return answers(X, describe(model), dtype, [])
     encoder = model.record_encoder_
     if len(inputs) == 1:
         inputs = columns_of(inputs[0], encoder)

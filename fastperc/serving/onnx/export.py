@@ -1,5 +1,6 @@
 """A whole model as a graph."""
 
+from collections.abc import Callable
 from functools import reduce
 from operator import add
 from typing import Any
@@ -8,35 +9,44 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastperc.data.scaler import Scaler
+from fastperc.kernels.network.layers.pieces import STATES
 from fastperc.network.layers.base import Exported
 from fastperc.network.layers.layout import Layout
 from fastperc.network.layers.plain import Sum
 from fastperc.network.layers.recurrent import Recurrent
-from fastperc.serving.description import Description, describe
+from fastperc.serving.description import BLURRED, Description, describe
 from fastperc.serving.onnx.graph import Graph, Value, element_type, side_by_side
 from fastperc.serving.onnx.tables import columns_of, encode, used_columns
 
 OPSET, TEXT_OPSET = 15, 20  # the second has RegexFullMatch
+UNNAMED = "(unnamed)"  # the input for a column whose name is empty, which ONNX takes for no input
 
 
-def to_onnx(model: Any, dtype: DTypeLike = np.float32) -> Any:
+def to_onnx(model: Any, dtype: DTypeLike | None = None, stream: bool = False) -> Any:
     """The `onnx.ModelProto` of a fitted model, or of a pipeline of encoders and a model. See docs/serving.md.
 
-    `dtype`, float32 or float64, is that of the input `X` and of the outputs. A table that was fitted with names has an
-    input for each column instead: strings for text, and else float64.
+    `dtype` is that of the input `X` and of the outputs: float32, unless that would blur a column, and then float64. A
+    table that was fitted with names has an input for each column instead: strings for text, and else float64.
+
+    With `stream`, X is one step of each series. The graph also takes a `state`, which starts as zeros, and gives the
+    `next_state`.
     """
     from onnx import helper, numpy_helper
 
-    if np.dtype(dtype) not in (np.float32, np.float64):
-        raise ValueError(f"dtype must be float32 or float64, not {np.dtype(dtype)}.")
-    description, graph = describe(model), Graph()
-    inputs, X = _read(graph, description, np.dtype(dtype))
-    outputs = {}
-    for name, (value, shape) in answers(X, description, dtype).items():
+    description, graph = describe(model).for_stream() if stream else describe(model), Graph()
+    dtype = np.dtype(dtype or (np.float64 if description.offset > BLURRED else np.float32))
+    if dtype not in (np.float32, np.float64):
+        raise ValueError(f"dtype must be float32 or float64, not {dtype}.")
+    (inputs, X), states = _read(graph, description, dtype), [Value(graph, "state", dtype)] * stream
+    outputs = answers(X, description, dtype, states)
+    if stream:
+        given, *kept = states
+        shape = (description.model.layout.reach.n_notes - STATES,)
+        inputs["state"], outputs["next_state"] = (given, shape), (side_by_side(kept or [given]).astype(dtype), shape)
+    for name, (value, _) in outputs.items():
         if name in inputs:
             raise ValueError(f"Column {name!r} has the name of one of the graph's outputs: rename it before fitting.")
         graph.output(value, name)
-        outputs[name] = value, shape
 
     def declared(tensors: dict[str, Any]) -> list[Any]:
         return [
@@ -57,7 +67,7 @@ def to_onnx(model: Any, dtype: DTypeLike = np.float32) -> Any:
 def _read(graph: Graph, description: Description, dtype: np.dtype) -> tuple[dict[str, Any], Value]:
     """Each input with the shape of a row of it, and what the encoders make of them."""
     encoders, X = list(description.encoders), Value(graph, "X", dtype)
-    shape: tuple[int | None, ...] = description.row_shape
+    shape: tuple[int | None, ...] = description.flattens or description.row_shape
     if description.takes_any_size:
         # A recurrent layer takes the rows of an image as its steps, so these keep their width.
         by_rows = any(
@@ -67,9 +77,9 @@ def _read(graph: Graph, description: Description, dtype: np.dtype) -> tuple[dict
         shape = (*[None] * n_free, *shape[n_free:])
     inputs = {"X": (X, (len(encoders[0].names),) if encoders else shape)}
     if encoders:
-        columns = {name: Value(graph, name, kind) for name, kind in used_columns(encoders[0]).items()}
+        columns = {name: Value(graph, name or UNNAMED, kind) for name, kind in used_columns(encoders[0]).items()}
         if encoders[0].by_name or any(column.dtype.kind == "O" for column in columns.values()):
-            inputs, first = {name: (column, (1,)) for name, column in columns.items()}, encoders.pop(0)
+            inputs, first = {column.name: (column, (1,)) for column in columns.values()}, encoders.pop(0)
             X = encode(first, [columns.get(name) for name in first.names])
     for encoder in encoders:
         X = encode(encoder, columns_of(X, encoder))
@@ -87,19 +97,36 @@ def _scaled(values: Value, scaler: Scaler) -> Value:
     return (values - scaler.centre) * scaler.scale if scaler.centre.any() or (scaler.scale != 1).any() else values
 
 
-def _through(inputs: Value, layout: Layout, parameters: np.ndarray) -> Value:
+def _through(inputs: Value, layout: Layout, parameters: np.ndarray, states: list[Value]) -> Value:
+    """In a stream, `states` starts with that of all layers, and gets the next one of each."""
     values, arrays = [inputs], zip(*layout.views(parameters), strict=True)
     for placed in layout.placed:
         weights, biases = next(arrays) if placed.weight_shape else (np.empty(0), np.empty(0))
         beside = values[placed.beside + 1] if isinstance(placed.layer, Sum) and placed.beside is not None else None
-        values.append(placed.layer.to_onnx(Exported(values[-1], placed.below.shape, weights, biases, beside)))
+        given, start = Exported(values[-1], placed.below.shape, weights, biases, beside), placed.reach.n_notes - STATES
+        if states and (size := placed.layer.n_state(given.shape)):
+            own, state = placed.layer.to_onnx(
+                given._replace(state=states[0].columns(start, start + size).astype(inputs.dtype))
+            )
+            states.append(state)
+        else:
+            own = placed.layer.to_onnx(given)
+        values.append(own)
     return values[-1].astype(np.float64)
 
 
-def _outputs(X: Value, description: Description) -> Value:
+def _never_empty(layers: Callable[[Value], Value], values: Value, n_axes: int) -> Value:
+    """ONNX Runtime ends the process if a recurrent layer gets no rows, so it then gets one that is dropped again."""
+    n_rows = values.apply("Shape", dtype=np.int64, end=1)
+    added = (1 - n_rows).apply("Max", np.zeros(1, np.int64)) * (np.arange(2 * n_axes) == n_axes)
+    return layers(values.apply("Pad", added)).apply("Slice", np.zeros(1, np.int64), n_rows)
+
+
+def _outputs(X: Value, description: Description, states: list[Value]) -> Value:
     """(rows, outputs) in float64. Only a network's layers work in float32, once the offsets are gone."""
     model, shape = description.model, description.row_shape
     rescaling, scaler = model.rescaling, model.rescaling.scaler
+    X = X.apply("Flatten") if description.flattens else X
     if rescaling.columns is not None:
         X, scaler = X.take(rescaling.columns, axis=1), scaler.only(rescaling.columns)
     values = X.astype(np.float64)
@@ -108,7 +135,12 @@ def _outputs(X: Value, description: Description) -> Value:
     else:  # another step may have left out the axis of channels
         values = _scaled(values.reshape(*[0] * len(shape), shape[-1]) if description.is_spatial else values, scaler)
     values = values if description.is_exact else values.astype(np.float32)
-    values = reduce(add, (_through(values, model.layout, parameters) for parameters in model.members))
+
+    def layers(values: Value) -> Value:
+        return reduce(add, (_through(values, model.layout, parameters, states) for parameters in model.members))
+
+    is_recurrent = any(isinstance(placed.layer, Recurrent) for placed in model.layout.placed)
+    values = _never_empty(layers, values, 1 + len(shape)) if is_recurrent else layers(values)
     spread = rescaling.spread / len(model.members)
     return values * spread + rescaling.mean if rescaling.mean.any() or (spread != 1).any() else values
 
@@ -122,10 +154,13 @@ def _labels(classes: np.ndarray) -> np.ndarray:
         return plain.astype(np.int64 if (plain == plain.astype(np.int64)).all() else np.float64)
 
 
-def answers(X: Value, description: Description, dtype: DTypeLike) -> dict[str, tuple[Value, tuple[int, ...]]]:
+def answers(
+    X: Value, description: Description, dtype: DTypeLike, states: list[Value]
+) -> dict[str, tuple[Value, tuple]]:
     """Each output with the shape of a row of it, under the name that skl2onnx gives it."""
-    outputs, link, classes = _outputs(X, description), description.link, description.classes
-    shape = (description.n_answers if classes is None else classes.size,)
+    outputs, link, classes = _outputs(X, description, states), description.link, description.classes
+    steps = (None,) * description.model.layout.per_step
+    shape = (*steps, description.n_answers if classes is None else classes.size)
     if link == "distances":
         return {"label": ((outputs * -1).argmax(), ()), "scores": (outputs.astype(dtype), shape)}
     if classes is None:
@@ -135,6 +170,6 @@ def answers(X: Value, description: Description, dtype: DTypeLike) -> dict[str, t
         return {"label": labels, "probabilities": (outputs.apply("Sigmoid").astype(dtype), shape)}
     if description.model.rescaling.mean.size == 1:
         outputs = side_by_side([outputs * (0 if link == "softmax" else -1), outputs])
-    label = X.graph.constant(_labels(classes)).take(outputs.argmax(), axis=0), ()
-    scores = outputs.apply("Softmax", axis=1) if link == "softmax" else outputs
+    label = X.graph.constant(_labels(classes)).take(outputs.argmax(), axis=0), steps
+    scores = outputs.apply("Softmax", axis=-1) if link == "softmax" else outputs
     return {"label": label, "probabilities": (scores.astype(dtype), shape)}

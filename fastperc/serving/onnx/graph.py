@@ -72,8 +72,12 @@ class Value:
     def take(self, indices: Any, axis: int) -> "Value":
         return self.apply("Gather", indices if isinstance(indices, Value) else np.asarray(indices, np.int64), axis=axis)
 
+    def columns(self, start: int, stop: int) -> "Value":
+        return self.apply("Slice", *np.array([[start], [stop], [1]], np.int64))
+
     def argmax(self) -> "Value":
-        return self.apply("ArgMax", dtype=np.int64, axis=1, keepdims=0)
+        """Along the last axis. Of no rows, ONNX Runtime gives the right shape only if that is kept."""
+        return self.apply("ArgMax", dtype=np.int64, axis=-1, keepdims=1).apply("Squeeze", np.array([-1], np.int64))
 
     def __abs__(self) -> "Value":
         return self.apply("Abs")
@@ -90,4 +94,4 @@ class Value:
 
 
 def side_by_side(values: list[Value]) -> Value:
-    return values[0].apply("Concat", *values[1:], axis=1)
+    return values[0].apply("Concat", *values[1:], axis=-1)

@@ -57,10 +57,10 @@ def _four(first: int, count: int, across: int, down_step: int, across_step: int)
 
 @inlined
 def _steps(layer: Layer) -> tuple[int, int, int]:
-    """In the inputs: from row to row, and from one window to the next, down and across."""
+    """In the inputs: from row to row of a window, and from one window to the next, down and across."""
     grid, slots = layer.grid, layer.own.stride
-    row = grid.width * grid.channels * slots
-    return row, grid.stride * row, grid.stride * grid.channels * slots
+    across = grid.stride * grid.channels * slots
+    return grid.tap_step * slots, grid.width * across, across
 
 
 @inlined

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastperc.kernels.jit import kernel
+from fastperc.kernels.network.layers.one_row import times_transposed
 from fastperc.kernels.network.layers.table import NOWHERE, Layer, activate, by_rows, differentiate
 from fastperc.kernels.product import multiply
 from fastperc.kernels.simd.memory import matrix
@@ -28,8 +29,11 @@ def backward(
     weight_gradient = matrix(gradient, layer.weights, below.units, own.stride)
     if layer.learns:
         multiply(inputs[:, : below.units].T, deltas, weight_gradient, (0, own.units), no_bias, True)
-    if below.deltas != NOWHERE:
+    weights = matrix(parameters, layer.weights, layer.n_deltas, own.stride)
+    if below.deltas != NOWHERE and n_rows == 1:
+        times_transposed(deltas[0][: own.units], weights, input_deltas[0][: layer.n_deltas], False)
+    elif below.deltas != NOWHERE:
         transposed = matrix(scratch, layer.work, own.units, below.stride)
         if first:
-            transpose_padded(matrix(parameters, layer.weights, layer.n_deltas, own.stride), transposed)
+            transpose_padded(weights, transposed)
         multiply(deltas[:, : own.units], transposed, input_deltas, (0, layer.n_deltas), no_bias, False)

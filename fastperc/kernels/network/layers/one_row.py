@@ -1,17 +1,19 @@
-"""Forward passes for a single row, which would leave most of a tile idle. They are called as `table.py` describes.
+"""Layers for a single row, which would leave most of a tile idle. They are called as `table.py` describes.
 
-Values are vectors in the scratch, padded to `GROUP` cache lines.
+Going back, they find only deltas. Values are vectors in the scratch, padded to `GROUP` cache lines.
 """
+
+from typing import Any
 
 import numpy as np
 from numba import uintp
 
 from fastperc.kernels.jit import inlined, kernel
-from fastperc.kernels.network.layers.table import Layer, activate, by_rows
+from fastperc.kernels.network.layers.table import Layer, activate, by_rows, differentiate
 from fastperc.kernels.prototypes.distances import sweep
 from fastperc.kernels.simd.functions import exp, sqrt
-from fastperc.kernels.simd.memory import load, load_padded, matrix, store_padded
-from fastperc.kernels.simd.tile import fma, tile_like, total, vector_like, width
+from fastperc.kernels.simd.memory import load, load_padded, matrix, store, store_padded
+from fastperc.kernels.simd.tile import fma, height, row_sums, square_like, tile_like, total, vector_like, width
 
 GROUP = 4  # vectors of units whose sums are in flight together
 
@@ -31,6 +33,25 @@ def dense(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int
             even = fma(load_padded(weights, (last, unit), group), inputs[last], even)
         store_padded(scratch, own.values + unit, even + odd)
     activate(layer, by_rows(scratch, own, 1)[0], own.units)
+
+
+@inlined
+def times_transposed(vector: np.ndarray, weights: np.ndarray, result: np.ndarray, adding: bool) -> None:
+    """`weights @ vector`, for weights with padded rows. For one vector, that costs less than transposing them."""
+    like, square = vector_like(result), square_like(result)
+    for row in range(0, result.size, height(square)):
+        sums = square
+        for column in range(0, vector.size, width(like)):
+            sums = fma(load_padded(weights, (row, column), square), load(vector, column, like), sums)
+        store(result, row, row_sums(sums) + load(result, row, like) if adding else row_sums(sums))
+
+
+@kernel
+def dense_back(layer: Layer, parameters: Any, scratch: Any, n_rows: int, gradient: Any, first: bool) -> None:
+    below, own, (values, deltas) = layer.below, layer.own, by_rows(scratch, layer.own, 1)
+    differentiate(layer, values, own.units, deltas, gradient)
+    weights = matrix(parameters, layer.weights, below.units, own.stride)
+    times_transposed(deltas[0][: own.units], weights, scratch[below.deltas : below.deltas + below.units], False)
 
 
 @kernel
@@ -60,6 +81,17 @@ def output(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: in
         for index in range(0, below.units, width(like)):
             sums = fma(load(inputs, index, like), load_padded(weights, (unit, index), like), sums)
         scratch[uintp(own.values + unit)] = total(sums) + parameters[uintp(layer.biases + unit)]
+
+
+@kernel
+def output_back(layer: Layer, parameters: Any, scratch: Any, n_rows: int, gradient: Any, first: bool) -> None:
+    below, own, like = layer.below, layer.own, vector_like(scratch)
+    weights = matrix(parameters, layer.weights, own.units, below.stride)
+    for index in range(0, below.units, width(like)):
+        sums = like
+        for unit in range(own.units):
+            sums = fma(load_padded(weights, (unit, index), like), scratch[uintp(own.deltas + unit)], sums)
+        store_padded(scratch, below.deltas + index, sums)
 
 
 @inlined

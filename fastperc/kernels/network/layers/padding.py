@@ -12,7 +12,7 @@ from fastperc.kernels.simd.tile import vector_like, width
 def _copy(layer: Layer, scratch: np.ndarray, plain: int, framed: int, inward: bool) -> None:
     grid, like = layer.grid, vector_like(scratch)
     cell = grid.channels * layer.own.stride
-    top, left, length = (grid.out_height - grid.height) // 2, (grid.out_width - grid.width) // 2, grid.width * cell
+    top, left, length = grid.top, grid.left, grid.width * cell
     for row in range(grid.height):
         small, large = scratch[plain + row * length :], scratch[framed + ((row + top) * grid.out_width + left) * cell :]
         source, target = (small, large) if inward else (large, small)

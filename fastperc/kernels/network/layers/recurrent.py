@@ -9,7 +9,8 @@ import numpy as np
 
 from fastperc.kernels.jit import inlined, kernel
 from fastperc.kernels.network.layers.cells import GRU, cell_backward, cell_forward
-from fastperc.kernels.network.layers.table import NOWHERE, Layer, by_rows, differentiate, length_of
+from fastperc.kernels.network.layers.pieces import goes_on, length_of, new_steps, state_at
+from fastperc.kernels.network.layers.table import NOWHERE, Layer, by_rows, differentiate
 from fastperc.kernels.product import multiply
 from fastperc.kernels.simd.memory import load, matrix, store
 from fastperc.kernels.simd.runs import clear
@@ -82,16 +83,35 @@ def _longest(layer: Layer, scratch: np.ndarray, n_rows: int) -> int:
     return n_steps
 
 
+@inlined
+def _take_over(layer: Layer, scratch: np.ndarray, slot: int, before: np.ndarray) -> None:
+    """Start from the state that the piece before has left, or from zeros."""
+    n_units = layer.grid.filters
+    state = scratch[state_at(layer, slot) :][: 2 * n_units * goes_on(layer, scratch, slot)]
+    _copy(state[:n_units], before[0], False)
+    _copy(state[n_units:], before[1], False)
+
+
+@inlined
+def _hand_over(layer: Layer, scratch: np.ndarray, slot: int, after: np.ndarray) -> None:
+    n_units, state = layer.grid.filters, scratch[state_at(layer, slot) :]
+    _copy(after[0], state[:n_units], False)
+    _copy(after[1], state[n_units : 2 * n_units], False)
+
+
 @kernel
 def forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
     grid, cell, work, no_bias = layer.grid, layer.grid.gates, _work(layer), scratch[:0]
     n_channels, n_units, n_sums = grid.channels, grid.filters, cell * work.size
     (inputs, _), (outputs, _) = by_rows(scratch, layer.below, n_rows), by_rows(scratch, layer.own, n_rows)
     weights = matrix(parameters, layer.weights, n_channels + n_units, grid.weight_stride)
-    biases = parameters[layer.biases :]
+    biases, in_pieces = parameters[layer.biases :], layer.pieces.notes != NOWHERE
     n_steps = _longest(layer, scratch, n_rows)
     for step in range(n_steps):
         now, following = _rows(layer, scratch, work, step, n_rows)
+        for row in range(n_rows if in_pieces and step <= layer.pieces.lead else 0):
+            if step == new_steps(layer, scratch, row)[0]:
+                _take_over(layer, scratch, row, _parts(now, row, work)[1])
         x, h = inputs[:, step * n_channels : (step + 1) * n_channels], now[:, 4 * work.size : 4 * work.size + n_units]
         multiply(x, weights, now, (0, n_sums), biases, False)
         multiply(h, weights[n_channels:], now, (0, 2 * work.size if cell == GRU else n_sums), no_bias, True)
@@ -100,14 +120,25 @@ def forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: i
             multiply(h, weights[n_channels:], shifted, (2 * work.size, n_sums), biases[work.size :], False)
         for row in range(n_rows):
             (gates, before), (_, after) = _parts(now, row, work), _parts(following, row, work)
-            length = length_of(layer, scratch, row)
-            if step < length:
+            first, handover, length = new_steps(layer, scratch, row)
+            if first <= step < length:
                 cell_forward(cell, gates, before, after)
+            else:
+                clear(after[0])
             if grid.out_width or step == length - 1:
                 start = step * n_units if grid.out_width else 0
-                _copy(after[0] if step < length else no_bias, outputs[row][start : start + n_units], False)
-            if step >= length:
-                clear(after[0])
+                _copy(after[0], outputs[row][start : start + n_units], False)
+            if in_pieces and step == handover - 1:
+                _hand_over(layer, scratch, row, after)
+
+
+@kernel
+def one_step(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
+    """`forward` for one step of one row, whose state stays for the next call."""
+    forward(layer, parameters, scratch, n_rows, key)
+    work = _work(layer)
+    now, following = _rows(layer, scratch, work, 0, 1)
+    _copy(following[0][4 * work.size :], now[0][4 * work.size :], False)
 
 
 @inlined
@@ -144,14 +175,16 @@ def backward(
     for step in range(_longest(layer, scratch, n_rows) - 1, -1, -1):
         now, following = _rows(layer, scratch, work, step, n_rows)
         for row in range(n_rows):
-            length = length_of(layer, scratch, row)
-            if step < length:  # until then, all deltas of this row stay zero
+            start, _, length = new_steps(layer, scratch, row)
+            if step < start:
+                clear(deltas[row])
+            elif step < length:  # until then, all deltas of this row stay zero
                 gates, before = _parts(now, row, work)
                 _, after = _parts(following, row, work)
                 of_gates, of_state = _parts(deltas, row, work)
                 if grid.out_width or step == length - 1:
-                    start = step * n_units if grid.out_width else 0
-                    _copy(output_deltas[row][start : start + n_units], of_state[0], True)
+                    place = step * n_units if grid.out_width else 0
+                    _copy(output_deltas[row][place : place + n_units], of_state[0], True)
                 if step % 8 == 0:
                     _drop_faded(carried[row][: 2 * work.size])
                 cell_backward(cell, gates, (before, after), of_state, of_gates)
@@ -166,7 +199,7 @@ def backward(
                 _copy(step_deltas[row], input_deltas[row][step * n_channels : (step + 1) * n_channels], False)
             if cell == GRU:  # h reaches the new state by way of the fourth place
                 _copy(deltas[row][n_sums:], deltas[row][2 * work.size : n_sums], False)
-        if step and layer.learns:
+        if layer.learns:
             multiply(h.T, deltas, weight_gradient[n_channels:], (0, n_sums), no_bias, True)
         if step:
             multiply(deltas[:, :n_sums], on_states, carried, (0, n_units), no_bias, True)

@@ -36,10 +36,13 @@ TILE = _integers("units", "stride", "by_lanes", "values", "deltas")
 GRID = _integers(
     *("height", "width", "channels", "out_height", "out_width", "filters"),
     *("window_height", "window_width", "stride", "weight_stride"),
+    *("tap_step", "span"),  # a window's rows lie so many inputs apart, and it covers so many steps
+    *("top", "left"),  # of a border
     *("slots", "cell_size", "cell_stride", "input_stride", "gates"),  # of a recurrent layer
 )
-# Where series differ in length, the rows of the first tile end with theirs. A layer sees (that + added) // divisor.
-LENGTHS = _integers("start", "stride", "added", "divisor")
+# Of a layer on pieces of series: see `pieces.py`. Their notes are (slots, stride) in the scratch. A piece of n steps
+# reaches the layer with (n + added) // divisor. Its state lies at `state` among the notes.
+PIECES = _integers("notes", "stride", "added", "divisor", "lead", "state")
 LOOKUPS = _integers(  # see `lookup.py`
     "n_curves", "n_vectors", "n_bags", "bag_size", "n_flags", "n_lamps", "n_entries", "curve_stride"
 )
@@ -58,7 +61,7 @@ LAYER = np.dtype(
         ("activation", _integers("activate", "differentiate", "kept")),  # see `activations.py`
         ("setting", np.float64),
         ("grid", GRID),
-        ("lengths", LENGTHS),
+        ("pieces", PIECES),
         ("lookups", LOOKUPS),
     ],
     align=True,
@@ -82,6 +85,7 @@ class Network(NamedTuple):
     pieces: np.ndarray
     loss: int  # the address of one in `losses.py`
     settings: np.ndarray
+    n_steps: int  # that each have outputs; 0 where a row has one set of them
     n_slots: int  # the rows of a tile
     n_parameters: int
     n_scratch: int
@@ -161,13 +165,3 @@ def by_rows(scratch: np.ndarray, tile: Any, n_rows: int) -> tuple[np.ndarray, np
 def by_lanes(scratch: np.ndarray, tile: Any) -> tuple[np.ndarray, np.ndarray]:
     """A tile's values and deltas, each (units, stride)."""
     return matrix(scratch, tile.values, tile.units, tile.stride), matrix(scratch, tile.deltas, tile.units, tile.stride)
-
-
-@inlined
-def length_of(layer: Layer, scratch: np.ndarray, slot: int) -> int:
-    """The steps of a row, as they reach the layer."""
-    lengths = layer.lengths
-    if lengths.start == NOWHERE:
-        return layer.grid.width
-    length = (int(scratch[lengths.start + slot * lengths.stride]) + lengths.added) // lengths.divisor
-    return min(max(length, 1), layer.grid.width)

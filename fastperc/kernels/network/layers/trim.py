@@ -6,7 +6,8 @@
 import numpy as np
 
 from fastperc.kernels.jit import inlined, kernel
-from fastperc.kernels.network.layers.table import NOWHERE, Layer, by_lanes, length_of
+from fastperc.kernels.network.layers.pieces import length_of
+from fastperc.kernels.network.layers.table import NOWHERE, Layer, by_lanes
 from fastperc.kernels.simd.memory import load_padded, store_padded
 from fastperc.kernels.simd.tile import vector_like, where_less, width
 

@@ -9,15 +9,18 @@ from fastperc.reference.network.activations import ACTIVATIONS
 from fastperc.reference.network.layers import Pass
 
 
-def _taps(inputs: np.ndarray, size: int, stride: int) -> Iterator[tuple[tuple[int, ...], Any]]:
+def _taps(inputs: np.ndarray, size: int, stride: int, dilation: int = 1) -> Iterator[tuple[tuple[int, ...], Any]]:
     """Each place in a window, with the index of the inputs that lie there in all windows."""
-    counts = [(length - size) // stride + 1 for length in inputs.shape[1:-1]]
+    counts = [(length - 1 - (size - 1) * dilation) // stride + 1 for length in inputs.shape[1:-1]]
     for tap in np.ndindex(*[size] * len(counts)):
         yield (
             tap,
             (
                 slice(None),
-                *(slice(at, at + stride * (count - 1) + 1, stride) for at, count in zip(tap, counts, strict=True)),
+                *(
+                    slice(at * dilation, at * dilation + stride * (count - 1) + 1, stride)
+                    for at, count in zip(tap, counts, strict=True)
+                ),
             ),
         )
 
@@ -29,17 +32,21 @@ def convolution(
     activation: str,
     padding: str = "valid",
     stride: int = 1,
+    dilation: int = 1,
 ) -> Pass:
     """`weights` is (size, channels, filters) or (size, size, channels, filters)."""
     (function, slope), size = ACTIVATIONS[activation], len(weights)
-    border = ((size - 1) // 2, size // 2) if padding == "same" else (0, 0)
+    reach = (size - 1) * dilation
+    border = {"valid": (0, 0), "same": (reach // 2, (reach + 1) // 2), "causal": (reach, 0)}[padding]
     framed = np.pad(inputs, [(0, 0), *[border] * (inputs.ndim - 2), (0, 0)])
-    values = function(sums := sum(framed[index] @ weights[tap] for tap, index in _taps(framed, size, stride)) + biases)
+    values = function(
+        sums := sum(framed[index] @ weights[tap] for tap, index in _taps(framed, size, stride, dilation)) + biases
+    )
 
     def backward(deltas: np.ndarray) -> tuple[np.ndarray, ...]:
         deltas, axes = deltas * slope(sums, values), list(range(inputs.ndim - 1))
         framed_deltas, gradient = np.zeros(framed.shape), np.zeros(weights.shape)
-        for tap, index in _taps(framed, size, stride):
+        for tap, index in _taps(framed, size, stride, dilation):
             framed_deltas[index] += deltas @ weights[tap].T
             gradient[tap] = np.tensordot(framed[index], deltas, (axes, axes))
         inside = (slice(border[0], border[0] + length) for length in inputs.shape[1:-1])
