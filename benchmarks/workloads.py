@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import sparse
+from scipy.signal import lfilter
 from sklearn.preprocessing import normalize
 
 
@@ -72,3 +73,13 @@ def pattern_problem(n_rows, shape, dtype="float32", numbers=False):
     y = np.arange(n_rows) % 10
     X = rng.standard_normal((10, *shape), dtype)[y] + rng.standard_normal((n_rows, *shape), dtype)
     return X, y.astype(float) if numbers else y
+
+
+def signal_problem(n_series, n_steps, n_channels):
+    """Noise, with a target at each step that depends on the latest twenty or so. It has a spread of 1."""
+    X = np.random.default_rng(0).standard_normal((n_series, n_steps, n_channels), np.float32)
+    slow, fast = (
+        lfilter([(1 - kept**2) ** 0.5], [1, -kept], X[..., channel]) for channel, kept in enumerate((0.85, 0.4))
+    )
+    y = slow + np.tanh(2 * fast) * X[..., 2]
+    return X, (y - y.mean()) / y.std()

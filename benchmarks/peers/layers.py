@@ -4,8 +4,12 @@ Both train with Adam on shuffled batches, and start from our weights on rows tha
 """
 
 from functools import reduce
+from types import SimpleNamespace
 
 import numpy as np
+
+import fastperc
+from benchmarks.peers.prediction import open_session
 
 
 def _kind(layer):
@@ -15,7 +19,7 @@ def _kind(layer):
 def _start(job):
     """The layers, a model that has hardly moved from its starting weights, and X rescaled."""
     model = job.row.model.build(job).set_params(max_iter=1, learning_rate_init=1e-9).fit(job.X[:256], job.y[:256])
-    return model.layers, model, _rescaled(job.X, model)
+    return model._model.layout.layers, model, _rescaled(job.X, model) if job.X.ndim > 2 else np.float32(job.X)
 
 
 def _rescaled(X, model):
@@ -34,7 +38,7 @@ def torch_network(layers, model, hidden=False):
             for pair in zip(model.coefs_, model.intercepts_, strict=True)
         ]
     )
-    modules = nn.ModuleList()
+    modules, per_step = nn.ModuleList(), getattr(model, "per_step", False)
 
     def loaded(module, **values):
         for name, value in values.items():
@@ -44,13 +48,17 @@ def torch_network(layers, model, hidden=False):
     def dense(activate):
         weights, biases = next(arrays)
         linear = loaded(nn.Linear(*weights.shape), weight=weights.T, bias=biases)
-        return lambda x: activate(linear(x.flatten(1)))
+        return lambda x: activate(linear(x if per_step else x.flatten(1)))
 
     def convolution(layer):
         weights, biases = next(arrays)
-        module = (nn.Conv1d if weights.ndim == 3 else nn.Conv2d)(*weights.shape[-2:], layer.size, padding=layer.padding)
+        dilation, is_causal = getattr(layer, "dilation", 1), layer.padding == "causal"
+        settings = {"padding": (layer.size - 1) * dilation if is_causal else layer.padding, "dilation": dilation}
+        module = (nn.Conv1d if weights.ndim == 3 else nn.Conv2d)(*weights.shape[-2:], layer.size, **settings)
         loaded(module, weight=weights.permute(-1, -2, *range(weights.ndim - 2)), bias=biases)
         module = module.to(memory_format=torch.channels_last) if weights.ndim == 4 else module
+        if is_causal:
+            return lambda x: module(x.movedim(-1, 1)).relu_()[..., : x.shape[1]].movedim(1, -1)
         return lambda x: module(x.movedim(-1, 1)).relu_().movedim(1, -1)
 
     def pool(layer):
@@ -71,7 +79,7 @@ def torch_network(layers, model, hidden=False):
             bias_ih_l0=biases[:n_gates].flatten(),
             bias_hh_l0=inner.flatten(),
         )
-        return lambda x: module(x.flatten(2))[0][:, -1]
+        return lambda x: module(x.flatten(2))[0][:, slice(None) if per_step else -1]
 
     def layer_norm(_):
         weights, biases = next(arrays)
@@ -101,33 +109,46 @@ def torch_network(layers, model, hidden=False):
     return forward, list(modules.parameters())
 
 
-def _torch_trainer(job):
-    """A function that takes a step on some of the rows."""
+def _torch_trainer(job, rate=1e-3):
+    """A function that takes a step on some of the rows, and one that gives R² on others."""
     import torch
 
     layers, model, X = _start(job)
     (forward, parameters), is_regression = torch_network(layers, model), job.y.dtype.kind == "f"
-    inputs, targets = torch.from_numpy(X), torch.from_numpy(np.float32(job.y[:, None]) if is_regression else job.y)
+    inputs, targets = torch.from_numpy(X), torch.from_numpy(np.float32(job.y[..., None]) if is_regression else job.y)
     loss = torch.nn.functional.mse_loss if is_regression else torch.nn.functional.cross_entropy
-    optimiser = torch.optim.Adam(parameters, fused=True)
+    if not is_regression and model.n_outputs_ == 1:
+        loss, targets = torch.nn.functional.binary_cross_entropy_with_logits, targets[:, None].float()
+    optimiser = torch.optim.Adam(parameters, rate, fused=True)
 
     def step(picks):
         optimiser.zero_grad()
         loss(forward(inputs[picks]), targets[picks]).backward()
         optimiser.step()
 
-    return step
+    def score(X, y):
+        with torch.inference_mode():
+            return 1 - np.mean((forward(torch.from_numpy(_rescaled(X, model))).numpy()[..., 0] - y) ** 2) / y.var()
+
+    return step, score
 
 
-def pytorch(job, n_epochs, batch_size):
+def pytorch(job, n_epochs, batch_size, rate=1e-3):
     import torch
 
-    step = _torch_trainer(job)
-    return lambda: [step(picks) for _ in range(n_epochs) for picks in torch.randperm(len(job.y)).split(batch_size)][-1]
+    step, score = _torch_trainer(job, rate)
+
+    def fit():
+        for _ in range(n_epochs):
+            for picks in torch.randperm(len(job.y)).split(batch_size):
+                step(picks)
+        return SimpleNamespace(score=score) if job.y.ndim > 1 else None
+
+    return fit
 
 
 def pytorch_stream(job):
-    step = _torch_trainer(job)
+    step, _ = _torch_trainer(job)
     return lambda: [step(slice(number * job.batch, (number + 1) * job.batch)) for number in range(len(job.stream))][-1]
 
 
@@ -146,7 +167,7 @@ def pytorch_answers(job):
     def answer():
         with torch.inference_mode():
             scores = torch.cat([forward(piece) for piece in inputs.split(128)])  # which stay in cache
-            answers = finish.get(job.call, lambda scores: scores[:, 0] if is_regression else scores.argmax(1))(
+            answers = finish.get(job.call, lambda scores: scores[..., 0] if is_regression else scores.argmax(1))(
                 scores
             ).numpy()
         if job.call != "score":
@@ -154,6 +175,15 @@ def pytorch_answers(job):
         return 1 - np.mean((answers - job.y) ** 2) / job.y.var() if is_regression else np.mean(answers == job.y)
 
     return answer
+
+
+def onnx_answers(job):
+    """Our export, in pieces that stay in cache."""
+    session, X = open_session(fastperc.to_onnx(job.model)), job.asked
+    X, output = X[..., None] if X.ndim == 2 else X, [session.get_outputs()[-1].name]
+    return lambda: np.concatenate(
+        [session.run(output, {"X": X[start : start + 32]})[0] for start in range(0, len(X), 32)]
+    )
 
 
 def pytorch_jacobian(job):

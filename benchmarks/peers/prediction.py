@@ -69,7 +69,7 @@ def scikit_learn(job):
     return job.asking(twin)
 
 
-class _Graph:
+class Graph:
     """Standard operators, with only what the call needs: that is less work than skl2onnx's graphs do."""
 
     def __init__(self, dtype):
@@ -91,18 +91,29 @@ class _Graph:
         self.nodes.append(helper.make_node(operator, list(map(self._name, operands)), [output], **attributes))
         return output
 
-    def session(self, output, n_columns):
-        import onnxruntime
+    def integers(self, *numbers):
+        from onnx import numpy_helper
+
+        self.constants.append(numpy_helper.from_array(np.array(numbers, np.int64), f"c{len(self.constants)}"))
+        return self.constants[-1].name
+
+    def session(self, inputs, outputs):
+        """`inputs` has the shape of each."""
         from onnx import helper
 
-        X = helper.make_tensor_value_info("X", helper.np_dtype_to_tensor_dtype(self.dtype), [None, n_columns])
-        graph = helper.make_graph(
-            self.nodes, "peer", [X], [helper.make_empty_tensor_value_info(output)], self.constants
-        )
-        model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 3
-        return onnxruntime.InferenceSession(model.SerializeToString(), options)
+        kind = helper.np_dtype_to_tensor_dtype(self.dtype)
+        given = [helper.make_tensor_value_info(name, kind, shape) for name, shape in inputs.items()]
+        made = list(map(helper.make_empty_tensor_value_info, dict.fromkeys(outputs)))
+        graph = helper.make_graph(self.nodes, "peer", given, made, self.constants)
+        return open_session(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]))
+
+
+def open_session(model):
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
 
 
 def _nearness(node, values, centres):
@@ -147,7 +158,7 @@ def _supervised_output(node, model, call):
 def onnx_runtime(job):
     if not isinstance(job.X, np.ndarray) or job.call not in ONNX_CALLS:
         raise NotImplementedError
-    graph, model = _Graph(job.X.dtype), _model(job)
+    graph, model = Graph(job.X.dtype), _model(job)
     output = (_quantizer_output if hasattr(model, "quantization_error") else _supervised_output)(graph, model, job.call)
-    run, feed = graph.session(output, job.X.shape[1]).run, {"X": job.asked}
+    run, feed = graph.session({"X": [None, job.X.shape[1]]}, [output]).run, {"X": job.asked}
     return lambda: run([output], feed)[0]

@@ -70,6 +70,14 @@ def patterns(n_rows, shape, dtype="float32", numbers=False):
     return _generated(name, workloads.pattern_problem, n_rows, shape, dtype, numbers)
 
 
+def signals(n_series, n_steps, n_channels):
+    def make(_):
+        X, y = workloads.signal_problem(n_series + (n_series + 1) // 2, n_steps, n_channels)
+        return X[:n_series], X[n_series:], y[:n_series], y[n_series:]
+
+    return Data(f"{n_series:,} x {n_steps:,} x {n_channels} float32", make)
+
+
 def uniform_csr(n_rows, n_columns):
     return _generated(f"{n_rows:,} x {n_columns:,} uniform CSR", workloads.text_problem, n_rows, n_columns, 50)
 

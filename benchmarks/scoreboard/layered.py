@@ -22,7 +22,9 @@ class Stack:
         self.layers = layers
 
     def build(self, _):
-        if not all(hasattr(fastperc.layers, name) for name, *_ in self.layers):
+        if not all(hasattr(fastperc.layers, name) for name, *_ in self.layers) or (
+            any("causal" in layer for layer in self.layers) and not hasattr(fastperc.layers.Conv1D, "dilation")
+        ):
             raise NotImplementedError("this version lacks a layer")
         return [
             getattr(fastperc.layers, name)(*(each.build(_) if isinstance(each, Stack) else each for each in arguments))
@@ -35,6 +37,7 @@ LENET = Stack(("Conv2D", 16, 3), POOL, ("Conv2D", 32, 3), POOL, ("Dense", 64))
 ALONG = Stack(SAME_SIZE, POOL, SAME_SIZE, POOL, SAME_SIZE, ("GlobalAveragePool",))
 BLOCK = "Residual", Stack(("LayerNorm",), ("Dense", 64, "silu"), ("Dense", 64, "identity"))
 AUTOGRAD = [Entrant("PyTorch", peers.pytorch_jacobian)]
+STEPPING = [Entrant("PyTorch", peers.pytorch_stream)]
 EPOCHS = {
     "two 2-D convolutions": (LENET, IMAGES),
     "three 1-D convolutions": (ALONG, SERIES),
@@ -72,6 +75,7 @@ EPOCH_ROWS = [
 def rows():
     same_weights, small = [Entrant("PyTorch", peers.pytorch_answers)], Stack(("Conv1D", 8, 3), ("GRU", 16))
     classifier, regressor = (_model("convolution and GRU", small, kind) for kind in ("Classifier", "Regressor"))
+    runtimes = [*same_weights, Entrant("ONNX Runtime", peers.onnx_answers)]
     residual = _model(f"two residual blocks of 64, {N_EPOCHS} epochs", Stack(("Dense", 64), BLOCK, BLOCK))
     return [
         *EPOCH_ROWS,
@@ -81,11 +85,11 @@ def rows():
         *(
             row
             for note, (stack, data) in list(EPOCHS.items())[:4]
-            for row in cross(_model(note, stack), "predict_proba", [data.by(1)], same_weights, SAME, slow=[data])
+            for row in cross(_model(note, stack), "predict_proba", [data.by(1)], runtimes, SAME, slow=[data])
         ),
         *cross(classifier, "predict predict_log_proba score hidden_outputs", [SMALL], same_weights, SAME),
         *cross(regressor, "predict score hidden_outputs", [SMALL_NUMBERS], same_weights, SAME),
         *cross(regressor, "fit", [SMALL_NUMBERS], _frameworks(N_EPOCHS)[:1], SCORE),
-        *cross(classifier, "partial_fit", [SMALL.by(32)], [Entrant("PyTorch", peers.pytorch_stream)], SCORE),
-        *cross(regressor, "partial_fit", [SMALL_NUMBERS.by(32)], [Entrant("PyTorch", peers.pytorch_stream)], SCORE),
+        *cross(classifier, "partial_fit", [SMALL.by(32)], STEPPING, SCORE),
+        *cross(regressor, "partial_fit", [SMALL_NUMBERS.by(32)], STEPPING, SCORE),
     ]

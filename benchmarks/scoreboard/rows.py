@@ -13,7 +13,7 @@ import fastperc
 from benchmarks.encoding import column_transformer
 from benchmarks.peers import linear, network, prediction, prototypes
 from benchmarks.peers.tables import lightgbm
-from benchmarks.scoreboard import boltzmann, checks, limits, serving, tables, topics
+from benchmarks.scoreboard import boltzmann, checks, limits, loops, series, serving, tables, topics
 from benchmarks.scoreboard import layered as layered_rows
 from benchmarks.scoreboard.checks import ROUGH_SCORE, SAME, SCORE
 from benchmarks.scoreboard.inputs import (
@@ -265,8 +265,12 @@ def _network_training():
         *_default_fits("Classifier", small, f"{large} mnist_5k"),
         *_default_fits("Regressor", "concrete", "kin8nm california_housing"),
         *cross([rprop, mlp], "fit", [], _of_64_units("Classifier"), SCORE, slow=[SMS_32]),
-        *cross(mlp, "partial_fit", streams, _of_64_units("Classifier"), ROUGH_SCORE),
-        *cross(regressor, "partial_fit", [CURVE.by(1), CURVE_32.by(100)], _of_64_units("Regressor"), ROUGH_SCORE),
+        *cross(mlp, "partial_fit", streams[1:], _of_64_units("Classifier"), ROUGH_SCORE),
+        *cross(mlp, "partial_fit", streams[:1], [*_of_64_units("Classifier"), *layered_rows.STEPPING], ROUGH_SCORE),
+        *cross(
+            regressor, "partial_fit", [CURVE.by(1)], [*_of_64_units("Regressor"), *layered_rows.STEPPING], ROUGH_SCORE
+        ),
+        *cross(regressor, "partial_fit", [CURVE_32.by(100)], _of_64_units("Regressor"), ROUGH_SCORE),
     ]
 
 
@@ -391,7 +395,7 @@ def _encoders():
 _LINEAR = _perceptron, _hyperplanes, _separability
 _NETWORKS = _network_epochs, _network_training, _network_predictions, _around_networks
 _PARTS = *_LINEAR, *_NETWORKS, layered_rows.rows, _prototypes, boltzmann.rows, _encoders, tables.rows, serving.rows
-ROWS = [row for part in _PARTS for row in part()]
+ROWS = [row for part in (*_PARTS, series.rows, loops.rows) for row in part()]
 
 # Fits that are timed against themselves, on more threads.
 THREADED = [

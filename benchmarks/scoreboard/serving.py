@@ -58,19 +58,20 @@ class Compiled(Model):
         return lambda: loop(*arguments)
 
 
-def _onnx_in_a_loop(job):
-    call = prediction.onnx_runtime(job)
-    return lambda: [call() for _ in range(N_CALLS)][-1]
+def in_a_loop(prepare):
+    """For a peer of a compiled loop."""
+
+    def prepare_loop(job):
+        call = prepare(job)
+        return lambda: [call() for _ in range(N_CALLS)][-1]
+
+    return prepare_loop
 
 
 def _onnx_on_a_record(job):
     """Our own export, since no other graph has this encoding. The record is given as arrays already."""
-    import onnxruntime
-
     _frozen(job)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(fastperc.to_onnx(job.model).SerializeToString(), options)
+    session = prediction.open_session(fastperc.to_onnx(job.model))
     columns = {each.name: (job.asked[[each.name]], each.type == "tensor(string)") for each in session.get_inputs()}
     feed = {
         name: cell.astype(object).fillna("").to_numpy() if is_text else cell.to_numpy(float)
@@ -101,7 +102,7 @@ def rows():
         )
         for kind, how, run, topic in (
             (Frozen, "frozen", prediction.onnx_runtime, FROZEN),
-            (Compiled, f"{N_CALLS:,} times from @njit", _onnx_in_a_loop, COMPILED),
+            (Compiled, f"{N_CALLS:,} times from @njit", in_a_loop(prediction.onnx_runtime), COMPILED),
         )
         for name, note, settings, data in cases
     ]

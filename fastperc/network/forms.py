@@ -92,7 +92,17 @@ class GridForm(TableForm):
             )
 
     def answers(self, estimator: Any, model: Model, X: Any, question: Question) -> Any:
-        return super().answers(self._reader(estimator), model.for_rows(self.shape, False), _long_rows(X), question)
+        model = model.for_rows(self.shape, False)
+        return super().answers(self._reader(estimator), model, _long_rows(X), self._by_row(question))
+
+    def _by_row(self, question: Question) -> Question:
+        """A model gives outputs at each step as (steps x rows, ...)."""
+
+        def by_row(model: Model, block: Block) -> np.ndarray:
+            answers = question(model, block)
+            return np.ascontiguousarray(answers.reshape(self.shape[0], -1, *answers.shape[1:]).swapaxes(0, 1))
+
+        return by_row if self.per_step else question
 
     def rows(self, estimator: Any, X: Any, y: Any, sample_weight: Any, reset: bool) -> Rows:
         self._check_channels(estimator, reset)
@@ -110,14 +120,8 @@ class SeriesForm(GridForm):
         self._check_channels(estimator, reset=False)
         model, pieces = model.for_rows(self.shape, True), Pieces(X, self.reach, self.shape[0], self.per_step)
         rows, effort = model.remembering(Partition(pieces, n_jobs=estimator.n_jobs)), model.layout.effort / 3
-        if not self.per_step:
-            return rows.stack(partial(question, model), effort=effort)
-
-        def by_piece(block: Block) -> np.ndarray:
-            answers = question(model, block)
-            return answers.reshape(self.shape[0], -1, *answers.shape[1:]).swapaxes(0, 1)
-
-        return X.split(rows.stack(by_piece, effort=effort)[pieces.own_steps()])
+        answers = rows.stack(partial(self._by_row(question), model), effort=effort)
+        return X.split(answers[pieces.own_steps()]) if self.per_step else answers
 
     def rows(self, estimator: Any, X: Series, y: Any, sample_weight: Any, reset: bool) -> Rows:
         self._check_channels(estimator, reset)
@@ -183,7 +187,7 @@ def _as_grids(X: Any, layers: Sequence[Layer], per_step: bool) -> Any:
 
 def _in_pieces(layers: tuple[Layer, ...], grids: list[Any], per_step: bool, cuts: Cuts) -> tuple[TableForm, list[Any]]:
     if any(is_dask(X) for X in grids):
-        raise TypeError("Series of different lengths, or with outputs at each step, cannot be a Dask array.")
+        raise TypeError("Series of different lengths, or with targets at each step, cannot be a Dask array.")
     shapes = [X[0].shape if isinstance(X, list) else X.shape[1:] for X in grids]
     if {len(shape) for shape in shapes} != {2} or len({shape[1] for shape in shapes}) > 1 or not all(map(len, grids)):
         raise ValueError(f"X and any X_val must be series of (steps, channels) with the same channels, not {shapes}.")
@@ -225,6 +229,6 @@ def read_forms(
     grids = [_as_grids(X, layers, per_step) for X in given]
     shape, *others = {None if isinstance(X, list) else X.shape[1:] for X in grids}
     is_long = cuts == "to answer" and shape and len(shape) == 2 and shape[0] > WHOLE and not is_dask(grids[0])
-    if per_step or others or shape is None or is_long:
+    if others or shape is None or is_long or (per_step and cuts == "to learn"):
         return _in_pieces(layers, grids, per_step, cuts)
-    return GridForm(shape), grids
+    return GridForm(shape, False, per_step), grids

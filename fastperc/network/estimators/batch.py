@@ -80,7 +80,8 @@ class BatchNetwork(NetworkEstimator):
         return super()._task(start, targets._replace(rows=targets.rows.mixed(max(2, targets.biases.size))), validation)
 
     def _expects_convergence(self) -> bool:
-        return self.n_iter_no_change not in (None, np.inf)
+        """Levenberg-Marquardt goes on gaining on noiseless targets, so its own `max_iter` is a budget."""
+        return self.n_iter_no_change not in (None, np.inf) and (self.solver, self.max_iter) != ("lm", "auto")
 
     def _stops_early(self) -> bool:
         return self.early_stopping and self.solver not in ("lbfgs", "lm")

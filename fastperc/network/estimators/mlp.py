@@ -13,7 +13,7 @@ from fastperc.network.layers.base import Layer
 from fastperc.runtime.parameters import CLASS_WEIGHT, COUNT, one_of
 
 HIDDEN_LAYERS = (64, 64)
-SURROGATE = (16, 16), "tanh"  # for Levenberg-Marquardt
+SURROGATE = (16, 16), "gelu"  # for Levenberg-Marquardt
 STACK: dict[str, list[Any]] = {
     "hidden_layer_sizes": ["array-like", *COUNT],
     "activation": one_of(*ACTIVATIONS),
@@ -95,7 +95,7 @@ class MLPRegressor(NumberNetwork, BatchNetwork):
     Parameters
     ----------
     hidden_layer_sizes, activation
-        "auto" is (64, 64) and "relu", or for `solver="lm"` (16, 16) and "tanh".
+        "auto" is (64, 64) and "relu", or for `solver="lm"` (16, 16) and "gelu".
     solver : {"auto", "adam", "sgd", "rprop", "lbfgs", "lm"}
         "lm" is Levenberg-Marquardt, for precise fits of smooth functions by squared error, with up to 3,000 weights.
     loss : {"squared_error", "huber", "absolute_error", "quantile", "poisson", "tweedie", "gamma"} or function

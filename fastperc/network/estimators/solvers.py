@@ -82,7 +82,7 @@ def solver_for(settings: Settings, task: Task, targets: Targets) -> Solver:
     if settings.solver == "lm":
         if not isinstance(task.model.loss, Squared) or task.model.layout.ragged or task.model.layout.sparse:
             raise ValueError('solver="lm" fits numbers by squared error, one answer each for dense rows of one size.')
-        return Marquardt(given(settings.max_iter, 200), given(settings.tol, 0.01))
+        return Marquardt(given(settings.max_iter, 100), given(settings.tol, 0.01))
     if settings.solver == "lbfgs":
         return CrossValidated(Lbfgs(max_iter, settings.max_fun, given(settings.tol, 1e-4)))
     tolerance = targets.tolerances(0.01) if settings.tol == "auto" else (0.0, float(settings.tol))

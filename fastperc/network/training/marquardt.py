@@ -1,10 +1,11 @@
 """Levenberg-Marquardt for squared error: damped Gauss-Newton steps on all rows, in float64."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.linalg import cho_solve
+from scipy.linalg.blas import dtrsv
+from scipy.optimize import minimize
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from fastperc.data.rows import NO_RESULTS, Partition, Rows
@@ -19,6 +20,10 @@ from fastperc.runtime.progress import Progress
 
 MOST_WEIGHTS = 3000  # an iteration takes their cube, and each thread's memory their square
 TILE_ROWS = 128
+REUSES = 30  # quasi-Newton steps with each factor; they take about as long as finding it
+# The penalty starts strong and changes by at most a factor, which finds the smoother fit. It never outweighs a share of
+# the rows, since no weights at all would also satisfy the evidence rule.
+FIRST_ALPHA, ALPHA_FACTOR, STRONGEST = 1, 2, 0.02
 PATIENCE = 10  # iterations over which the objective must fall by `tol`
 
 
@@ -40,24 +45,67 @@ def _block_gram(block: Block, model: Model, places: np.ndarray) -> np.ndarray:
     return gram[:, : places.size]
 
 
-class _Problem:
-    """The weights and biases as one vector without padding. `model` holds those that were last asked about."""
+class _Descent:
+    """The weights and biases are one vector without padding. `model` holds those that were last tried."""
 
-    def __init__(self, rows: Rows, model: Model) -> None:
-        self.rows, self.model, layout = rows, model.with_parameters(aligned_copy(model.parameters)), model.layout
-        ones = tuple([np.ones(array.shape) for array in part] for part in model.arrays)
-        self.places = np.flatnonzero(layout.pack(ones))  # type: ignore[arg-type]
-        self.decays = self.places < layout.n_weights
+    def __init__(self, rows: Rows, model: Model, alpha: float) -> None:
+        self.rows, self.model, self.alpha = rows, model.with_parameters(aligned_copy(model.parameters)), alpha
+        weights, biases = ([np.ones(array.shape) for array in part] for part in model.arrays)
+        self.places = np.flatnonzero(model.layout.pack((weights, biases)))
+        self.weights, self.decays = model.parameters[self.places], self.places < model.layout.n_weights
+        self.damping, self.losses = rows.total_weight() / 10, np.empty(0)
 
-    def losses(self, weights: np.ndarray, with_gradient: bool) -> tuple[np.ndarray, np.ndarray]:
-        self.model.parameters[self.places] = weights
-        losses, gradient = summed_loss(self.rows, self.model, with_gradient)
-        return losses, gradient[self.places] if with_gradient else gradient
+    def objective(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
+        """With its gradient. It leaves each output's loss in `losses`."""
+        self.model.parameters[self.places], penalty = weights, self.alpha * self.decays
+        self.losses, gradient = summed_loss(self.rows, self.model, with_gradient=True)
+        return self.losses.sum() + penalty @ weights**2 / 2, gradient[self.places] + penalty * weights
 
-    def gram(self, weights: np.ndarray) -> np.ndarray:
-        self.model.parameters[self.places], size, layout = weights, self.places.size, self.model.layout
+    def _gram(self) -> np.ndarray:
+        size, layout = self.places.size, self.model.layout
         effort = layout.n_outputs * (layout.effort + size**2 / 40 / self.rows.n_columns)
         return self.rows.sum(_block_gram, self.model, self.places, effort=effort, result_size=8 * size**2)
+
+    def step(self) -> tuple[float, np.ndarray | None]:
+        """Raise the damping until a step lowers the objective, by Nielsen's rule (1999), and go on from there.
+
+        Returns the share by which it fell, and the Cholesky factor of the damped Gram matrix.
+        """
+        (before, gradient), gram = self.objective(self.weights), self._gram()
+        for _ in range(20):
+            damped = gram.copy().T
+            damped[np.diag_indices_from(damped)] += self.alpha * self.decays + self.damping
+            factor, failed = dpotrf(damped, lower=True, overwrite_a=True)
+            step = -cho_solve((factor, True), gradient, check_finite=False)
+            if not failed and 0 < (after := self.objective(self.weights + step)[0]) < before:
+                gain = 2 * (before - after) / (step @ (self.damping * step - gradient))
+                self.damping *= max(1 / 3, 1 - (2 * gain - 1) ** 3)
+                self.weights = self._reusing(factor, self.weights + step, after)
+                return 1 - self.objective(self.weights)[0] / before, factor
+            self.damping *= 4
+        self.objective(self.weights)
+        return 0.0, None
+
+    def _reusing(self, factor: np.ndarray, start: np.ndarray, size: float) -> np.ndarray:
+        """L-BFGS in the coordinates in which the damped Gram matrix is the identity, and the objective starts at 1."""
+
+        def weights_at(point: np.ndarray) -> np.ndarray:
+            return start + size**0.5 * dtrsv(factor, point, lower=True, trans=True)
+
+        def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+            value, gradient = self.objective(weights_at(point))
+            return value / size, dtrsv(factor, gradient, lower=True) / size**0.5
+
+        options = {"maxiter": REUSES, "maxcor": 20, "gtol": 0, "ftol": 1e-6}
+        return weights_at(minimize(objective, 0 * start, jac=True, method="L-BFGS-B", options=options).x)
+
+    def follow_evidence(self, factor: np.ndarray) -> None:
+        """`alpha` is the variance of the noise over that of the weights, of which the rows determine `n_used`."""
+        inverse, n_targets = dtrtri(factor, lower=True, overwrite_c=True)[0], self.rows.n_active() * self.losses.size
+        n_used = self.places.size - (self.alpha * self.decays + self.damping) @ np.einsum("ij,ij->j", inverse, inverse)
+        noise = 2 * self.losses.sum() * n_targets / max(n_targets - n_used, 1) ** 2  # by generalised cross-validation
+        wanted = noise * max(n_used, 1) / max(self.weights**2 @ self.decays, 1e-3)
+        self.alpha = min(max(wanted, self.alpha / ALPHA_FACTOR), self.alpha * ALPHA_FACTOR, STRONGEST * self.rows.total_weight())
 
 
 @dataclass(frozen=True)
@@ -72,50 +120,20 @@ class Marquardt:
     optimiser = MarquardtOptimiser()
 
     def train(self, task: Task, progress: Progress) -> Outcome:
-        rows, given = task.sides[0], task.model
+        rows, given, history, falls = task.sides[0], task.model, [], list[float]()
         if (size := sum(placed.n_parameters for placed in given.layout.placed)) > MOST_WEIGHTS:
             raise ValueError(f'solver="lm" takes at most {MOST_WEIGHTS:,} weights, but this network has {size:,}.')
-        problem, total = _Problem(rows, given.relaid(dtype=np.dtype(np.float64))), rows.total_weight()
-        weights, history = problem.model.parameters[problem.places], list[tuple[float, float]]()
-        alpha, damping, n_targets = task.alpha or 0.0, total / 10, rows.n_active() * given.layout.n_outputs
-        falls, reason = [], "max_iter"
-        while len(history) < self.max_iter and reason == "max_iter":
-            gram = problem.gram(weights)
-            weights, losses, fall, damping, factor = _descend(problem, weights, gram, alpha, damping)
+        alpha = FIRST_ALPHA * rows.mean_weight() if task.alpha is None else task.alpha
+        descent, reason = _Descent(rows, given.relaid(dtype=np.dtype(np.float64)), alpha), "max_iter"
+        while len(falls) < self.max_iter and reason == "max_iter":
+            alpha, (fall, factor) = descent.alpha, descent.step()
             if task.alpha is None and factor is not None:
-                inverse = dtrtri(factor, lower=True, overwrite_c=True)[0]
-                n_used = size - (alpha * problem.decays + damping) @ np.einsum("ij,ij->j", inverse, inverse)
-                noise = 2 * losses.sum() / max(n_targets - n_used, 1)
-                alpha = noise * max(n_used, 1) / max(np.square(weights) @ problem.decays, 1e-3)
+                descent.follow_evidence(factor)
             falls.append(fall)
-            history.append((losses @ given.loss_factors / total, np.nan))
+            history.append((descent.losses @ given.loss_factors / rows.total_weight(), np.nan))
             progress.advance(1, history[-1][0])
-            if not fall or (len(falls) >= PATIENCE and sum(falls[-PATIENCE:]) < self.tol):
+            if factor is None or (len(falls) >= PATIENCE and sum(falls[-PATIENCE:]) < self.tol):
                 reason = "converged"
-        problem.model.parameters[problem.places] = weights
-        best = given.layout.pack(problem.model.arrays)
+        best, state = given.layout.pack(descent.model.arrays), self.optimiser.start(given.layout)
         loss = mean_loss(rows, given.with_parameters(best))
-        return Outcome(
-            best, best, self.optimiser.start(given.layout), np.array(history), len(history), reason, loss, alpha
-        )
-
-
-def _descend(problem: _Problem, weights: np.ndarray, gram: np.ndarray, alpha: float, damping: float) -> Any:
-    """Raise the damping until a step lowers the objective. Returns the new weights and their losses, the share by
-    which the objective fell, the next damping, and the Cholesky factor."""
-    penalty = alpha * problem.decays
-    losses, gradient = problem.losses(weights, True)
-    objective, gradient = losses.sum() + penalty @ weights**2 / 2, gradient + penalty * weights
-    for _ in range(20):
-        damped = gram.copy().T
-        damped[np.diag_indices_from(damped)] += penalty + damping
-        factor, failed = dpotrf(damped, lower=True, overwrite_a=True)
-        if not failed:
-            step = -cho_solve((factor, True), gradient, check_finite=False)
-            moved, _ = problem.losses(weights + step, False)
-            fall = objective - moved.sum() - penalty @ (weights + step) ** 2 / 2
-            if fall > 0:
-                gain = 2 * fall / (step @ (damping * step - gradient))
-                return weights + step, moved, fall / objective, damping * max(1 / 3, 1 - (2 * gain - 1) ** 3), factor
-        damping *= 4
-    return weights, losses, 0.0, damping, None
+        return Outcome(best, best, state, np.array(history), len(history), reason, loss, alpha)
