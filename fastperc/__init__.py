@@ -35,6 +35,7 @@ _HOMES = {
     "load": "persistence",
     "register_onnx_converters": "serving.onnx.converters",
     "save": "persistence",
+    "to_c": "serving.c.export",
     "to_onnx": "serving.onnx.export",
     "warm_up": "compilation",
 }
@@ -69,6 +70,7 @@ __all__ = [
     "load",
     "register_onnx_converters",
     "save",
+    "to_c",
     "to_onnx",
     "warm_up",
 ]
@@ -97,6 +99,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from fastperc.prototypes.competitive import CompetitiveLearning
     from fastperc.prototypes.kohonen import KohonenMap
     from fastperc.prototypes.rbf import RBFClassifier, RBFRegressor
+    from fastperc.serving.c.export import to_c
     from fastperc.serving.frozen import freeze
     from fastperc.serving.onnx.converters import register_onnx_converters
     from fastperc.serving.onnx.export import to_onnx

@@ -3,6 +3,7 @@
 A size is (rows, the shape of a row, hidden layers), and a layer the name of its class followed by its arguments.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,10 +15,9 @@ N_CLASSES = 3
 
 def layers_for(descriptions):
     from fastperc import layers
-    from fastperc.network.layers.dense import PairedDense
     from fastperc.prototypes.layers import Bumps, Distances
 
-    kinds = vars(layers) | {kind.__name__: kind for kind in (PairedDense, Bumps, Distances)}
+    kinds = vars(layers) | {kind.__name__: kind for kind in (Bumps, Distances)}
     return [
         layers.Residual(layers_for(rest)) if name == "Residual" else kinds[name](*rest) for name, *rest in descriptions
     ]
@@ -26,16 +26,17 @@ def layers_for(descriptions):
 def twins(layout, parameters):
     """The reference's layers for those of a layout. Dropout is off."""
     from fastperc import layers
-    from fastperc.network.layers.dense import PairedDense
     from fastperc.reference.network.layers import branches, convolution, dense, layer_norm, recurrent
 
     arrays = zip(*layout.views(parameters), strict=True)
+
+    rounded = [each.layer for each, record in zip(layout.placed, layout.table, strict=True) if record["pairs"] >= 0]
 
     def twin(layer, every_step):
         own = dict(zip(("weights", "biases"), next(arrays), strict=True)) if layer.weight_shape((1, 1)) else {}
         match layer:
             case layers.Dense():
-                times = dense.bfloat16_product if isinstance(layer, PairedDense) else np.matmul
+                times = dense.bfloat16_product if layer in rounded else np.matmul
                 return partial(dense.dense, activation=layer.activation, times=times, **own)
             case layers.Conv1D() | layers.Conv2D():
                 settings = {"activation": layer.activation, "padding": layer.padding, "stride": layer.stride}
@@ -91,7 +92,12 @@ class Net:
             self.rows = self.rows._replace(indices=indices, indptr=indptr)
 
     def check_has(self, kernels):
-        used = {kernel for placed in self.layout.placed for kernel in placed.layer.kernels}
+        pairs = zip(self.layout.placed, self.layout.table["pairs"] >= 0, strict=True)
+        used = {
+            kernel
+            for each, rounds in pairs
+            for kernel in (each.layer.rounded_kernels if rounds else each.layer.kernels)
+        }
         assert used >= set(kernels), "the network does not call the case's kernels"
 
 
@@ -102,9 +108,9 @@ def in_tiles(draw, kernels, twin, *size):
     from fastperc.kernels.simd.bfloat16 import HAS_BFLOAT16
     from fastperc.reference import network_gradient
 
-    if "paired" in kernels[0].__module__ and not HAS_BFLOAT16:
+    if (is_rounded := "rounded" in kernels[0].__name__) and not HAS_BFLOAT16:
         raise NotImplementedError("the CPU has no bfloat16")
-    net = Net(draw, *size)
+    net = Net(draw, *size, purpose="bfloat16" if is_rounded else "tiles")
     net.check_has(kernels)
     layout, layers = net.layout, twins(net.layout, net.parameters)
     losses, gradient, block = np.zeros(N_CLASSES), draw.array(layout.zeros()), Block(net.rows, net.y, np.empty(0))
@@ -219,6 +225,12 @@ def _in_tiles(module, twin, networks, kernels=("forward", "backward"), rows=(1, 
     return Case(module, in_tiles, kernels, f"network.layers.{twin}", sizes, [(128, *timed)], forms, single=1e-3)
 
 
+def _rounded(module, twin, networks, tolerance, rows=(1, 19)):
+    """In bfloat16. Only the dense layer's twin rounds too."""
+    plain = _in_tiles(module, twin, networks, ("rounded_forward", "rounded_backward"), rows, ["float32"])
+    return replace(plain, name=f"rounded_{module}", single=tolerance)
+
+
 def _for_one_row(kernel, twin, networks, forms=DOUBLE, goes_back=True):
     *tested, timed = networks
     kernels = [f"network.layers.{kernel}", *[f"network.layers.{kernel}_back", "jacobian_row"] * goes_back]
@@ -242,8 +254,8 @@ NARROW = [
     ((784,), [("Dense", 2)]),
 ]
 PAIRED = [
-    ((n_inputs,), [("PairedDense", lower, "tanh"), ("PairedDense", upper)])
-    for n_inputs, lower, upper in [(33, 35, 16), (70, 49, 65), (2, 3, 81), (784, 128, 128)]
+    ((n_inputs,), [("Dense", lower, "tanh"), ("Dense", upper)])
+    for n_inputs, lower, upper in [(33, 35, 16), (70, 49, 65), (2, 32, 81), (784, 128, 128)]
 ]
 NORMS = [((5, 6, 2), [POINTWISE, ("LayerNorm",)]), *(((6,), [("Dense", units), ("LayerNorm",)]) for units in (21, 256))]
 RESIDUALS = [((6,), [("Dense", units), ("Residual", ("Dense", units, "tanh"))]) for units in (21, 64)]
@@ -269,13 +281,21 @@ RECURRENT = [
     *(((7, 2), [(cell, 19), (cell, 5)]) for cell in ("RNN", "GRU", "LSTM")),
     ((50, 8), [("GRU", 32), ("LSTM", 32)]),
 ]
+WIDE_CONVOLUTIONS = [
+    ((9, 12, 2), [("Conv2D", 8, 1, "tanh"), ("Conv2D", 10, 3, "tanh", "valid", 2)]),
+    ((47, 8), [("Conv1D", 18, 2, "tanh"), ("Conv1D", 34, 3, "tanh", "causal", 1, 2)]),
+    ((150, 8), [("Conv1D", 32, 7), ("Conv1D", 32, 7), MEAN]),
+]
+WIDE_RECURRENT = [*(((5, 3), [(cell, 33), (cell, 35)]) for cell in ("RNN", "GRU", "LSTM")), RECURRENT[-1]]
 
 IN_TILES = [
     _in_tiles("dense", "dense.dense", DENSE, rows=(1, 63, 64, 65, 129)),
     _in_tiles("sparse", "dense.dense", DENSE, forms=["csr-float64"]),
     _in_tiles("output", "dense.dense", OUTPUTS, rows=(1, 63, 64, 65, 129)),
     _in_tiles("narrow", "dense.dense", NARROW, rows=(1, 83)),
-    _in_tiles("paired_dense", "dense.dense", PAIRED, rows=(1, 9, 101), forms=["float32"]),
+    _rounded("dense", "dense.dense", PAIRED, 1e-3, (1, 9, 101)),
+    _rounded("convolution", "convolution.convolution", WIDE_CONVOLUTIONS, 0.03),
+    _rounded("recurrent", "recurrent.recurrent", WIDE_RECURRENT, 0.03),
     _in_tiles("layer_norm", "layer_norm.layer_norm", NORMS),
     _in_tiles("branches", "branches.residual", RESIDUALS, kernels=("sum_forward", "sum_backward", "fork_backward")),
     _in_tiles("convolution", "convolution.convolution", CONVOLUTIONS),

@@ -25,6 +25,7 @@ BLOCK_ENTRIES = 1 << 20  # the most entries of X that are converted at once
 BLOCK_WORK = 1 << 27  # bounds the time between two looks at Ctrl-C; a unit of work is one entry read from memory
 CHUNK_WORK = 1 << 19  # the least that pays for waking a thread
 MAX_CHUNKS = 64
+WHOLE_TILES = 16  # rows by which chunks and blocks are cut, so that no lanes of a convolution idle
 STACKED_ROWS = 1 << 15  # with more, the allocator returns a block's arrays to the system, and each page costs a fault
 GOLDEN_STEP = 0.6180339887498949  # the fractions of its multiples spread evenly, and suit no period of the data
 NO_WEIGHT = np.empty(0)
@@ -268,13 +269,15 @@ class Partition(Rows):
 
     def chunk_edges(self, effort: float = 1, result_size: int = 0) -> list[int]:
         """Where chunks start and stop."""
-        most = min(MAX_CHUNKS, self.n_rows, int(self.n_entries * effort / max(CHUNK_WORK, 8 * result_size)))
+        n_tiles = -(-self.n_rows // WHOLE_TILES)
+        most = min(MAX_CHUNKS, n_tiles, int(self.n_entries * effort / max(CHUNK_WORK, 8 * result_size)))
         n_chunks = power_of_two(most)
-        return [self.n_rows * chunk // n_chunks for chunk in range(n_chunks + 1)]
+        return [min(n_tiles * chunk // n_chunks * WHOLE_TILES, self.n_rows) for chunk in range(n_chunks + 1)]
 
     def spans(self, start: int, stop: int, effort: float = 1, may_grow: bool = False) -> Iterator[tuple[int, int]]:
         """The rows from `start` to `stop`, cut into blocks."""
         size = self.block_rows(effort, may_grow)
+        size -= size % WHOLE_TILES * (size > WHOLE_TILES)
         return ((first, min(first + size, stop)) for first in range(start, stop, size))
 
     def sum(self, task: Callable[..., Result], *args: Any, effort: float = 1, result_size: int = 0) -> Result:

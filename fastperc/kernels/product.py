@@ -24,7 +24,7 @@ NARROW_HEIGHT = 8 if N_REGISTERS == 32 else 6  # narrow tiles are taller, to hav
 DEPTH = 128  # rows of B whose panel stays in the first-level cache
 
 
-_add_product = by_type(
+add_product = by_type(
     lambda *kinds: (
         (lambda left, right, sums, _: fma(left, right, sums))
         if kinds[-1] == types.none
@@ -44,7 +44,7 @@ def _panel(
             sums = load_padded(C, (row, column), like) if add or first else start
             for inner in range(first, min(first + DEPTH, A.shape[1])):
                 left, right = load_column(A, (row, inner), like), load_padded(B, (inner, column), row_like)
-                sums = _add_product(left, right, sums, in_pairs)
+                sums = add_product(left, right, sums, in_pairs)
             store_padded(C, (row, column), sums)
 
 

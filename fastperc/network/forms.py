@@ -13,11 +13,12 @@ from sklearn.base import BaseEstimator
 from fastperc.data.checks import check_order, is_dask, local_rows
 from fastperc.data.frames import column_names
 from fastperc.data.inputs import predict_rows, require_y, training_rows, with_some_weight
-from fastperc.data.rows import NO_ROWS, NO_WEIGHT, MadeRows, Partition, Rows, working_dtype
+from fastperc.data.rows import NO_ROWS, NO_WEIGHT, MadeRows, Partition, Rows, is_direct, working_dtype
 from fastperc.data.scaler import Scaler
 from fastperc.kernels.rows import Block
 from fastperc.network.layers.arranging import Reach, all_parts, check_series_length, is_spatial, reach_of
 from fastperc.network.layers.base import Layer, Shape
+from fastperc.network.layers.layout import Layout
 from fastperc.network.layers.recurrent import Recurrent
 from fastperc.network.layers.spatial import Convolution
 from fastperc.network.model import Model
@@ -207,12 +208,21 @@ def _in_pieces(layers: tuple[Layer, ...], grids: list[Any], per_step: bool, cuts
 
 def step_names(X: Any) -> list[str]:
     """Of a frame's steps, or of the channels in a list of frames, which must all have them in one order."""
+    if type(X) is np.ndarray:
+        return []
     if not isinstance(X, list | tuple):
         return list(map(str, column_names(X) or ()))
     first, *others = (list(map(str, names)) for names in dict.fromkeys(tuple(column_names(each) or ()) for each in X))
     for names in others:
         check_order(first, names)
     return first
+
+
+def is_one_like_training(X: Any, layout: Layout) -> bool:
+    """Whether X is one image or series that the kernels read as it is. Finding its form would outlast its answer."""
+    shape = layout.input_shape
+    is_alike = type(X) is np.ndarray and X.shape == (1, *shape) and is_direct(X) and len(shape) > 1
+    return is_alike and not layout.ragged and shape[0] <= WHOLE and not math.isnan(X.item(-1))
 
 
 def read_forms(

@@ -134,7 +134,7 @@ class Model:
         return self if dtype == self.layout.dtype else self._in_other_precision
 
     def in_bfloat16(self) -> "Model":
-        """The same parameters, with bfloat16 products in the dense layers that are large enough to gain."""
+        """The same parameters, with bfloat16 products in the layers that are large enough to gain."""
         suits = HAS_BFLOAT16 and self.layout.dtype == np.float32
         return replace(self, layout=self.layout.but(purpose="bfloat16")) if suits else self
 

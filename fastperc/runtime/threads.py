@@ -50,12 +50,15 @@ def run_tasks(task: Callable[[int], Result], n_tasks: int, n_jobs: int | None) -
     if n_tasks == 1:
         return [task(0)]
     results: list[Any] = [None] * n_tasks
-    waiting, failed = iter(range(n_tasks)), Event()
+    waiting, failed, lock = iter(range(n_tasks)), Event(), Lock()
 
     def work() -> None:
-        for number in waiting:
-            if not failed.is_set():
-                results[number] = task(number)
+        while not failed.is_set():
+            with lock:  # without the GIL, two threads could else draw one number
+                number = next(waiting, None)
+            if number is None:
+                return
+            results[number] = task(number)
 
     def help_out() -> None:
         _helping.failed = failed

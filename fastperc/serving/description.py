@@ -29,7 +29,6 @@ from fastperc.prototypes.units import Units
 from fastperc.tables.base import TableNetwork
 
 SERVED = NetworkEstimator, LinearClassifier, RBFNetwork, Quantizer
-BLURRED = 2**15  # an `offset` at which float32 is off by a thousandth of a spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,11 +67,10 @@ class Description:
         rescaling, pieces = self.model.rescaling, self.model.rescaling.for_kernels(1)[2]
         if self.model.layout.dtype == np.float32 or self.encoders:
             return 0
-        offsets = (
-            rescaling.centre * rescaling.scale,
-            pieces["anchor"] * pieces["slope"],
-            self.model.arrays[1][0].ravel(),
-        )
+        # Without a scaler, the first biases make up for them. Large weights have large biases anyway.
+        (weights, *_), (biases, *_) = self.model.arrays
+        made_up = biases.ravel() / max(np.linalg.norm(weights) / biases.size**0.5, 1)
+        offsets = rescaling.centre * rescaling.scale, pieces["anchor"] * pieces["slope"], made_up
         return float(abs(np.concatenate(offsets)).max())
 
     def for_rows(self, shape: Shape, ragged: bool) -> "Description":

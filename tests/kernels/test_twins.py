@@ -30,7 +30,7 @@ def assert_same(found, expected, tolerance):
     ("case", "form"), [pytest.param(case, form, id=f"{case.name}-{form}") for case in CASES for form in case.forms]
 )
 def test_kernel_matches_its_twin(case, form):
-    if "paired_dense" in case.name and not HAS_BFLOAT16:
+    if case.kernels[0].endswith("rounded_forward") and not HAS_BFLOAT16:
         pytest.skip("the CPU has no bfloat16")
     for size in case.sizes:
         print(size)  # shown on a failure

@@ -59,7 +59,7 @@ def test_series_of_different_lengths(layers):
         np.testing.assert_allclose(runner.run(None, {"X": each[None]})[1][0], expected, atol=1e-5)
         fastperc.kernels.predict_row(frozen.packed, each[:12].ravel(), scratch, out)
         np.testing.assert_allclose(out, model.predict_proba([each[:12]])[0], atol=1e-5)
-    for size in 2, 7, 100:
+    for size in 2, 7, 101:
         with pytest.raises(ValueError, match="a series that fits"):
             fastperc.kernels.predict_row(frozen.packed, np.zeros(size), scratch, out)
     with pytest.raises(ValueError, match="needs a shape of at least"):

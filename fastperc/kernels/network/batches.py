@@ -58,6 +58,7 @@ class Steps(NamedTuple):
     n_before: int  # in this run
     n_earlier: int  # that the optimiser took before this run
     seed: int  # for dropout
+    pauses: bool = False  # whether a call returns after each chunk, since a step takes too long to wait for
 
 
 class _Step(NamedTuple):
@@ -164,13 +165,13 @@ def _shortening(squares: np.ndarray) -> float:
 
 
 @kernel
-def run_batches(block: Block, network: Network, state: TrainingState, steps: Steps, scratch: Any, team: Any) -> None:
-    """Take the steps, together with any other threads that were given the counters in `team`."""
+def run_batches(block: Block, network: Network, state: TrainingState, steps: Steps, scratch: Any, team: Any) -> bool:
+    """Take the steps, together with any other threads that were given the counters in `team`. False is a pause."""
     (counters, place), n_chunks = team, len(state.gradients)
     while True:
         index, phase, task = claim(counters, (n_chunks, state.squares.size, state.groups.size), place)
         if index < 0:
-            return
+            return True
         batch, number = steps.picks[steps.edges[index] : steps.edges[index + 1]], steps.n_before + index + 1
         count = steps.n_earlier + number
         if phase == 0:
@@ -178,6 +179,8 @@ def run_batches(block: Block, network: Network, state: TrainingState, steps: Ste
             sums = steps.losses[task, steps.epochs[index]], state.gradients[task]
             accumulate(block, batch, span, network, state.parameters, scratch, sums, steps.seed + count)
             finish(counters)
+            if steps.pauses:
+                return False
             continue
         group, alpha, factor = state.groups[task], state.penalty[0], 1 / (max(batch.size, 1) * state.mean_weight)
         if phase == 2 and state.squares.size:  # the sum is there already

@@ -74,6 +74,8 @@ def jacobian_row(packed: np.ndarray, row: np.ndarray, scratch: np.ndarray, out: 
         raise ValueError("only networks and linear models with one answer for a row have a jacobian")
     if jacobian.shape != (out.size, row.size) or row.size > header.n_columns:
         raise ValueError("jacobian must be (n_outputs, row.size), and a series no longer than the model's pieces")
+    if scratch.size * 8 < (header.n_scratch + header.n_unwanted) * header.itemsize + steps.SCRATCH_MARGIN:
+        raise ValueError("scratch must have at least the model's n_scratch entries")
     values = scratch[steps.claim(header, scratch) :]
     if header.itemsize == 4:
         finite = _run(packed, header, row, values, out, jacobian, np.float32)

@@ -69,7 +69,7 @@ def form_for(packed: np.ndarray, row: np.ndarray, scratch: np.ndarray, out: np.n
         raise ValueError("predict_step takes the packed of a stream, and the other kernels that of a frozen model")
     start = header.wide * (row.itemsize == 8)
     header = part(packed, start, 1, HEADER)[0]
-    n_steps, n_bytes = _n_steps(header, row.size), (header.n_scratch + header.n_unwanted) * header.itemsize
+    n_steps, n_bytes = _n_steps(header, row.size), header.n_scratch * header.itemsize
     if not n_steps:
         raise ValueError("row must have an entry for each of the model's columns, or be a series that fits it")
     if out.size != n_steps * header.n_answers or scratch.size * 8 < n_bytes + SCRATCH_MARGIN * (not is_stream):

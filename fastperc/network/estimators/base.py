@@ -14,13 +14,14 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
 from fastperc.data.inputs import require_fit
-from fastperc.data.rows import Rows
+from fastperc.data.rows import NO_ROWS, NO_WEIGHT, Rows, read_only
 from fastperc.data.scaler import Scaler
 from fastperc.data.units import check_validation_units, warn_of_lost_spread
+from fastperc.kernels.rows import Block
 from fastperc.network.assigned import with_weights
 from fastperc.network.estimators.summary import Summary, summarize
 from fastperc.network.files import network_from_file, network_to_file
-from fastperc.network.forms import Cuts, GridForm, TableForm, read_forms, step_names
+from fastperc.network.forms import Cuts, GridForm, TableForm, is_one_like_training, read_forms, step_names
 from fastperc.network.jacobian import block_jacobian
 from fastperc.network.layers.base import Layer
 from fastperc.network.layers.dense import Dense
@@ -65,7 +66,7 @@ def check_validation_pair(X_val: Any, y_val: Any) -> None:
         raise ValueError("X_val and y_val must be passed together.")
 
 
-def _values_of_steps(model: Model, block: Any, origin: int) -> np.ndarray:
+def _values_of_steps(model: Model, block: Block, origin: int) -> np.ndarray:
     if model.layout.ragged:
         raise ValueError(f"{model.layout.layers[origin]} has values for each step: pass series of one length.")
     return model.values(block, origin)
@@ -319,6 +320,8 @@ class NetworkEstimator(BaseEstimator, ABC):
         model, form, rows = self._fitted_model(), AS_TABLE, X
         if self._takes_any_shape:
             layout = model.layout
+            if is_one_like_training(X, layout):
+                return task(model, Block(read_only(X.reshape(1, -1)), NO_ROWS, NO_WEIGHT), *args)
             cuts = cuts if layout.takes_any_size else "never"
             form, (rows,) = read_forms(layout.layers, [X], self._step_names, layout.per_step, cuts)
         results = form.answers(self, model, rows, (lambda *given: task(*given, *args)) if args else task)

@@ -38,9 +38,9 @@ TWO_CLASSES, CLASSES, LABELS = Bernoulli(), Softmax(), Labels()
 
 def _indicators(partition: Partition, n_labels: int) -> Partition:
     y = partition.y
-    if y.shape[1:] != (n_labels,) or not ((y == 0) | (y == 1)).all():
+    if y.shape[1:] != (n_labels,) or not any(((y == off) | (y == 1)).all() for off in (0, -1)):
         raise ValueError(f"y must be one column of classes, or a column of 0 and 1 for each of {n_labels} labels.")
-    return as_matrix(partition)
+    return as_matrix(partition.with_targets(y == 1, partition.weight))
 
 
 def _log_probabilities(model: Model, block: Block) -> np.ndarray:

@@ -76,6 +76,7 @@ class Layer:
     """
 
     kernels: ClassVar[Kernels] = Kernels()
+    rounded_kernels: ClassVar[Kernels] = Kernels()  # for training in bfloat16
     reads_lanes: ClassVar[bool | None] = False  # None takes either kind of tile, and writes the same
     writes_lanes: ClassVar[bool] = False
     is_spatial: ClassVar[bool | None] = False  # whether it looks along steps or across an image; None does not care
@@ -146,6 +147,10 @@ class Layer:
 
     def work_size(self, below: Tile, own: Tile) -> int:
         """The scratch that it needs besides its values and deltas."""
+        return 0
+
+    def pairs_size(self, below: Tile, own: Tile) -> int:
+        """The scratch that its `rounded_kernels` need, or 0 if they would gain nothing here."""
         return 0
 
     def settings(self, below: Tile, own: Tile) -> dict[str, Any]:

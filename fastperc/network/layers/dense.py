@@ -2,14 +2,20 @@
 
 import math
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any, ClassVar
 
-from fastperc.kernels.network.layers import dense, narrow, one_row, output, paired_dense, sparse
+from fastperc.kernels.network.layers import dense, narrow, one_row, output, sparse
 from fastperc.kernels.simd.memory import padded
 from fastperc.network.layers.base import Exported, Kernels, Layer, Purpose, Shape, Tile, check_activation, check_counts
 
 PAIRED_UNITS = 32  # inputs and units of a layer; with fewer, pairing the numbers costs what their products save
 FEW_OUTPUTS = 16  # of one row; up to this many, a sum across the lanes for each costs less than a vector across them
+
+
+def room_for_pairs(*sides: int) -> int:
+    """For the factors of any product whose rows, depth and columns are these three."""
+    return sum((left + 32) * (right + 32) for left, right in combinations(sides, 2))
 
 
 @dataclass(frozen=True)
@@ -19,6 +25,7 @@ class Dense(Layer, kind="dense"):
     units: int
     activation: str = "relu"
     kernels: ClassVar[Kernels] = Kernels(dense.forward, dense.backward, one_row.dense, one_row.dense_back)
+    rounded_kernels: ClassVar[Kernels] = Kernels(dense.rounded_forward, dense.rounded_backward)
 
     def __post_init__(self) -> None:
         check_counts(self, "units")
@@ -31,8 +38,6 @@ class Dense(Layer, kind="dense"):
     def variant(self, purpose: Purpose, below: Tile) -> Layer:
         if type(self) is not Dense or purpose == "one row":
             return self
-        if purpose == "bfloat16" and min(below.units, self.units) >= PAIRED_UNITS:
-            return PairedDense(self.units, self.activation)
         # Narrow, if the lanes that it would leave idle cost more than turning the tiles: about three for each input.
         n_lanes = padded(self.units, below.dtype)
         is_narrow = self.units < PAIRED_UNITS and (n_lanes - self.units - 3) * below.units > 32 * n_lanes
@@ -49,6 +54,10 @@ class Dense(Layer, kind="dense"):
 
     def work_size(self, below: Tile, own: Tile) -> int:
         return own.units * below.stride * (own.n_slots > 1)
+
+    def pairs_size(self, below: Tile, own: Tile) -> int:
+        gains = type(self) is Dense and min(below.units, self.units) >= PAIRED_UNITS
+        return gains * room_for_pairs(own.n_slots, below.stride, own.stride)
 
 
 @dataclass(frozen=True)
@@ -80,13 +89,3 @@ class NarrowDense(Output):
 @dataclass(frozen=True)
 class SparseDense(Dense):
     kernels: ClassVar[Kernels] = Kernels(sparse.forward, sparse.backward, one_row.sparse, one_row.dense_back)
-
-
-@dataclass(frozen=True)
-class PairedDense(Dense):
-    """For training in bfloat16."""
-
-    kernels: ClassVar[Kernels] = Kernels(paired_dense.forward, paired_dense.backward)
-
-    def work_size(self, below: Tile, own: Tile) -> int:
-        return own.units * below.stride + max(below.units * own.stride, own.size) + below.size

@@ -162,6 +162,8 @@ class Layout:
         else:
             below["deltas"][: self.placed.index(self.weighted[0]) + 1] = NOWHERE  # nothing down there learns
         end = self._place(table["work"], end, [each.layer.work_size(each.below, each.own) for each in self.placed])
+        pairs = [each.layer.pairs_size(each.below, each.own) * (self.purpose == "bfloat16") for each in self.placed]
+        table["pairs"], end = np.where(pairs, end, NOWHERE), end + padded(max(pairs), self.dtype)  # all share that room
         notes = (end, self.reach.n_notes) if self.ragged else (NOWHERE, 0)
         reaches = [placed.reach for placed in self.placed]
         table["pieces"] = [(*notes, each.added, each.divisor, each.lead, each.n_notes) for each in reaches]
@@ -181,6 +183,7 @@ class Layout:
     def _fill(self, record: Any, placed: Placed) -> None:
         layer, activation = placed.layer, placed.layer.nonlinearity.kernels
         kernels = layer.kernels.for_one_row() if self.n_slots == 1 else layer.kernels
+        kernels = kernels if record["pairs"] == NOWHERE else layer.rounded_kernels
         goes_back, names = self.purpose != "one row", Kernels._fields[2 * (self.n_slots == 1) :]
         for name, kernel in zip(names, kernels[: 1 + goes_back], strict=False):
             if kernel is None:

@@ -12,6 +12,7 @@ import numpy as np
 from fastperc.kernels.network.layers import cells, recurrent
 from fastperc.kernels.simd.memory import padded, row_stride
 from fastperc.network.layers.base import Exported, Kernels, Layer, Shape, Tile, check_counts
+from fastperc.network.layers.dense import PAIRED_UNITS, room_for_pairs
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Recurrent(Layer):
     units: int
     every_step: bool = field(default=False, init=False, repr=False)  # a layout sets this
     kernels: ClassVar[Kernels] = Kernels(recurrent.forward, recurrent.backward, recurrent.forward)
+    rounded_kernels: ClassVar[Kernels] = Kernels(recurrent.rounded_forward, recurrent.rounded_backward)
     is_spatial: ClassVar[bool] = True
     n_gates: ClassVar[int]
     in_onnx: ClassVar[tuple[str, list[int], dict[str, Any]]]  # its operator, our gates in its order, and attributes
@@ -73,6 +75,10 @@ class Recurrent(Layer):
         grid = self._grid(below, own)
         transposed = self.n_gates * grid["cell_size"] * (grid["cell_size"] + grid["input_stride"])
         return grid["slots"] * ((grid["width"] + 2) * grid["cell_stride"] + grid["input_stride"]) + transposed
+
+    def pairs_size(self, below: Tile, own: Tile) -> int:
+        n_inputs, n_sums = self.weight_shape(below.shape)[0], self.weight_strides(below, own)[0]
+        return (self.units >= PAIRED_UNITS) * room_for_pairs(own.n_slots, n_inputs, n_sums)
 
     def settings(self, below: Tile, own: Tile) -> dict[str, Any]:
         return {"gates": self.n_gates, **self._grid(below, own)}

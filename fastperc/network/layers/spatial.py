@@ -11,6 +11,7 @@ from fastperc.kernels.simd.memory import padded
 from fastperc.network.layers.base import Exported, Kernels, Layer, Shape, Tile, check_activation, check_counts
 from fastperc.network.layers.dense import Dense
 
+PAIRED_CHANNELS = 8  # with fewer, pairing the numbers for bfloat16 costs what their products save
 AXES = {1: "(steps, channels)", 2: "(height, width, channels)"}
 
 
@@ -70,6 +71,7 @@ class Convolution(Spatial):
     kernels: ClassVar[Kernels] = Kernels(
         convolution.forward, convolution.backward, one_image.convolution, one_image.convolution_back
     )
+    rounded_kernels: ClassVar[Kernels] = Kernels(convolution.rounded_forward, convolution.rounded_backward)
     n_axes: ClassVar[int]
     paddings: ClassVar[tuple[str, ...]] = "valid", "same"
 
@@ -110,7 +112,16 @@ class Convolution(Spatial):
     def work_size(self, below: Tile, own: Tile) -> int:
         n_taps = math.prod(self.weight_shape(below.shape)[:-1])
         for_one_image = one_image.WINDOWS * (padded(self.filters, own.dtype) + n_taps + 1)
-        return for_one_image if own.n_slots == 1 else self.filters * own.stride
+        return (
+            for_one_image
+            if own.n_slots == 1
+            else (self.filters + convolution.BLOCK * (convolution.HEIGHT + 1)) * own.stride
+        )
+
+    def pairs_size(self, below: Tile, own: Tile) -> int:
+        gains = all(count % 2 == 0 and count >= PAIRED_CHANNELS for count in (below.shape[-1], self.filters))
+        n_weights = math.prod(self.weight_shape(below.shape)[:-1]) * padded(self.filters, own.dtype)
+        return gains * (below.size + n_weights + convolution.BLOCK * self.filters * own.stride)
 
     def to_onnx(self, given: Exported) -> Any:
         images = _channels_first(given)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cho_solve
 from scipy.linalg.blas import dtrsv
-from scipy.optimize import minimize
 from scipy.linalg.lapack import dpotrf, dtrtri
+from scipy.optimize import minimize
 
 from fastperc.data.rows import NO_RESULTS, Partition, Rows
 from fastperc.kernels.linear.sums import add_gram
@@ -105,7 +105,9 @@ class _Descent:
         n_used = self.places.size - (self.alpha * self.decays + self.damping) @ np.einsum("ij,ij->j", inverse, inverse)
         noise = 2 * self.losses.sum() * n_targets / max(n_targets - n_used, 1) ** 2  # by generalised cross-validation
         wanted = noise * max(n_used, 1) / max(self.weights**2 @ self.decays, 1e-3)
-        self.alpha = min(max(wanted, self.alpha / ALPHA_FACTOR), self.alpha * ALPHA_FACTOR, STRONGEST * self.rows.total_weight())
+        self.alpha = min(
+            max(wanted, self.alpha / ALPHA_FACTOR), self.alpha * ALPHA_FACTOR, STRONGEST * self.rows.total_weight()
+        )
 
 
 @dataclass(frozen=True)

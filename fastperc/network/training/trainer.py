@@ -230,10 +230,11 @@ class Trainer:
         losses, rates = np.zeros((n_chunks, epochs[-2] + 1, layout.n_outputs)), stepping.rates(numbers[:-1])
         decays = stepping.decays(numbers[:-1]) if stepping.decays else np.zeros(rates.size)
         counts = self.n_steps, self.n_earlier, self.seed
-        steps = Steps(picks, edges - edges[0], rates, decays, epochs, losses, *counts)
+        steps = Steps(picks, edges - edges[0], rates, decays, epochs, losses, *counts, bool(work > 2 * BLOCK_WORK))
 
         def join(team: tuple[np.ndarray, float]) -> None:
-            run_batches(block, self.model.trainable, state, steps, self.model.scratch(), team)
+            while not run_batches(block, self.model.trainable, state, steps, self.model.scratch(), team):
+                stop_if_abandoned()
 
         run_team(join, new_counters(rates.size, n_chunks, state.groups.size), n_members, self.n_jobs)
         weights = np.bincount(epochs[:-1], edges[1:] - edges[:-1]) * (partition.total_weight() / max(n_rows, 1))

@@ -1,5 +1,6 @@
 """Our estimators as steps of pipelines that skl2onnx exports."""
 
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -21,6 +22,7 @@ def register_onnx_converters() -> None:
         kind = getattr(package, name)
         if name == "TopologySearch" or (isinstance(kind, type) and issubclass(kind, (*SERVED, Encoder))):
             options = {"zipmap": [False, True], "nocl": [False, True], "output_class_labels": [False]}
+            options |= {"raw_scores": [False, True]} if hasattr(kind, "decision_function") else {}
             update_registered_converter(
                 kind, _alias(kind), lambda operator: None, _convert, parser=_declare, options=options
             )
@@ -30,18 +32,25 @@ def _alias(kind: type) -> str:
     return f"Fastperc{kind.__name__}"
 
 
-def _write(graph: Graph, model: Any, variables: list[Any]) -> dict[str, tuple[Value, tuple[int, ...]]]:
+def _in_order(variables: list[Any], model: Any) -> list[Any]:
+    """Inputs that are named after the columns of training go by their names."""
+    names, by_name = list(getattr(model, "feature_names_in_", ())), {each.raw_name: each for each in variables}
+    return [by_name[name] for name in names] if names and by_name.keys() >= set(names) else variables
+
+
+def _write(graph: Graph, model: Any, variables: list[Any], raw_scores: bool = False) -> dict[str, tuple[Value, tuple]]:
     """The model's nodes on these inputs, and its outputs as `answers` gives them."""
     from onnx.helper import tensor_dtype_to_np_dtype
 
     inputs = [
         Value(graph, each.full_name, tensor_dtype_to_np_dtype(each.type.to_onnx_type().tensor_type.elem_type))
-        for each in variables
+        for each in _in_order(variables, model)
     ]
     dtype = np.float64 if inputs[0].dtype == np.float64 else np.float32
     if not isinstance(model, Encoder):
         X = side_by_side([each.astype(np.float64) for each in inputs])
-        return answers(X, describe(model), dtype, [])
+        description = describe(model)
+        return answers(X, replace(description, link="scores") if raw_scores else description, dtype, [])
     encoder = model.record_encoder_
     if len(inputs) == 1:
         inputs = columns_of(inputs[0], encoder)
@@ -63,7 +72,11 @@ def _declare(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = No
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
     graph = Graph(f"{scope.get_unique_operator_name('fastperc')}/")
-    outputs = _write(graph, operator.raw_operator, list(operator.inputs))
+    model = operator.raw_operator
+    raw_scores = (
+        hasattr(type(model), "decision_function") and container.get_options(model, {"raw_scores": False})["raw_scores"]
+    )
+    outputs = _write(graph, model, list(operator.inputs), raw_scores)
     for (value, _), variable in zip(outputs.values(), operator.outputs, strict=True):
         graph.output(value, variable.full_name)
     for name, array in graph.constants.items():

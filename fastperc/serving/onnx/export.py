@@ -14,9 +14,10 @@ from fastperc.network.layers.base import Exported
 from fastperc.network.layers.layout import Layout
 from fastperc.network.layers.plain import Sum
 from fastperc.network.layers.recurrent import Recurrent
-from fastperc.serving.description import BLURRED, Description, describe
+from fastperc.serving.columns import BLURRED, blurred_column, used_columns
+from fastperc.serving.description import Description, describe
 from fastperc.serving.onnx.graph import Graph, Value, element_type, side_by_side
-from fastperc.serving.onnx.tables import columns_of, encode, used_columns
+from fastperc.serving.onnx.tables import columns_of, encode
 
 OPSET, TEXT_OPSET = 15, 20  # the second has RegexFullMatch
 UNNAMED = "(unnamed)"  # the input for a column whose name is empty, which ONNX takes for no input
@@ -34,7 +35,10 @@ def to_onnx(model: Any, dtype: DTypeLike | None = None, stream: bool = False) ->
     from onnx import helper, numpy_helper
 
     description, graph = describe(model).for_stream() if stream else describe(model), Graph()
-    dtype = np.dtype(dtype or (np.float64 if description.offset > BLURRED else np.float32))
+    is_blurred = description.offset > BLURRED or (
+        blurred_column(description.encoders) and not description.encoders[0].by_name
+    )
+    dtype = np.dtype(dtype or (np.float64 if is_blurred else np.float32))
     if dtype not in (np.float32, np.float64):
         raise ValueError(f"dtype must be float32 or float64, not {dtype}.")
     (inputs, X), states = _read(graph, description, dtype), [Value(graph, "state", dtype)] * stream
@@ -77,7 +81,9 @@ def _read(graph: Graph, description: Description, dtype: np.dtype) -> tuple[dict
         shape = (*[None] * n_free, *shape[n_free:])
     inputs = {"X": (X, (len(encoders[0].names),) if encoders else shape)}
     if encoders:
-        columns = {name: Value(graph, name or UNNAMED, kind) for name, kind in used_columns(encoders[0]).items()}
+        columns = {
+            name: Value(graph, name or UNNAMED, kind) for name, kind in used_columns(encoders[0], "ONNX").items()
+        }
         if encoders[0].by_name or any(column.dtype.kind == "O" for column in columns.values()):
             inputs, first = {column.name: (column, (1,)) for column in columns.values()}, encoders.pop(0)
             X = encode(first, [columns.get(name) for name in first.names])

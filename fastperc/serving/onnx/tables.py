@@ -10,48 +10,21 @@ import numpy as np
 
 from fastperc.encoding.cells import Label, numbers_among
 from fastperc.encoding.inputs import to_range
-from fastperc.encoding.notation import PLAIN
-from fastperc.encoding.places import Words
 from fastperc.encoding.plans import LogPlan, Plan
 from fastperc.encoding.records import RecordEncoder
 from fastperc.encoding.rules import CategoryRule, NumberRule
-from fastperc.encoding.vocabulary import MISSING, fold
+from fastperc.encoding.vocabulary import INVISIBLE, MISSING, SPACES, fold
+from fastperc.serving.columns import used_columns
 from fastperc.serving.onnx import functions
 from fastperc.serving.onnx.graph import Value, side_by_side
 
-_SPACE = r"[\s\p{Z}]"
-
-
-def used_columns(encoder: RecordEncoder) -> dict[str, np.dtype]:
-    """The columns that give inputs, with the dtype that the graph takes for each."""
-    named = zip(encoder.names, encoder.plans, strict=True)
-    return {name: _column_dtype(name, plan) for name, plan in named if plan.suffixes()}
-
-
-def _column_dtype(name: str, plan: Plan) -> np.dtype:
-    """Refuses a column that would have to be parsed."""
-    rule = plan if isinstance(plan, LogPlan) else plan.rule
-    if isinstance(rule, NumberRule | LogPlan) and rule.notation != PLAIN:
-        raise ValueError(
-            f"Column {name!r} holds {rule.unit} as text, which ONNX cannot parse. "
-            "Convert the column before fitting, or serve the model with fastperc.freeze."
-        )
-    if isinstance(rule, Words):
-        raise ValueError(
-            f"Column {name!r} holds free text, whose words ONNX cannot hash. Drop it, or serve with fastperc.freeze."
-        )
-    is_text = isinstance(rule, CategoryRule) and any(isinstance(level, str) for level in rule.levels)
-    levels = rule.levels if isinstance(rule, CategoryRule) and not is_text else []
-    if any(isinstance(level, int) and float(level) != level for level in levels):
-        raise ValueError(
-            f"Column {name!r} holds codes that are too long for float64. Turn them into text before fitting."
-        )
-    return np.dtype(object if is_text else np.float64)
+_SPACE, _UNSEEN = f"[{SPACES}]", f"[\\x00{INVISIBLE[1:]}]"
+MOST_SPELLED = 2000  # characters of the levels that one set of patterns finds; RE2 runs out of memory on many more
 
 
 def encode(encoder: RecordEncoder, columns: Sequence[Any]) -> Value:
     """(rows, inputs), from a value for each column that is used."""
-    used = used_columns(encoder)
+    used = used_columns(encoder, "ONNX")
     for name, column in zip(encoder.names, columns, strict=True):
         if name in used and (used[name].kind == "O") != (column.dtype.kind == "O"):
             kind = "strings" if used[name].kind == "O" else "numbers"
@@ -86,26 +59,34 @@ def _is_missing(column: Value, placeholders: list[Label]) -> Value:
     return reduce(or_, map(column.equals, numbers_among(placeholders)), functions.isnan(column))
 
 
+def _loosely(text: str) -> str:
+    """A pattern for all that `fold` makes this text of, but for Unicode's other forms of a letter."""
+    words = ("".join(re.escape(sign) + f"{_UNSEEN}*" for sign in word) for word in text.split())
+    return f"{_SPACE}[{_SPACE[1:-1]}{_UNSEEN[1:-1]}]*".join(words)
+
+
 def _spells(column: Value, labels: Sequence[Label], ignore_case: bool) -> Value:
-    """Whether each text is one of the labels, but for spacing and perhaps case and a final full stop."""
-    texts = [str(label) for label in labels]
+    """Whether each text is one of the labels, but for spacing and perhaps case, unseen signs and a final full stop."""
+    texts, margin = [str(label) for label in labels], f"[{_SPACE[1:-1]}{_UNSEEN[1:-1] * ignore_case}]*"
     if ignore_case:
-        spellings = dict.fromkeys(
-            spelling for text in texts for spelling in (text.removesuffix(".") or text, fold(text))
-        )
-        words = (f"{_SPACE}+".join(map(re.escape, spelling.split())) for spelling in spellings)
-        pattern = "(?i:" + "|".join(word and rf"{word}\.?" for word in words) + ")"
+        spellings = dict.fromkeys(each for text in texts for each in (text.removesuffix(".") or text, fold(text)))
+        pattern = "(?i:" + "|".join(text and rf"{_loosely(text)}\.?" for text in spellings) + ")"
     else:
         pattern = "(?:" + "|".join(map(re.escape, texts)) + ")"
-    return column.apply("RegexFullMatch", dtype=bool, pattern=f"{_SPACE}*{pattern}{_SPACE}*")
+    return column.apply("RegexFullMatch", dtype=bool, pattern=margin + pattern + margin)
 
 
 def _text_positions(column: Value, rule: CategoryRule) -> Value:
-    """A level's distance from the end is found a bit at a time: 64 levels take 7 patterns."""
+    """Within a run of levels, the distance from its end is found a bit at a time: 63 levels take 6 patterns."""
     n_levels, terms = len(rule.levels), []
-    for bit in (1 << place for place in range(n_levels.bit_length())):
-        having = [level for position, level in enumerate(rule.levels) if (n_levels - position) & bit]
-        terms.append(_spells(column, having, rule.ignore_case).astype(np.int64) * bit)
+    runs = np.cumsum([len(str(level)) for level in rule.levels]) // MOST_SPELLED
+    for positions in np.split(np.arange(n_levels), np.flatnonzero(np.diff(runs)) + 1):
+        bits, stop = [], positions[-1] + 1
+        for bit in (1 << place for place in range(positions.size.bit_length())):
+            having = [rule.levels[position] for position in positions if (stop - position) & bit]
+            bits.append(_spells(column, having, rule.ignore_case).astype(np.int64) * bit)
+        distance = reduce(add, bits)
+        terms.append(distance + (distance > 0).astype(np.int64) * (n_levels - stop) if stop < n_levels else distance)
     return n_levels - reduce(add, terms)
 
 

@@ -3,15 +3,15 @@
 Inputs are (steps, channels). Weights are (channels + units, gates, padded units): those on x, then those on h.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastperc.kernels.jit import inlined, kernel
 from fastperc.kernels.network.layers.cells import GRU, cell_backward, cell_forward
 from fastperc.kernels.network.layers.pieces import goes_on, length_of, new_steps, state_at
+from fastperc.kernels.network.layers.rounding import both_ways, product
 from fastperc.kernels.network.layers.table import NOWHERE, Layer, by_rows, differentiate
-from fastperc.kernels.product import multiply
 from fastperc.kernels.simd.memory import load, matrix, store
 from fastperc.kernels.simd.runs import clear
 from fastperc.kernels.simd.tile import vector_like, where_less, width
@@ -99,8 +99,8 @@ def _hand_over(layer: Layer, scratch: np.ndarray, slot: int, after: np.ndarray) 
     _copy(after[1], state[n_units : 2 * n_units], False)
 
 
-@kernel
-def forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
+@inlined
+def _forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, rounded: Any) -> None:
     grid, cell, work, no_bias = layer.grid, layer.grid.gates, _work(layer), scratch[:0]
     n_channels, n_units, n_sums = grid.channels, grid.filters, cell * work.size
     (inputs, _), (outputs, _) = by_rows(scratch, layer.below, n_rows), by_rows(scratch, layer.own, n_rows)
@@ -113,11 +113,31 @@ def forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: i
             if step == new_steps(layer, scratch, row)[0]:
                 _take_over(layer, scratch, row, _parts(now, row, work)[1])
         x, h = inputs[:, step * n_channels : (step + 1) * n_channels], now[:, 4 * work.size : 4 * work.size + n_units]
-        multiply(x, weights, now, (0, n_sums), biases, False)
-        multiply(h, weights[n_channels:], now, (0, 2 * work.size if cell == GRU else n_sums), no_bias, True)
+        product(rounded, layer, scratch, x, weights, now, (0, n_sums), biases, False)
+        product(
+            rounded,
+            layer,
+            scratch,
+            h,
+            weights[n_channels:],
+            now,
+            (0, 2 * work.size if cell == GRU else n_sums),
+            no_bias,
+            True,
+        )
         if cell == GRU:  # the reset gate scales the new state's part from h, so that has a place and a bias of its own
             shifted = matrix(now[0], work.size, n_rows, work.stride)
-            multiply(h, weights[n_channels:], shifted, (2 * work.size, n_sums), biases[work.size :], False)
+            product(
+                rounded,
+                layer,
+                scratch,
+                h,
+                weights[n_channels:],
+                shifted,
+                (2 * work.size, n_sums),
+                biases[work.size :],
+                False,
+            )
         for row in range(n_rows):
             (gates, before), (_, after) = _parts(now, row, work), _parts(following, row, work)
             first, handover, length = new_steps(layer, scratch, row)
@@ -132,15 +152,6 @@ def forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: i
                 _hand_over(layer, scratch, row, after)
 
 
-@kernel
-def one_step(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
-    """`forward` for one step of one row, whose state stays for the next call."""
-    forward(layer, parameters, scratch, n_rows, key)
-    work = _work(layer)
-    now, following = _rows(layer, scratch, work, 0, 1)
-    _copy(following[0][4 * work.size :], now[0][4 * work.size :], False)
-
-
 @inlined
 def _drop_faded(deltas: np.ndarray) -> None:
     like = vector_like(deltas)
@@ -149,9 +160,9 @@ def _drop_faded(deltas: np.ndarray) -> None:
         store(deltas, index, where_less(delta, FADED, where_less(-FADED, delta, 0, delta), delta))
 
 
-@kernel
-def backward(
-    layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, gradient: np.ndarray, first: bool
+@inlined
+def _backward(
+    layer: Layer, parameters: Any, scratch: Any, n_rows: int, gradient: Any, first: bool, rounded: Any
 ) -> None:
     grid, cell, work, no_bias = layer.grid, layer.grid.gates, _work(layer), scratch[:0]
     n_channels, n_units, n_sums = grid.channels, grid.filters, cell * work.size
@@ -191,15 +202,29 @@ def backward(
         x, h = inputs[:, step * n_channels : (step + 1) * n_channels], now[:, 4 * work.size : 4 * work.size + n_units]
         differentiate(layer, deltas, n_sums + work.size * (cell == GRU), deltas, gradient[layer.biases :])
         if layer.learns:
-            multiply(x.T, deltas, weight_gradient[:n_channels], (0, n_sums), no_bias, True)
+            product(rounded, layer, scratch, x.T, deltas, weight_gradient[:n_channels], (0, n_sums), no_bias, True)
         if passes_on:
-            multiply(deltas[:, :n_sums], on_inputs, step_deltas, (0, n_channels), no_bias, False)
+            product(
+                rounded, layer, scratch, deltas[:, :n_sums], on_inputs, step_deltas, (0, n_channels), no_bias, False
+            )
         for row in range(n_rows):
             if passes_on:
                 _copy(step_deltas[row], input_deltas[row][step * n_channels : (step + 1) * n_channels], False)
             if cell == GRU:  # h reaches the new state by way of the fourth place
                 _copy(deltas[row][n_sums:], deltas[row][2 * work.size : n_sums], False)
         if layer.learns:
-            multiply(h.T, deltas, weight_gradient[n_channels:], (0, n_sums), no_bias, True)
+            product(rounded, layer, scratch, h.T, deltas, weight_gradient[n_channels:], (0, n_sums), no_bias, True)
         if step:
-            multiply(deltas[:, :n_sums], on_states, carried, (0, n_units), no_bias, True)
+            product(rounded, layer, scratch, deltas[:, :n_sums], on_states, carried, (0, n_units), no_bias, True)
+
+
+forward, backward, rounded_forward, rounded_backward = both_ways("recurrent", _forward, _backward)
+
+
+@kernel
+def one_step(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
+    """`forward` for one step of one row, whose state stays for the next call."""
+    forward(layer, parameters, scratch, n_rows, key)
+    work = _work(layer)
+    now, following = _rows(layer, scratch, work, 0, 1)
+    _copy(following[0][4 * work.size :], now[0][4 * work.size :], False)

@@ -56,6 +56,7 @@ LAYER = np.dtype(
         ("weights", np.intp),  # in the parameters
         ("biases", np.intp),
         ("work", np.intp),  # in the scratch: what else the layer needs
+        ("pairs", np.intp),  # see `rounding.py`
         ("learns", np.intp),  # 0 where only the deltas of the inputs are wanted, and the gradient may be left out
         ("n_deltas", np.intp),  # the first so many inputs need theirs
         ("activation", _integers("activate", "differentiate", "kept")),  # see `activations.py`
