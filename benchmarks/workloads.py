@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 from scipy.signal import lfilter
+from scipy.special import ndtr
 from sklearn.preprocessing import normalize
 
 
@@ -83,3 +84,35 @@ def signal_problem(n_series, n_steps, n_channels):
     )
     y = slow + np.tanh(2 * fast) * X[..., 2]
     return X, (y - y.mean()) / y.std()
+
+
+def _call_price(X):
+    spot, years, volatility, rate = ([0.7, 0.2, 0.1, 0] + X * [0.6, 1.8, 0.3, 0.06]).T
+    spread = volatility * np.sqrt(years)
+    upper = (np.log(spot) + rate * years) / spread + spread / 2
+    return spot * ndtr(upper) - np.exp(-rate * years) * ndtr(upper - spread)
+
+
+def _friedman(X):
+    return 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + 10 * X[:, 3] + 5 * X[:, 4]
+
+
+def _wave(X):
+    return np.sin(3 * X[:, 0] + 2 * X[:, 1]) * np.exp(-(X[:, 2] ** 2)) + X[:, 3] * X[:, 4] / (1 + X[:, 5])
+
+
+def _borehole(X):
+    """The flow of water between two aquifers (Harper and Gupta, 1983)."""
+    low, span = [0.05, 100, 63070, 990, 63.1, 700, 1120, 9855], [0.1, 49900, 52530, 120, 52.9, 120, 560, 2190]
+    radius, reach, upper, upper_head, lower, lower_head, length, conductivity = (low + X * span).T
+    resistance = np.log(reach / radius) * (1 + upper / lower) + 2 * length * upper / (radius**2 * conductivity)
+    return 2 * np.pi * upper * (upper_head - lower_head) / resistance
+
+
+# Smooth functions on the unit cube, each with its count of inputs.
+FORMULAS = {
+    "Black-Scholes": (_call_price, 4),
+    "Friedman's": (_friedman, 5),
+    "a damped wave": (_wave, 6),
+    "borehole": (_borehole, 8),
+}

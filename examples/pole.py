@@ -6,7 +6,7 @@ import numpy as np
 from fastperc import NetworkClassifier, kernels
 from fastperc.layers import Dense, Layout
 
-LAYERS, LONGEST, DISCOUNT, RATE = [Dense(32, "tanh")], 500, 0.99, 0.01
+LAYERS, LONGEST, DISCOUNT, RATE = [Dense(32, "tanh")], 500, 0.99, 0.003
 
 
 @numba.njit

@@ -32,6 +32,8 @@ def _linear(X: np.ndarray) -> None:
                 model.predict(data)
                 model.predict(data[:1])
             fastperc.LeastSquaresClassifier().fit(data, y)
+        many = np.tile(np.arange(N_ROWS), 9)
+        fastperc.Perceptron(multiclass="ovr", max_iter=1).fit(data[many], THREE[many])
         fastperc.MaxMarginClassifier().fit(data, TWO)
         columns = np.tile(X, 8)  # wide data has another solver
         fastperc.MaxMarginClassifier().fit(columns if data is X else type(data)(sparse.hstack([data] * 8)), TWO)
@@ -49,6 +51,7 @@ def _networks(X: np.ndarray) -> None:
         for solver in "rprop", "adam":
             fastperc.MLPClassifier(solver=solver, max_iter=1).fit(data, THREE).predict(data)
             model = fastperc.MLPRegressor(solver=solver, max_iter=1).fit(data, THREE)
+        fastperc.freeze(model).jacobian(np.ones(data.shape[1], X.dtype))
         fastperc.freeze(model).predict(np.ones(data.shape[1], X.dtype))
     every_kind = [
         layers.Conv1D(2, 3, padding="same"),
@@ -58,6 +61,13 @@ def _networks(X: np.ndarray) -> None:
         layers.GlobalAveragePool(),
     ]
     fastperc.NetworkClassifier(every_kind, max_iter=1).fit([X[:9], X[:8]], [0, 1]).predict([X[:9]])
+    causal = fastperc.NetworkRegressor(
+        [layers.Conv1D(2, 2, padding="causal"), layers.GRU(2)], per_step=True, max_iter=1
+    )
+    fastperc.freeze(causal.fit([X], [X])).stream().step(X[0])
+    for stream in fastperc.MLPClassifier(max_iter=9), fastperc.MLPRegressor(max_iter=9):
+        stream.fit(X, THREE).partial_fit(X[:1], [0]).partial_fit(X[:1], [0])
+    fastperc.MLPRegressor(solver="lm", max_iter=1).fit(X, THREE)
     fastperc.MLPClassifier(precision="bfloat16", max_iter=1).fit(X, THREE)
     fastperc.MLPClassifier(2, max_iter=1).fit(np.tile(X, 4), THREE)
     fastperc.Rprop(X.copy()).step(X)

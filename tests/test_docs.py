@@ -7,6 +7,7 @@ import pytest
 from benchmarks.datasets import data_path
 from tests.datasets import needs_data
 from tests.processes import ROOT, run_python
+from tests.serving.compiled import needs_a_compiler
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SCRIPTS = {page.name: re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S) for page in PAGES}
@@ -49,3 +50,16 @@ def test_films(run):
 @pytest.mark.parametrize("name", ["images", "series"])
 def test_networks_on_images_and_series(run, name):
     assert float(re.search(r"([\d.]+)% of", run(ROOT / f"examples/{name}.py"))[1]) > 95
+
+
+def test_options(run):
+    assert float(re.search(r"removes ([\d.]+)%", run(ROOT / "examples/options.py"))[1]) > 93  # the true delta's is 96
+
+
+def test_pole(run):
+    assert int(re.search(r"(\d+) steps at last", run(ROOT / "examples/pole.py"))[1]) > 300
+
+
+@needs_a_compiler
+def test_from_fit_to_a_c_program(run):
+    assert run(ROOT / "examples/in_c.py").startswith("virginica, with a probability of")

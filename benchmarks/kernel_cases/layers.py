@@ -319,6 +319,7 @@ FOR_ONE_ROW = [
     _for_one_row(
         "one_row.bumps", "serving.row.bumps", [((3,), [("Bumps", units)]) for units in (37, 400)], goes_back=False
     ),
+    _for_one_row("recurrent.one_row", "network.layers.recurrent.recurrent", RECURRENT, goes_back=False),
     _for_one_row("one_image.convolution", "network.layers.convolution.convolution", CONVOLUTIONS),
     _for_one_row("one_image.padding", "network.layers.convolution.convolution", PADDINGS),
     _for_one_row("one_image.trim", "network.layers.convolution.convolution", RAGGED),

@@ -53,7 +53,9 @@ class _Training:
         self.block, self.dense_block = ((rows, y, np.ones(n_rows) + y % 2) for rows in (X, dense))
         self.columns = np.append(np.arange(n_columns), -1)  # the threshold lies beyond the padding
         moments = Moments(np.zeros((3, n_columns + 1)))
-        self.state = state = PerceptronState.blank(0, (n_outputs, 1), moments, draw.dtype, True, draw.is_sparse)
+        self.state = state = PerceptronState.blank(
+            0, (n_outputs, 1), moments, draw.dtype, True, draw.is_sparse and n_outputs > 1
+        )
         centre, scale = draw.centre(dense), 2.0 ** draw.rng.integers(-1, 2, n_columns)
         weights, lag = draw.whole((n_outputs, n_columns + 1)), 8 * draw.whole((n_outputs, n_columns + 1), float)
         state.centre[:n_columns], state.scale[:n_columns] = centre, scale
@@ -83,6 +85,29 @@ def perceptron_picks(draw, kernel, twin, n_rows, *size):
     return run.calls(
         lambda: kernel(Block(*run.block), picks, run.learner, 5),
         lambda: twin(run.dense_block, picks, run.plain_learner, 5),
+    )
+
+
+@case(
+    "linear.perceptron_each.learn_each",
+    twin="linear.perceptron.learn_each",
+    **_EPOCHS | {"sizes": _EPOCHS["sizes"][2:], "timed": _EPOCHS["timed"][2:]},
+    forms=["float32", "csr-float64"],
+    single=0,
+    double=0,
+)
+def perceptron_each(draw, kernel, twin, n_rows, n_columns, n_outputs):
+    from fastperc.kernels.rows import Block
+
+    run, picks, classes = (
+        _Training(draw, n_rows, n_columns, n_outputs),
+        draw.rng.integers(n_rows, size=n_rows),
+        np.arange(1, n_outputs),
+    )
+    updates = np.zeros(n_outputs, np.int64)
+    return run.calls(
+        filling(updates[1:], kernel, Block(*run.block), picks, run.learner, 5, classes, updates),
+        lambda: np.array(twin(run.dense_block, picks, run.plain_learner, 5, classes)),
     )
 
 

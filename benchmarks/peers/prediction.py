@@ -31,10 +31,10 @@ def _linear(model, dtype):
     return _with(twin, coef_=model.coef_.astype(dtype, order="F"), intercept_=model.intercept_.astype(dtype))
 
 
-def _network(model, job):
+def scikit_network(model, job):
     sizes, dtype = [len(bias) for bias in model.intercepts_[:-1]], _dtype(job)
     kind = MLPClassifier if is_classifier(model) else MLPRegressor
-    twin = kind(hidden_layer_sizes=sizes, activation=model.activation)
+    twin = kind(hidden_layer_sizes=sizes, activation=model._model.layout.layers[0].activation)
     twin.partial_fit(job.X[:2], job.y[:2], **{"classes": model.classes_} if is_classifier(model) else {})
     twin.coefs_, twin.intercepts_ = (
         [array.astype(dtype) for array in part] for part in (model.coefs_, model.intercepts_)
@@ -52,7 +52,7 @@ def _rbf(model, dtype):
 def _twin(job):
     model, dtype = _model(job), _dtype(job)
     if hasattr(model, "coefs_"):
-        return _network(model, job)
+        return scikit_network(model, job)
     if hasattr(model, "width_"):
         return _rbf(model, dtype)
     if hasattr(model, "prototypes_"):
@@ -133,7 +133,7 @@ def _last_layer(node, model):
     values = "X"
     if hasattr(model, "coefs_"):
         for matrix, bias in zip(model.coefs_[:-1], model.intercepts_[:-1], strict=True):
-            values = node(model.activation.title(), node("Gemm", values, matrix, bias))
+            values = node(model._model.layout.layers[0].activation.title(), node("Gemm", values, matrix, bias))
         return values, model.coefs_[-1], model.intercepts_[-1]
     if hasattr(model, "width_"):
         scale = model.scale_ / (2**0.5 * model.width_)

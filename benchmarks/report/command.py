@@ -24,7 +24,15 @@ from benchmarks.tables import raw_tables
 DOCS = Path(__file__).parents[2] / "docs"
 FIGURES = DOCS / "performance.json"  # what the page was made from, so that a part can be measured anew
 ON_PUBLIC_DATA = [raw_tables, network.small_regressions, network.small_classifications, network.proben1]
-ON_ONE_CORE = [raw_tables, network.fashion_mnist, network.relative_costs, network.layer_sizes, network.avx2]
+ON_ONE_CORE = [
+    raw_tables,
+    network.fashion_mnist,
+    network.surrogates,
+    network.in_c,
+    network.relative_costs,
+    network.layer_sizes,
+    network.avx2,
+]
 SECTIONS = [*ON_PUBLIC_DATA, *ON_ONE_CORE[1:], scaling.startup, scaling.threads, scaling.memory_maps, scaling.cluster]
 BUDGET, QUICK_BUDGET = 0.1, 0.03  # seconds for each side of a row
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "JAX_PLATFORMS": "cpu"}
@@ -36,7 +44,7 @@ AVX2 = {
     "ONEDNN_MAX_CPU_ISA": "AVX2",
 }
 PACKAGES = ["numba", "numpy", "scipy", "scikit-learn", "dask", "torch", "jax", "optax", "onnxruntime", "lightgbm"]
-PACKAGES += ["catboost", "river", "minisom", "mlpack", "opencv-python-headless"]
+PACKAGES += ["catboost", "emlearn", "river", "minisom", "mlpack", "opencv-python-headless"]
 INTRODUCTION = """# Performance
 
 `python -m benchmarks.report --write` generates this page; [Benchmarks](benchmarks.md) says how to run it.

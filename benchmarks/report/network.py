@@ -14,9 +14,11 @@ import fastperc
 from benchmarks import datasets, workloads
 from benchmarks.measuring import timed, warm_race
 from benchmarks.report.tables import Table, duration, times
+from benchmarks.scoreboard.exported import beside_predict_row
 from benchmarks.scoreboard.layered import LENET
 from benchmarks.scoreboard.row import Job
 from benchmarks.scoreboard.rows import RPROP_EPOCHS
+from benchmarks.scoreboard.serving import N_CALLS
 
 
 def fixed_epochs(X, y, hidden, n_epochs):
@@ -164,4 +166,56 @@ def relative_costs():
         ("`jacobian`", "`predict`", (partial(model.jacobian, X), partial(model.predict, X))),
     ]:
         table.add(name, other, f"{np.divide(*warm_race(*calls, budget=0.5)):.2f}")
+    return table
+
+
+def surrogates():
+    """The other solvers' settings were the best of the activations and sizes that were tried."""
+    others = {
+        "Adam": {"hidden_layer_sizes": (32, 32), "n_iter_no_change": None},
+        "L-BFGS": {"hidden_layer_sizes": (16, 16), "solver": "lbfgs", "tol": 0, "max_fun": 10**6},
+    }
+    table = Table(
+        "Precise fits",
+        "The error on new rows, as a share of the target's spread, after 4,000 noiseless rows; the geometric mean of "
+        'three seeds. `solver="lm"` has its defaults. The others have gelu, no decay, and epochs for as long.',
+        ["formula", "`fit`", '`"lm"`', *others, "times less than their best"],
+    )
+    for name, (formula, n_inputs) in workloads.FORMULAS.items():
+        X = np.random.default_rng(0).random((8000, n_inputs))
+        y, errors = formula(X), []
+
+        def run(seed, X=X, y=y, **settings):
+            model = fastperc.MLPRegressor(random_state=seed, n_jobs=1, **settings)
+            seconds, _ = timed(partial(model.fit, X[:4000], y[:4000]))
+            return seconds, np.sqrt(np.mean((model.predict(X[4000:]) - y[4000:]) ** 2)) / y.std()
+
+        run(0, solver="lm", max_iter=1)
+        for seed in range(3):
+            seconds, error = run(seed, solver="lm")
+            errors.append([error])
+            for settings in others.values():
+                other = partial(run, seed, activation="gelu", alpha=0, **settings)
+                n_epochs = round(200 * seconds / min(other(max_iter=200)[0] for _ in range(2)))
+                errors[-1].append(other(max_iter=n_epochs)[1])
+        means = np.exp(np.log(errors).mean(axis=0))
+        cells = *(f"{mean:.1e}" for mean in means), times(means[1:].min() / means[0])
+        table.add(f"{name}, {n_inputs} inputs", duration(seconds), *cells)
+    return table
+
+
+def in_c():
+    table = Table(
+        "C beside `predict_row`",
+        "One float32 row through the header from `to_c`, compiled with `-std=c99 -O3 -march=native`.",
+        ["model: data", "C", "`predict_row`", "times as long"],
+    )
+    for row in beside_predict_row():
+        in_header, in_kernel = (figures[0] / N_CALLS for figures in row.measure(0.1).values())
+        table.add(
+            row.name.replace(f", {N_CALLS:,} times in C", ""),
+            duration(in_header),
+            duration(in_kernel),
+            f"{in_header / in_kernel:.2f}",
+        )
     return table

@@ -48,9 +48,9 @@ EPOCHS = {
 }
 
 
-def _model(note, stack, kind="Classifier"):
+def _model(note, stack, kind="Classifier", **more):
     settings = {"batch_size": BATCH_SIZE, "alpha": 1e-4, "max_iter": N_EPOCHS, "n_iter_no_change": None}
-    return Model(f"Network{kind}", note, layers=stack, **settings)
+    return Model(f"Network{kind}", note, layers=stack, **settings, **more)
 
 
 def _frameworks(n_epochs):
@@ -79,6 +79,19 @@ def rows():
     residual = _model(f"two residual blocks of 64, {N_EPOCHS} epochs", Stack(("Dense", 64), BLOCK, BLOCK))
     return [
         *EPOCH_ROWS,
+        *(
+            Row(
+                _model(f"{note}, {N_EPOCHS} epochs in bfloat16", stack, precision="bfloat16"),
+                "fit",
+                data,
+                _frameworks(N_EPOCHS),
+                SCORE,
+                topic=topics.ROUNDED_LAYERS,
+                quick=False,
+            )
+            for note, (stack, data) in EPOCHS.items()
+            if "GRU" not in note
+        ),
         *cross(residual, "fit", [layered((20_000, 32, 64, 5))], _frameworks(N_EPOCHS)[:1], SCORE),
         *cross(classifier, "jacobian", [SMALL], AUTOGRAD, SAME),
         *cross(regressor, "jacobian", [SMALL_NUMBERS], AUTOGRAD, SAME),

@@ -13,7 +13,7 @@ import fastperc
 from benchmarks.encoding import column_transformer
 from benchmarks.peers import linear, network, prediction, prototypes
 from benchmarks.peers.tables import lightgbm
-from benchmarks.scoreboard import boltzmann, checks, limits, loops, series, serving, tables, topics
+from benchmarks.scoreboard import boltzmann, checks, exported, limits, loops, series, serving, tables, topics
 from benchmarks.scoreboard import layered as layered_rows
 from benchmarks.scoreboard.checks import ROUGH_SCORE, SAME, SCORE
 from benchmarks.scoreboard.inputs import (
@@ -395,7 +395,7 @@ def _encoders():
 _LINEAR = _perceptron, _hyperplanes, _separability
 _NETWORKS = _network_epochs, _network_training, _network_predictions, _around_networks
 _PARTS = *_LINEAR, *_NETWORKS, layered_rows.rows, _prototypes, boltzmann.rows, _encoders, tables.rows, serving.rows
-ROWS = [row for part in (*_PARTS, series.rows, loops.rows) for row in part()]
+ROWS = [row for part in (*_PARTS, series.rows, loops.rows, exported.dense_rows) for row in part()]
 
 # Fits that are timed against themselves, on more threads.
 THREADED = [

@@ -53,3 +53,7 @@ LAYERS = Topic(
     "Whole `fit` with Adam in shuffled batches of 128, float32. Only fastperc's time includes rescaling, clipping the "
     "gradient and a last pass for `loss_`. PyTorch has channels last and fused Adam; JAX is jitted beforehand.",
 )
+ROUNDED_LAYERS = Topic(
+    "The same in bfloat16",
+    'With `precision="bfloat16"`. This is not like for like: the peers multiply in float32.',
+)

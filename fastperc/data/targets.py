@@ -115,13 +115,17 @@ def _reweighted(partition: Partition, factors: np.ndarray) -> Partition:
     return partition.with_targets(partition.y, partition.weights() * factors[partition.y])
 
 
-def encode_labels(rows: SomeRows, class_weight: Any = None) -> tuple[SomeRows, np.ndarray]:
+def encode_labels(rows: SomeRows, class_weight: Any = None, may_be_one: bool = False) -> tuple[SomeRows, np.ndarray]:
     """Rows whose y is int32 positions in the classes and whose weights include `class_weight`; and the classes.
 
-    The classes are those of the rows of positive weight.
+    The classes are those of the rows of positive weight. If that `may_be_one`, as in a bootstrap sample of a rare
+    class, they are then those of all rows.
     """
     rows = rows.derive(_flat)
-    classes = check_classes(_union(rows.each(_classes_in)))
+    classes = _union(rows.each(_classes_in))
+    if may_be_one and classes.size == 1:
+        classes = _union(rows.each(lambda partition: _distinct(partition.y)))
+    classes = check_classes(classes)
     rows = number_labels(rows, classes)
     return weigh_classes(rows, class_factors(rows, classes, class_weight)), classes
 

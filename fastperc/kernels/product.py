@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numba import types
+from numba import types, uintp
 
 from fastperc.kernels.jit import by_type, inlined, subroutine
 from fastperc.kernels.simd.bfloat16 import add_pair_products
@@ -21,6 +21,7 @@ from fastperc.kernels.simd.tile import (
 
 WIDEST = 4 if N_REGISTERS == 32 else 3  # vectors across a tile: its sums, a row of B and a number of A fill the CPU
 NARROW_HEIGHT = 8 if N_REGISTERS == 32 else 6  # narrow tiles are taller, to have enough sums in flight
+LONGEST = N_REGISTERS // 2  # vectors across the tile of a single row; whole rows of B are fetched twice as fast
 DEPTH = 128  # rows of B whose panel stays in the first-level cache
 
 
@@ -82,3 +83,30 @@ def multiply(
         else:
             _panel(A, B, C, bias, add, column, tile_like(C, 4, WIDEST), in_pairs)
         column += vectors * lanes
+
+
+@inlined
+def _row_panel(x: Any, B: Any, y: Any, bias: Any, add: bool, column: int, stop: int, like: Tile) -> int:
+    """As many tiles like this one as fit before `stop`. Returns the column after them."""
+    n_paired = x.size - x.size % 2 if width(like) <= 4 * width(vector_like(y)) else 0  # few sums wait for each other
+    while column + width(like) <= stop:
+        sums, others = load_padded(y, column, like) if add else load(bias, column, like), like
+        for index in range(0, n_paired, 2):
+            sums = fma(load_padded(B, (index, column), like), x[uintp(index)], sums)
+            others = fma(load_padded(B, (index + 1, column), like), x[uintp(index + 1)], others)
+        for index in range(n_paired, x.size):
+            sums = fma(load_padded(B, (index, column), like), x[uintp(index)], sums)
+        store_padded(y, column, sums + others)
+        column += width(like)
+    return column
+
+
+@inlined
+def multiply_row(x: Any, B: Any, y: Any, columns: tuple[int, int], bias: Any, add: bool) -> None:
+    """`multiply` for a single row, which would leave most of its tile idle."""
+    stop = columns[1] + -columns[1] % width(vector_like(y))
+    column = _row_panel(x, B, y, bias, add, columns[0], stop, tile_like(y, 1, LONGEST))
+    column = _row_panel(x, B, y, bias, add, column, stop, tile_like(y, 1, 8))
+    column = _row_panel(x, B, y, bias, add, column, stop, tile_like(y, 1, 4))
+    column = _row_panel(x, B, y, bias, add, column, stop, tile_like(y, 1, 2))
+    _row_panel(x, B, y, bias, add, column, stop, vector_like(y))

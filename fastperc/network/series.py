@@ -105,7 +105,7 @@ def unpadded(X: np.ndarray | list[np.ndarray]) -> np.ndarray | list[np.ndarray]:
 
 def warn_of_zero_padding(X: np.ndarray) -> None:
     """If most series end in a run of zeros that is far longer than their other zeros would make it."""
-    is_zero = ~X[:: 1 + len(X) // PROBE].any(axis=2)
+    is_zero = np.count_nonzero(X[:: 1 + len(X) // PROBE], axis=2) == 0
     runs = np.logical_and.accumulate(is_zero[:, ::-1], axis=1).sum(axis=1)
     zeros_inside = (is_zero.sum() - runs.sum()) / max(is_zero.size - runs.sum(), 1)
     if (run := np.median(runs)) * (1 - zeros_inside) >= LONG_RUN:

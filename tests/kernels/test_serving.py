@@ -65,7 +65,12 @@ def test_what_does_not_fit_is_refused():
     arguments = [frozen.packed, row, np.zeros(frozen.n_scratch), np.zeros(frozen.n_outputs)]
     for position, name in enumerate(["packed", "row", "scratch", "out"]):
         with pytest.raises(ValueError, match=name):
-            predict_row(*(each[:-1] if at == position else each for at, each in enumerate(arguments)))
+            predict_row(
+                *(
+                    each[: 9 if name == "scratch" else -1] if at == position else each
+                    for at, each in enumerate(arguments)
+                )
+            )
     with pytest.raises(TypeError, match="scratch must be"):
         predict_row(frozen.packed, row, np.zeros(frozen.n_scratch, np.float32), arguments[3])
     assert predict_row(frozen.packed, row * np.nan, *arguments[2:]) == -1

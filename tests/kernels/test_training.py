@@ -29,7 +29,15 @@ y = y.astype(np.int32)
 def task_on(rows, alpha, is_sparse=False):
     layout = Layout([Dense(70, "tanh"), Dense(66, "tanh")], (83,), 3, np.float64, is_sparse)
     units = Rescaling(Scaler(np.zeros(83), np.ones(83)), np.zeros(3), np.ones(3))
-    return Task(Model(layout, units, Softmax(), layout.random_parameters(0)[None]), [rows], alpha, 3, -1, n_rows_seen=1)
+    return Task(
+        Model(layout, units, Softmax(), layout.random_parameters(0)[None]),
+        [rows],
+        alpha,
+        3,
+        -1,
+        n_rows_seen=1,
+        is_drawn=False,
+    )
 
 
 def start_of(task):

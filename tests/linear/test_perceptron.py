@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import joblib
 import numpy as np
@@ -251,3 +252,21 @@ def test_each_category_of_a_noisy_table_gets_its_commonest_label(n_classes, n_ki
         y = np.where(rng.random(3000) < 0.5, usual[kinds], rng.integers(n_classes, size=3000))
         model = Perceptron(random_state=seed).fit(np.eye(n_kinds)[kinds], y)
         assert_array_equal(model.predict(np.eye(n_kinds)), usual)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("keep", ["auto", "pocket"])
+def test_classes_that_share_their_picks_learn_and_stop_as_they_do_alone(form, keep, monkeypatch):
+    rows, labels = load_digits(return_X_y=True)  # whole numbers, so that the order of the sums changes nothing
+    model = Perceptron(multiclass="ovr", standardize=False, keep=keep, max_iter=40, random_state=0, warm_start=True)
+
+    def twice():
+        with warnings.catch_warnings(action="ignore"):
+            return clone(model).fit(form(rows), labels, labels % 3 + 1).fit(form(rows), labels, labels % 3 + 1)
+
+    together = twice()
+    monkeypatch.setattr("fastperc.linear.perceptron.together.FEWEST_ENTRIES", np.inf)
+    alone = twice()
+    assert len(set(together._state.counts[:, 0])) > 2
+    for name in "coef_", "intercept_", "history_", "converged_", "stop_reason_":
+        np.testing.assert_array_equal(getattr(together, name), getattr(alone, name))

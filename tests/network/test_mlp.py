@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn import neural_network
 from sklearn.base import clone
 from sklearn.datasets import load_digits, make_multilabel_classification
+from sklearn.ensemble import BaggingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss, mean_pinball_loss, mean_poisson_deviance
 from sklearn.preprocessing import scale
@@ -269,3 +270,15 @@ def test_bfloat16_learns_as_well_and_leaves_a_float32_model(solver, tmp_path):
     assert np.array_equal(half.coefs_[0], full.coefs_[0]) != HAS_BFLOAT16
     save(half, tmp_path / "half.npz")
     assert_allclose(load(tmp_path / "half.npz").predict_proba(rows), half.predict_proba(np.float64(rows)), atol=1e-5)
+
+
+def test_bagging_with_a_class_of_two_rows():
+    rows, labels = np.random.default_rng(0).normal(size=(60, 3)), np.arange(60) < 2
+    rows[labels] += 6
+    model = BaggingClassifier(MLPClassifier(max_iter=100), 30, random_state=0).fit(rows, labels)
+    assert model.score(rows, labels) == 1
+
+
+def test_labels_of_minus_one_and_one_are_those_of_zero_and_one():
+    rows, model = np.random.default_rng(0).normal(size=(60, 3)), MLPClassifier(max_iter=5, random_state=0)
+    assert_array_equal(*(model.fit(rows, y).predict_proba(rows) for y in (np.sign(rows), rows > 0)))

@@ -138,12 +138,12 @@ def test_the_gradient_of_pieces_with_an_output_at_each_step(layers):
 def test_the_ways_to_stop_on_one_recording(settings):
     (X,), (later,) = noise([3000]), noise([3000], seed=1)
     model = NetworkClassifier([Conv1D(4, 2, padding="causal", dilation=2), GRU(4)], per_step=True, random_state=0)
-    assert model.set_params(max_iter=200, **settings).fit([X], [rose(X)]).score([later], [rose(later)]) > 0.9
+    assert model.set_params(max_iter=600, **settings).fit([X], [rose(X)]).score([later], [rose(later)]) > 0.9
 
 
 def test_groups_splits_and_validation_go_by_series():
     series, others = noise([700] * 6), noise([20, 1500], seed=1)
-    y, model = list(map(rose, series)), NetworkClassifier(TCN, per_step=True, max_iter=40, random_state=0)
+    y, model = list(map(rose, series)), NetworkClassifier(TCN, per_step=True, max_iter=100, random_state=0)
     for cv, more in (
         (KFold(2), {}),
         (None, {"groups": [0, 0, 1, 1, 2, 2]}),

@@ -4,6 +4,8 @@ import threading
 import numpy as np
 import pytest
 
+from benchmarks.workloads import linear_problem
+from fastperc import MLPClassifier
 from fastperc.runtime.pieces import PIECE_ROWS, each_piece
 from fastperc.runtime.threads import interruptibly, n_threads, run_tasks, sum_tasks
 from tests.processes import run_python
@@ -41,6 +43,17 @@ def test_a_failure_on_any_thread_reaches_the_caller():
 def test_limits_on_cores_are_honoured(setup, environment):
     script = f"import os\n{setup}\nfrom fastperc.runtime.threads import n_threads\nprint(n_threads(-1), n_threads(8))"
     assert run_python("-c", script, **environment) == "1 1\n"
+
+
+def test_a_long_step_looks_up_between_its_chunks(monkeypatch):
+    """That is where Ctrl-C gets through."""
+    looks, (X, y) = [], linear_problem(512, 30, 3)
+    model = MLPClassifier(batch_size=512, max_iter=1, n_iter_no_change=None, random_state=0, n_jobs=1)
+    expected = model.fit(X, y).predict_proba(X)
+    monkeypatch.setattr("fastperc.network.training.trainer.BLOCK_WORK", 1000)
+    monkeypatch.setattr("fastperc.network.training.trainer.stop_if_abandoned", lambda: looks.append(1))
+    assert (model.fit(X, y).predict_proba(X) == expected).all()
+    assert len(looks) > 4
 
 
 def test_ctrl_c_ends_fits_that_would_never_end():

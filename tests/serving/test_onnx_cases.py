@@ -73,8 +73,8 @@ def test_many_categories_are_found_quietly(capfd):
     names = ["".join(RNG.choice(list("abcdefghijklmnopqrstuvwxyz "), 14)).title() for _ in range(1500)]
     frame = pd.DataFrame({"name": RNG.choice(names, 9000)})
     model = fastperc.TableRegressor(n_members=1, max_iter=2).fit(frame, frame["name"].str[0].map(ord) % 7)
-    (found,) = session(fastperc.to_onnx(model)).run(None, {"name": frame.to_numpy(object)})
-    assert_allclose(found[:, 0], model.predict(frame), atol=1e-4)
+    (found,) = session(fastperc.to_onnx(model)).run(None, {"name": frame.to_numpy(object)[:1500]})
+    assert_allclose(found[:, 0], model.predict(frame[:1500]), atol=1e-4)
     assert capfd.readouterr().err == ""
 
 

@@ -119,6 +119,10 @@ _picks_ahead = by_storage(lambda X: 2 + min(30, 8192 // (X.shape[1] * X.itemsize
 _prefetch_place = by_storage(lambda X, row: None, lambda X, row: prefetch(X.indptr, row))
 
 
+_count = by_storage(lambda classes: classes.size, lambda classes: classes)
+_class = by_storage(lambda classes, number: classes[uintp(number)], lambda classes, number: number)
+
+
 @inlined
 def _pick(picks: np.ndarray, position: int) -> int:
     return picks[uintp(min(position, picks.size - 1))]
@@ -177,19 +181,23 @@ def _first_highest(scores: np.ndarray) -> int:
     return winner
 
 
-def _learn_joint_sparse(block: Block, picks: np.ndarray, learner: PerceptronLearner, clock: int) -> int:
-    # The classes of a column lie side by side, so an entry is scored for a whole vector of them by one load.
-    X, weights, n_classes = block.X, learner.weights, learner.weights.shape[0]
-    lanes, fetches_weights = width(vector_like(weights)), weights.nbytes > FAR_BYTES
+@inlined
+def score_all_classes(block: Block, picks: np.ndarray, position: int, learner: PerceptronLearner) -> None:
+    """For a CSR pick. The classes of a column lie side by side, so one load serves a whole vector of them."""
+    X, n_classes, lanes = block.X, len(learner.weights), width(vector_like(learner.weights))
     last = max(n_classes - lanes, 0)  # overlapping the vector before costs less than reading another cache line
-    n_updates = 0
-    for position in range(picks.size):
-        row, following = picks[position], _pick(picks, position + 1) if fetches_weights else -1
-        _prefetch_place(X, _pick(picks, position + 8))
-        prefetch(block.y, _pick(picks, position + 4))
-        prefetch_entries(X, _pick(picks, position + 4))
-        for first in range(0, n_classes, 2 * lanes):
-            _score_classes(X, row, learner, (min(first, last), min(first + lanes, last)), following)
+    following = _pick(picks, position + 1) if learner.weights.nbytes > FAR_BYTES else -1
+    _prefetch_place(X, _pick(picks, position + 8))
+    prefetch(block.y, _pick(picks, position + 4))
+    prefetch_entries(X, _pick(picks, position + 4))
+    for first in range(0, n_classes, 2 * lanes):
+        _score_classes(X, picks[position], learner, (min(first, last), min(first + lanes, last)), following)
+
+
+def _learn_joint_sparse(block: Block, picks: np.ndarray, learner: PerceptronLearner, clock: int) -> int:
+    X, weights, n_classes, n_updates = block.X, learner.weights, len(learner.weights), 0
+    for position, row in enumerate(picks):
+        score_all_classes(block, picks, position, learner)
         winner, moved = _first_highest(learner.scores[0, :n_classes]), np.intp(block.y[uintp(row)])
         n_updates, amount = n_updates + (winner != moved), weight_of(block.weight, row)
         for _ in range(2 * (winner != moved)):
@@ -199,7 +207,7 @@ def _learn_joint_sparse(block: Block, picks: np.ndarray, learner: PerceptronLear
 
 
 @inlined
-def _keep_scores(learner: PerceptronLearner, output: int, products: Tile) -> None:
+def keep_scores(learner: PerceptronLearner, output: int, products: Tile) -> None:
     store_padded(learner.scores, (output, 0), row_sums(products) + learner.weights[uintp(output), -1])
 
 
@@ -215,8 +223,8 @@ def _score_staged(X: np.ndarray, learner: PerceptronLearner, one: int, other: in
         rows = load_padded(staged, (0, column), group)
         for_one = fma(rows, load_padded(learner.weights, (one, column), like), for_one)
         for_other = fma(rows, load_padded(learner.weights, (other, column), like), for_other)
-    _keep_scores(learner, one, for_one)
-    _keep_scores(learner, other, for_other)
+    keep_scores(learner, one, for_one)
+    keep_scores(learner, other, for_other)
 
 
 @inlined
@@ -231,7 +239,7 @@ def _winners(scores: np.ndarray) -> Tile:
 
 
 @inlined
-def _moved(learner: PerceptronLearner, at: tuple[int, int], step: Tile, clock: int) -> Tile:
+def moved_by(learner: PerceptronLearner, at: tuple[int, int], step: Tile, clock: int) -> Tile:
     """Add `step` to a vector of the weights, and return that."""
     moved = load_padded(learner.weights, at, step) + step
     store_padded(learner.weights, at, moved)
@@ -251,32 +259,40 @@ def _correct(
         prefetch(X, (coming, column))
         rows, scale = load_padded(staged, (0, column), group), load_padded(learner.scale, column, like)
         step = load_padded(staged, (member, column), like) * (scale * amount) * scale
-        for_right = fma(rows, _moved(learner, (right, column), step, clock), for_right)
-        for_wrong = fma(rows, _moved(learner, (wrong, column), 0 - step, clock), for_wrong)
+        for_right = fma(rows, moved_by(learner, (right, column), step, clock), for_right)
+        for_wrong = fma(rows, moved_by(learner, (wrong, column), 0 - step, clock), for_wrong)
     for output, change in (right, amount), (wrong, -amount):
         learner.weights[uintp(output), -1] += change
         learner.lag[uintp(output), -1] += change * clock
-    _keep_scores(learner, right, for_right)
-    _keep_scores(learner, wrong, for_wrong)
+    keep_scores(learner, right, for_right)
+    keep_scores(learner, wrong, for_wrong)
+
+
+@inlined
+def score_group(block: Block, picks: np.ndarray, first: int, learner: PerceptronLearner, classes: Any) -> None:
+    """Stage the dense picks from `first` on, and score them for the `classes`, which is an array or their count.
+
+    Reading all classes' weights is what costs, so a group of picks shares one reading.
+    """
+    X, like, n_classes = block.X, vector_like(learner.weights), _count(classes)
+    n_pairs, ahead = (n_classes + 1) // 2, max(GROUP, _picks_ahead(X))
+    for member in range(GROUP):
+        row = _pick(picks, first + member)
+        prefetch(block.y, _pick(picks, first + member + ahead))
+        prefetch_end(X, _pick(picks, first + member + ahead), like)
+        for column in range(0, X.shape[1], width(like)):
+            centred = load(X, (row, column), like) - load_padded(learner.centre, column, like)
+            store_padded(learner.staged, (member, column), centred)
+    for pair in range(n_pairs):
+        one, other = first + ahead + min(pair, GROUP - 1), first + ahead + pair + n_pairs
+        coming = _pick(picks, one), _pick(picks, other if pair + n_pairs < GROUP else one)
+        _score_staged(X, learner, _class(classes, 2 * pair), _class(classes, min(2 * pair + 1, n_classes - 1)), coming)
 
 
 def _learn_joint_dense(block: Block, picks: np.ndarray, learner: PerceptronLearner, clock: int) -> int:
-    # Reading all classes' weights is what costs, so a group of picks shares one reading.
-    X, like, n_classes = block.X, vector_like(learner.weights), learner.weights.shape[0]
-    n_pairs, ahead = (n_classes + 1) // 2, max(GROUP, _picks_ahead(X))
-    n_updates = 0
+    X, ahead, n_updates = block.X, max(GROUP, _picks_ahead(block.X)), 0
     for first in range(0, picks.size, GROUP):
-        for member in range(GROUP):
-            row = _pick(picks, first + member)
-            prefetch(block.y, _pick(picks, first + member + ahead))
-            prefetch_end(X, _pick(picks, first + member + ahead), like)
-            for column in range(0, X.shape[1], width(like)):
-                centred = load(X, (row, column), like) - load_padded(learner.centre, column, like)
-                store_padded(learner.staged, (member, column), centred)
-        for pair in range(n_pairs):
-            one, other = first + ahead + min(pair, GROUP - 1), first + ahead + pair + n_pairs
-            coming = _pick(picks, one), _pick(picks, other if pair + n_pairs < GROUP else one)
-            _score_staged(X, learner, 2 * pair, min(2 * pair + 1, n_classes - 1), coming)
+        score_group(block, picks, first, learner, len(learner.weights))
         winners = _winners(learner.scores)
         for member in range(min(GROUP, picks.size - first)):
             row, later = picks[first + member], _pick(picks, first + member + ahead + GROUP)

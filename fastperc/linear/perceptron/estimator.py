@@ -17,6 +17,7 @@ from fastperc.linear.base import LinearClassifier
 from fastperc.linear.perceptron.run import MachineFit, Outcome, Settings
 from fastperc.linear.perceptron.state import PerceptronState, Prepared, checksum_of, prepare, with_uneven_steps
 from fastperc.linear.perceptron.stream import OpenStream, learn_large_batch
+from fastperc.linear.perceptron.together import can_go_together, train_together
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
 from fastperc.runtime.parameters import CLASS_WEIGHT, COUNT, ITERATIVE, one_of
 from fastperc.runtime.progress import Progress
@@ -145,7 +146,8 @@ class Perceptron(LinearClassifier):
         if self.standardize:
             prepared = prepared._replace(rows=prepared.rows.derive(with_uneven_steps))
         checksum = checksum_of(prepared)
-        state = self._resumed(rows) if resume else self._started(prepared, classes)
+        together = self._n_machines(n_outputs_for(classes)) > 1 and can_go_together(rows, self.n_shards)
+        state = self._resumed(rows, together) if resume else self._started(prepared, classes, together)
         if resume and checksum != state.checksum:
             state.turn_to(prepared)
         state.checksum, n_machines = checksum, len(state.counts)
@@ -153,14 +155,14 @@ class Perceptron(LinearClassifier):
             self.max_iter, self._patience(rows, state), SELECTIONS[self.selection], self.n_shards, self.keep
         )
 
+        fits = [MachineFit(rows, prepared, state, machine, settings) for machine in range(n_machines)]
+        outputs = (slice(machine, machine + 1 if n_machines > 1 else None) for machine in range(n_machines))
+        pockets = [(self.coef_[own], self.intercept_[own]) if resume else None for own in outputs]
         with Progress(self.verbose, self.max_iter * n_machines, "error") as progress:
-
-            def train(machine: int) -> Outcome:
-                outputs = slice(machine, machine + 1 if n_machines > 1 else None)
-                pocket = (self.coef_[outputs], self.intercept_[outputs]) if resume else None
-                return MachineFit(rows, prepared, state, machine, settings).train(progress, pocket)
-
-            outcomes = run_tasks(train, n_machines, self.n_jobs)
+            if together:
+                outcomes = train_together(fits, progress, pockets)
+            else:
+                outcomes = run_tasks(lambda n: fits[n].train(progress, pockets[n]), n_machines, self.n_jobs)
 
         updates = [sum(counts) for counts in zip_longest(*(outcome.updates for outcome in outcomes), fillvalue=0)]
         planes = [outcome.planes for outcome in outcomes]
@@ -252,17 +254,18 @@ class Perceptron(LinearClassifier):
             del self._stream
         return super().__getstate__()
 
-    def _started(self, prepared: Prepared, classes: np.ndarray) -> PerceptronState:
+    def _started(self, prepared: Prepared, classes: np.ndarray, together: bool = False) -> PerceptronState:
         n_outputs, spread = n_outputs_for(classes), START_SPREAD if self.init == "random" else 0
         shape = n_outputs, self._n_machines(n_outputs)
-        return PerceptronState.start(draw_seed(self.random_state), shape, prepared, self.standardize, spread)
+        by_column = prepared.rows.is_sparse and (together or shape[0] > shape[1])
+        return PerceptronState.start(draw_seed(self.random_state), shape, prepared, self.standardize, spread, by_column)
 
-    def _resumed(self, rows: Rows) -> PerceptronState:
+    def _resumed(self, rows: Rows, together: bool = False) -> PerceptronState:
         """A state of our own to train on, so that a failure leaves the fitted one whole."""
         state = self._state
         if len(state.counts) != self._n_machines(len(state.weights)) or state.standardize != self.standardize:
             raise ValueError("Training cannot go on with another multiclass or standardize: fit a new model.")
-        return state.copy(rows.is_sparse)
+        return state.copy(rows.is_sparse and (together or state.joint))
 
     def _n_machines(self, n_outputs: int) -> int:
         return n_outputs if self.multiclass == "ovr" else 1

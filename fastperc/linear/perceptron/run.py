@@ -1,5 +1,6 @@
 """One run of the rule: when it stops, why, and which weights it keeps."""
 
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -34,6 +35,10 @@ class Outcome(NamedTuple):
     known_separable: bool
     updates: list[int]  # by epoch
     epoch_picks: int
+
+
+# It yields the most epochs that may run before it is told their updates, and last the outcome.
+Course = Generator[int | Outcome, list[int], None]
 
 
 def _block_errors(block: Block, planes: Planes, positive: int) -> float:
@@ -88,8 +93,11 @@ class MachineFit:
         """The weight of the training rows that `predict` would get wrong."""
         return self.rows.sum(_block_errors, planes, self.positive, effort=len(planes[1]))
 
-    def separates(self, planes: Planes) -> bool:
-        rows = self.rows
+    def planes(self, averaged: bool) -> Planes:
+        return self.state.planes(averaged, self.machine)
+
+    def separates(self, averaged: bool, planes: Planes | None = None) -> bool:
+        rows, planes = self.rows, planes or self.planes(averaged)
         if isinstance(rows, Partition):
             is_small = not rows.is_sparse and rows.n_entries <= FEW_ENTRIES
             if is_small and (verdict := _plainly_separates(rows, planes, self.positive)) is not None:
@@ -112,7 +120,7 @@ class MachineFit:
         rows, moments, _ = self.prepared
         if not isinstance(rows, Partition):
             return None
-        (coef, intercept), positive = self.state.planes(averaged=True, machine=self.machine), self.positive
+        (coef, intercept), positive = self.planes(averaged=True), self.positive
         work_done = n_epochs * rows.n_entries
         if not self.state.joint:
             return decide_if_cheap(rows, positive, moments, (coef, intercept), work_done)
@@ -125,9 +133,16 @@ class MachineFit:
         return False if decide_if_cheap(both, one, moments, guess, work_done) is False else None
 
     def train(self, progress: Progress, pocket: Planes | None) -> Outcome:
-        """`pocket` is what an earlier fit kept."""
-        max_iter, (patience, longer), selection, n_shards, keep = self.settings
-        epochs = Epochs(self.prepared, self.state, self.machine, selection, n_shards)
+        epochs = Epochs(self.prepared, self.state, self.machine, self.settings.selection, self.settings.n_shards)
+        course = self.course(progress, pocket, epochs.expect_convergence)
+        wanted = next(course)
+        while not isinstance(wanted, Outcome):
+            wanted = course.send(epochs.run(wanted))
+        return wanted
+
+    def course(self, progress: Progress, pocket: Planes | None, on_proof: Callable[[], None]) -> Course:
+        """`pocket` is what an earlier fit kept. `on_proof` is called if the rows turn out to be separable."""
+        (max_iter, (patience, longer), _, _, keep), n_picks = self.settings, self.prepared.rows.n_active()
         pocket_errors = self.errors(pocket) if pocket and keep == "pocket" else np.inf
         updates: list[int] = []
         fewest, deadline = np.inf, patience  # the run stalls at epoch `deadline` unless it makes progress
@@ -135,29 +150,29 @@ class MachineFit:
         stop_reason = ""
         while not stop_reason:
             most = 1 if keep == "pocket" else min(max_iter, deadline) - len(updates)
-            latest = epochs.run(most)
+            latest = yield most
             for epoch, count in enumerate(latest, len(updates) + 1):
                 if count < PROGRESS * fewest:
                     fewest, deadline = count, max(deadline, epoch + patience)
             updates += latest
-            progress.advance(len(latest), latest[-1] / epochs.n_picks)
+            progress.advance(len(latest), latest[-1] / n_picks)
 
             if keep == "pocket":
-                planes = self.state.planes(averaged=False, machine=self.machine)
+                planes = self.planes(averaged=False)
                 if (errors := self.errors(planes)) < pocket_errors:
                     pocket, pocket_errors = planes, errors
 
             # An epoch without updates may have been lucky picks, so all rows are checked.
             worth_checking = latest[-1] == 0 or len(updates) in (max_iter, deadline)
-            if worth_checking and self.separates(self.state.planes(averaged=False, machine=self.machine)):
+            if worth_checking and self.separates(averaged=False):
                 stop_reason = "converged"
             elif len(updates) == deadline:
                 separable = self.prove(len(updates)) if patience < longer or not self.state.joint else None
                 stop_reason = {True: "", False: "not_separable", None: "stalled"}[separable]
                 if separable:
                     deadline = max_iter + 1
-                    epochs.expect_convergence()
-                elif separable is None and patience < longer and fewest < HOPEFUL * epochs.n_picks:
+                    on_proof()
+                elif separable is None and patience < longer and fewest < HOPEFUL * n_picks:
                     stop_reason, deadline, patience = "", deadline + longer - patience, longer
             if not stop_reason and len(updates) == max_iter:
                 stop_reason = "max_iter"
@@ -167,7 +182,7 @@ class MachineFit:
             planes, converged = pocket, pocket_errors == 0
         else:
             averaged = keep == "average" or (keep == "auto" and not converged)
-            planes = self.state.planes(averaged, self.machine)
+            planes = self.planes(averaged)
             if averaged:
-                converged = separable is not False and self.separates(planes)
-        return Outcome(planes, stop_reason, bool(converged), bool(separable), updates, epochs.n_picks)
+                converged = separable is not False and self.separates(averaged, planes)
+        yield Outcome(planes, stop_reason, bool(converged), bool(separable), updates, n_picks)

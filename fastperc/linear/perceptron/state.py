@@ -117,13 +117,13 @@ class PerceptronState:
 
     @classmethod
     def blank(
-        cls, seed: int, shape: tuple[int, int], moments: Moments, dtype: np.dtype, standardize: bool, sparse: bool
+        cls, seed: int, shape: tuple[int, int], moments: Moments, dtype: np.dtype, standardize: bool, by_column: bool
     ) -> "PerceptronState":
-        """For `shape` = (outputs, machines)."""
+        """For `shape` = (outputs, machines). If `by_column`, the classes' weights lie side by side."""
         (n_outputs, n_machines), n_columns = shape, moments.n_columns
         # The threshold gets a cache line of its own: loading a vector that overlapped it would stall after an update.
         width = padded(n_columns, dtype) + padded(1, dtype)
-        weights, lag = (_zeros((n_outputs, width), kind, sparse and n_outputs > n_machines) for kind in (dtype, float))
+        weights, lag = (_zeros((n_outputs, width), kind, by_column) for kind in (dtype, float))
         centre, scale = aligned_zeros((2, width), dtype)
         if not standardize:
             scale[:] = 1
@@ -132,13 +132,13 @@ class PerceptronState:
 
     @classmethod
     def start(
-        cls, seed: int, shape: tuple[int, int], prepared: Prepared, standardize: bool, spread: float
+        cls, seed: int, shape: tuple[int, int], prepared: Prepared, standardize: bool, spread: float, by_column: bool
     ) -> "PerceptronState":
         """Scaled for these rows, with weights drawn from about `(-spread, spread)` updates."""
         rows, _, moments = prepared
         row_weight = rows.mean_weight()
         dtype = rows.dtype if 1e-12 < row_weight < 1e12 else np.dtype(np.float64)  # updates are of that size
-        state = cls.blank(seed, shape, moments, dtype, standardize, rows.is_sparse)
+        state = cls.blank(seed, shape, moments, dtype, standardize, by_column)
         state._rescale(moments, row_weight)
         if spread:
             # Few bits each, so that sums with whole numbers stay exact.
@@ -149,9 +149,9 @@ class PerceptronState:
             state.weights[:, -1] = draws[-1] * step
         return state
 
-    def copy(self, sparse: bool) -> "PerceptronState":
-        """One to train on, laid out for dense or sparse rows."""
-        weights, lag = (_copy(array, sparse and self.joint) for array in (self.weights, self.lag))
+    def copy(self, by_column: bool) -> "PerceptronState":
+        """One to train on."""
+        weights, lag = (_copy(array, by_column) for array in (self.weights, self.lag))
         others = {name: _copy(getattr(self, name)) for name in ("centre", "scale", "counts")}
         moments = Moments(self.moments.table.copy(), self.moments.rounding)
         return replace(self, moments=moments, weights=weights, lag=lag, **others)  # type: ignore[arg-type]
@@ -215,11 +215,16 @@ class PerceptronState:
         staged = aligned_zeros((1 if sparse else GROUP, self.centre.size), dtype)
         return staged, np.empty((1, padded(n_outputs, dtype)) if sparse else (n_outputs, GROUP), dtype)
 
+    def all_classes(self, sparse: bool) -> PerceptronLearner:
+        """For CSR rows, the weights must be `by_column`."""
+        scaling = self.centre, self.scale, self.centred() if sparse else NO_ROWS
+        return PerceptronLearner(self.weights, self.lag, *scaling, *self.scratch(sparse), 0)
+
     def learner(self, machine: int, sparse: bool) -> PerceptronLearner:
         """Views of one machine's weights, for the kernels."""
-        scaling = self.centre, self.scale, self.centred() if sparse else NO_ROWS
         if self.joint:
-            return PerceptronLearner(self.weights, self.lag, *scaling, *self.scratch(sparse), 0)
+            return self.all_classes(sparse)
+        scaling = self.centre, self.scale, self.centred() if sparse else NO_ROWS
         unused = self.weights, self.weights  # of the right type
         return PerceptronLearner(self.weights[machine], self.lag[machine], *scaling, *unused, self.positive(machine))
 

@@ -25,6 +25,8 @@ from fastperc.runtime.fitting import draw_seed
 from fastperc.runtime.parameters import CLASS_WEIGHT
 from fastperc.runtime.scikit import check_parameters
 
+UNSCALED: dict[str, Any] = {"standardize": False}
+
 
 class LayeredNetwork(BatchNetwork):
     """What the two share."""
@@ -116,7 +118,7 @@ class NetworkClassifier(ClassNetwork, LayeredNetwork):
         coefs, intercepts = [np.asarray(each) for each in coefs], [np.asarray(each) for each in intercepts]
         n_outputs = intercepts[-1].size if intercepts else 0
         given = np.arange(max(n_outputs, 2)) if classes is None else np.asarray(classes)
-        model = cls(layers, **{"standardize": False} | parameters)
+        model = cls(layers, **UNSCALED | parameters)
         model.classes_ = check_classes(given)
         if not given.size == model.classes_.size == max(n_outputs, 2):
             raise ValueError(f"classes must name {max(n_outputs, 2)} different classes, not {given.tolist()}.")
@@ -149,5 +151,5 @@ class NetworkRegressor(NumberNetwork, LayeredNetwork):
         an array for each of the `layers` that has weights, and last for the output layer: docs/layers.md gives their
         shapes. `parameters` are any others of the class.
         """
-        model = cls(layers, **{"standardize": False} | parameters)
+        model = cls(layers, **UNSCALED | parameters)
         return model._take_weights(input_shape, (list(coefs), list(intercepts)), model._loss())

@@ -95,7 +95,7 @@ class ClassNetwork(ClassifierMixin, Mixin):
         return Targets(rows, encode, loss, biases, None, 0.25 * min(1.0, float(entr(shares).sum())))
 
     def _numbered(self, rows: Rows) -> tuple[Rows, np.ndarray]:
-        return encode_labels(rows)
+        return encode_labels(rows, may_be_one=True)
 
     def _review(self, targets: Targets) -> None:
         pass

@@ -58,7 +58,9 @@ class Following:
             checkpoint.seed,
         )
         # Numba takes longer to tell the types of so many arguments than to take the step.
-        self._learn = learn_batch.compile(tuple(map(typeof, (self._held, (0, 0), 0, 0.0, 0.0)))) if self._room else None
+        self._learn: Any = (
+            learn_batch.compile(tuple(map(typeof, (self._held, (0, 0), 0, 0.0, 0.0)))) if self._room else None
+        )
 
     def _read_targets(self, y: Any, rows: slice) -> bool:
         y, loss, units = np.asarray(y), self.model.loss, self.model.rescaling
@@ -86,7 +88,7 @@ class Following:
         count = self._count + stop // self.size
         if not (
             self._read_targets(y, slice(start, stop)) and self._learn(self._held, (start, stop), count, rate, alpha)
-        ):  # type: ignore[misc]
+        ):
             return None
         self.n_rows = stop
         self.model.forget_copies()

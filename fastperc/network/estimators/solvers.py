@@ -47,7 +47,8 @@ def _n_rows(task: Task) -> int:
 def steady_solver(settings: Settings, task: Task, stopping: Stopping, **options: Any) -> Steady:
     """With scikit-learn's schedules, of which Adam has only the constant one. Smaller batches get a lower rate."""
     optimiser, size = _optimiser(settings), _batch_size(settings, _n_rows(task))
-    rate = given(settings.learning_rate_init, STEADY_RATES[optimiser.name] * math.sqrt(min(1, max(size, 8) / BATCH)))
+    n_targets = max(size * (task.model.layout.n_steps or 1), 8)
+    rate = given(settings.learning_rate_init, STEADY_RATES[optimiser.name] * math.sqrt(min(1, n_targets / BATCH)))
     schedule = given(settings.learning_rate, "constant") if settings.solver == "sgd" else "constant"
     return Steady(optimiser, size, schedule, rate, settings.power_t, stopping, settings.shuffle, **options)
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastperc.kernels.network.layers.one_row import GROUP
 from fastperc.kernels.network.layers.pieces import STATES
 from fastperc.kernels.panel import TILE_ROWS
 from fastperc.kernels.simd.memory import padded, row_stride
@@ -148,9 +147,8 @@ class Arrangement:
 
     def _tile(self, shape: Shape, by_lanes: bool) -> Tile:
         units = math.prod(shape)
-        if self.n_slots == 1:  # whole groups of vectors, with one to spare for series and images
-            units = GROUP * padded(-(-units // GROUP), self.dtype) + padded(len(shape) > 1, self.dtype)
-            return Tile(shape, False, row_stride(units, self.dtype), 1, self.dtype)
+        if self.n_slots == 1:  # with a vector to spare for series and images
+            return Tile(shape, False, padded(units, self.dtype) + padded(len(shape) > 1, self.dtype), 1, self.dtype)
         return Tile(
             shape, by_lanes, self.n_slots if by_lanes else row_stride(units, self.dtype), self.n_slots, self.dtype
         )

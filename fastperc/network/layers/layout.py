@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastperc.kernels.network.activations import IDENTITY
-from fastperc.kernels.network.layers.one_row import GROUP
 from fastperc.kernels.network.layers.table import (
     GRID,
     INPUT_PIECE,
@@ -122,8 +121,7 @@ class Layout:
         )
         steady = [each.weight_size * (not each.layer.decays) for each in self.placed]
         sizes = [shape[0] * strides[0] for shape, strides in zip(shapes, bias_strides, strict=True)]
-        end = self._place(table["biases"], self._place(table["weights"], self.n_weights, steady), sizes)
-        self.n_parameters = end + padded(1, self.dtype) * GROUP * (self.n_slots == 1)  # whose biases are read in groups
+        self.n_parameters = self._place(table["biases"], self._place(table["weights"], self.n_weights, steady), sizes)
         self.weights: list[Parameter] = []
         self.biases: list[Parameter] = []
         for placed, starts, strides in zip(

@@ -21,7 +21,7 @@ class Recurrent(Layer):
 
     units: int
     every_step: bool = field(default=False, init=False, repr=False)  # a layout sets this
-    kernels: ClassVar[Kernels] = Kernels(recurrent.forward, recurrent.backward, recurrent.forward)
+    kernels: ClassVar[Kernels] = Kernels(recurrent.forward, recurrent.backward, recurrent.one_row, recurrent.backward)
     rounded_kernels: ClassVar[Kernels] = Kernels(recurrent.rounded_forward, recurrent.rounded_backward)
     is_spatial: ClassVar[bool] = True
     n_gates: ClassVar[int]

@@ -36,6 +36,15 @@ def learn(block: tuple, picks: np.ndarray, learner: Learner, clock: int) -> int:
     return n_updates
 
 
+def learn_each(block: tuple, picks: np.ndarray, learner: Learner, clock: int, classes: np.ndarray) -> list[int]:
+    """`learn` for each of the `classes` against the rest."""
+    (X, labels, weight), (weights, lag, *scaling) = block, learner
+    machines = (Learner(weights[own : own + 1], lag[own : own + 1], *scaling) for own in classes)
+    return [
+        learn((X, 1 * (labels == own), weight), picks, each, clock) for own, each in zip(classes, machines, strict=True)
+    ]
+
+
 def learn_epochs(block: tuple, active: np.ndarray, learner: Learner, clock: int, order: tuple, most: int) -> list[int]:
     """Each epoch's updates on the rows `active`, up to one that has none. `order` is (seed, first epoch, selection)."""
     (seed, first_epoch, selection), picks, updates = order, np.empty(active.size, np.int64), []

@@ -13,10 +13,10 @@ FEW_UNITS = 3  # up to this many, a vector runs along the inputs
 
 
 class Windows(NamedTuple):
-    """Of a convolution. Each is runs of inputs that start `step` apart, and `count` of them lie `stride` apart."""
+    """Of a convolution. Each is runs of inputs that start `step` apart, and `size` of them lie `stride` apart."""
 
     step: int = 0
-    count: int = 1
+    size: int = 1
     stride: int = 0
 
 
@@ -24,7 +24,9 @@ ONE = Windows()
 
 
 def block_size(n_units: int) -> int:
-    return -(-n_units // (-(-n_units // WIDEST) * LANES)) * LANES
+    """Blocks are about equal, and whole vectors: wide ones, unless they are few."""
+    size = -(-n_units // -(-n_units // WIDEST))
+    return size + -size % (LANES if size <= 3 * LANES else 2 * LANES)
 
 
 def product(
@@ -35,9 +37,9 @@ def product(
     `weights` is (members, runs, inputs, units).
     """
     _, n_runs, n_inputs, n_units = weights.shape
-    if n_units <= FEW_UNITS and n_runs == windows.count == 1 and n_inputs >= 2 * LANES:
+    if n_units <= FEW_UNITS and n_runs == windows.size == 1 and n_inputs >= 2 * LANES:
         return _along_inputs(program, weights[:, 0], biases, term)
-    size, sums = block_size(n_units), [f"sums{number}" for number in range(windows.count)]
+    size, sums = block_size(n_units), [f"sums{number}" for number in range(windows.size)]
     n_blocks = -(-n_units // size)
     rows = np.concatenate([biases[:, None], weights.reshape(len(weights), -1, n_units)], axis=1)
     rows = np.pad(rows, [(0, 0), (0, 0), (0, n_blocks * size - n_units)]).reshape(*rows.shape[:2], n_blocks, size)

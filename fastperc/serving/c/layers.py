@@ -99,7 +99,7 @@ def _layer_norm(layer: LayerNorm, given: Given) -> list[str]:
 
 
 def _along_rows(layer: Layer, given: Given, stride: int, *ways: tuple[int, list[str]]) -> list[str]:
-    """For all windows. Each of the `ways` does so many at a time, from the `window` on, and writes their `own` values."""
+    """For all windows. Each of the `ways` does so many at a time, from `window` on, and writes their `own` values."""
     (*_, width, n_channels), (*heights, n_across, n_units) = given.shape, given.own_shape
     (added, divisor), end = layer.length_change(), n_across if heights else "steps"
     starts = (

@@ -92,6 +92,10 @@ def _read(graph: Graph, description: Description, dtype: np.dtype) -> tuple[dict
     return inputs, X
 
 
+def _is_identity(scaler: Scaler) -> bool:
+    return not (scaler.pieces.size or scaler.centre.any() or (scaler.scale != 1).any())
+
+
 def _scaled(values: Value, scaler: Scaler) -> Value:
     """`Scaler.transform`, along the last axis."""
     pieces, n_columns = scaler.pieces, scaler.scale.size
@@ -100,7 +104,7 @@ def _scaled(values: Value, scaler: Scaler) -> Value:
         places[np.arange(pieces.size), pieces["column"]] = pieces["slope"]
         clipped = values.take(pieces["column"], axis=-1).apply("Max", pieces["low"]).apply("Min", pieces["high"])
         values = values * ~places.any(axis=0) + (clipped - pieces["anchor"]) @ places
-    return (values - scaler.centre) * scaler.scale if scaler.centre.any() or (scaler.scale != 1).any() else values
+    return values if _is_identity(scaler) else (values - scaler.centre) * scaler.scale
 
 
 def _through(inputs: Value, layout: Layout, parameters: np.ndarray, states: list[Value]) -> Value:
@@ -135,12 +139,12 @@ def _outputs(X: Value, description: Description, states: list[Value]) -> Value:
     X = X.apply("Flatten") if description.flattens else X
     if rescaling.columns is not None:
         X, scaler = X.take(rescaling.columns, axis=1), scaler.only(rescaling.columns)
-    values = X.astype(np.float64)
+    values = X if _is_identity(scaler) else X.astype(np.float64)
     if description.is_spatial and scaler.scale.size > shape[-1]:  # a StandardScaler has made columns of the steps
         values = _scaled(values.reshape(0, -1), scaler).reshape(0, *shape)
     else:  # another step may have left out the axis of channels
         values = _scaled(values.reshape(*[0] * len(shape), shape[-1]) if description.is_spatial else values, scaler)
-    values = values if description.is_exact else values.astype(np.float32)
+    values = values.astype(np.float64 if description.is_exact else np.float32)
 
     def layers(values: Value) -> Value:
         return reduce(add, (_through(values, model.layout, parameters, states) for parameters in model.members))

@@ -19,7 +19,7 @@ from fastperc.serving.onnx import functions
 from fastperc.serving.onnx.graph import Value, side_by_side
 
 _SPACE, _UNSEEN = f"[{SPACES}]", f"[\\x00{INVISIBLE[1:]}]"
-MOST_SPELLED = 2000  # characters of the levels that one set of patterns finds; RE2 runs out of memory on many more
+MOST_SPELLED = 800  # characters of the levels that one set of patterns finds; RE2 runs out of memory on many more
 
 
 def encode(encoder: RecordEncoder, columns: Sequence[Any]) -> Value:
@@ -69,7 +69,8 @@ def _spells(column: Value, labels: Sequence[Label], ignore_case: bool) -> Value:
     """Whether each text is one of the labels, but for spacing and perhaps case, unseen signs and a final full stop."""
     texts, margin = [str(label) for label in labels], f"[{_SPACE[1:-1]}{_UNSEEN[1:-1] * ignore_case}]*"
     if ignore_case:
-        spellings = dict.fromkeys(each for text in texts for each in (text.removesuffix(".") or text, fold(text)))
+        unusual = (text.removesuffix(".") for text in texts if not text.isascii())  # whose letters folding may change
+        spellings = dict.fromkeys([*map(fold, texts), *unusual])
         pattern = "(?i:" + "|".join(text and rf"{_loosely(text)}\.?" for text in spellings) + ")"
     else:
         pattern = "(?:" + "|".join(map(re.escape, texts)) + ")"

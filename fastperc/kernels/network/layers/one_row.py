@@ -1,6 +1,6 @@
 """Layers for a single row, which would leave most of a tile idle. They are called as `table.py` describes.
 
-Going back, they find only deltas. Values are vectors in the scratch, padded to `GROUP` cache lines.
+Going back, they find only deltas. Values are vectors in the scratch, padded to whole cache lines.
 """
 
 from typing import Any
@@ -10,28 +10,19 @@ from numba import uintp
 
 from fastperc.kernels.jit import inlined, kernel
 from fastperc.kernels.network.layers.table import Layer, activate, by_rows, differentiate
+from fastperc.kernels.product import multiply_row
 from fastperc.kernels.prototypes.distances import sweep
 from fastperc.kernels.simd.functions import exp, sqrt
 from fastperc.kernels.simd.memory import load, load_padded, matrix, store, store_padded
-from fastperc.kernels.simd.tile import fma, height, row_sums, square_like, tile_like, total, vector_like, width
-
-GROUP = 4  # vectors of units whose sums are in flight together
+from fastperc.kernels.simd.tile import fma, height, row_sums, square_like, total, vector_like, width
 
 
 @kernel
 def dense(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
     """Weights are (inputs, stride)."""
-    below, own, group = layer.below, layer.own, tile_like(scratch, 1, GROUP)
-    inputs, weights = scratch[below.values :], matrix(parameters, layer.weights, below.units, own.stride)
-    last = below.units - 1
-    for unit in range(0, own.units, width(group)):
-        even, odd = load_padded(parameters, layer.biases + unit, group), group  # neither waits for the other
-        for index in range(0, last, 2):
-            even = fma(load_padded(weights, (index, unit), group), inputs[uintp(index)], even)
-            odd = fma(load_padded(weights, (index + 1, unit), group), inputs[uintp(index + 1)], odd)
-        if below.units % 2:
-            even = fma(load_padded(weights, (last, unit), group), inputs[last], even)
-        store_padded(scratch, own.values + unit, even + odd)
+    below, own = layer.below, layer.own
+    inputs, weights = scratch[below.values :][: below.units], matrix(parameters, layer.weights, below.units, own.stride)
+    multiply_row(inputs, weights, scratch[own.values :], (0, own.units), parameters[layer.biases :], False)
     activate(layer, by_rows(scratch, own, 1)[0], own.units)
 
 

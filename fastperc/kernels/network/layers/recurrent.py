@@ -10,7 +10,7 @@ import numpy as np
 from fastperc.kernels.jit import inlined, kernel
 from fastperc.kernels.network.layers.cells import GRU, cell_backward, cell_forward
 from fastperc.kernels.network.layers.pieces import goes_on, length_of, new_steps, state_at
-from fastperc.kernels.network.layers.rounding import both_ways, product
+from fastperc.kernels.network.layers.rounding import ONE_ROW, both_ways, product
 from fastperc.kernels.network.layers.table import NOWHERE, Layer, by_rows, differentiate
 from fastperc.kernels.simd.memory import load, matrix, store
 from fastperc.kernels.simd.runs import clear
@@ -222,9 +222,14 @@ forward, backward, rounded_forward, rounded_backward = both_ways("recurrent", _f
 
 
 @kernel
+def one_row(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
+    _forward(layer, parameters, scratch, 1, ONE_ROW)
+
+
+@kernel
 def one_step(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
-    """`forward` for one step of one row, whose state stays for the next call."""
-    forward(layer, parameters, scratch, n_rows, key)
+    """`one_row` for a single step, whose state stays for the next call."""
+    one_row(layer, parameters, scratch, n_rows, key)
     work = _work(layer)
     now, following = _rows(layer, scratch, work, 0, 1)
     _copy(following[0][4 * work.size :], now[0][4 * work.size :], False)

@@ -11,7 +11,7 @@ from numba import types
 
 from fastperc.kernels.jit import by_type, inlined, named_kernel
 from fastperc.kernels.network.layers.table import Layer
-from fastperc.kernels.product import multiply
+from fastperc.kernels.product import multiply, multiply_row
 from fastperc.kernels.simd.bfloat16 import paired
 from fastperc.kernels.simd.memory import load, load_padded, matrix, store_padded
 from fastperc.kernels.simd.tile import vector_like, width
@@ -58,8 +58,16 @@ def _in_pairs(
         multiply(left[:, : len(A)].T, right, C, columns, bias, add, True)
 
 
+def _one_row(way: Any, layer: Layer, scratch: Any, A: Any, B: Any, C: Any, columns: Any, bias: Any, add: Any) -> None:
+    multiply_row(A[0], B, C[0], columns, bias, add)
+
+
 # product(rounded, layer, scratch, *the arguments of `multiply`). The rows or the columns of A are contiguous.
-product = by_type(lambda rounded, *_: _exactly if rounded == types.none else _in_pairs)
+# In place of `rounded`, ONE_ROW asks for the exact product of a single row.
+product = by_type(
+    lambda way, *_: _exactly if way == types.none else _in_pairs if isinstance(way, types.Boolean) else _one_row
+)
+ONE_ROW = 1
 
 
 def both_ways(kind: str, go_forward: Any, go_back: Any) -> list[Any]:
