@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from fastperc.kernels.compiler import compiling
 from tests.processes import ROOT, run_python
 
 DOT = """
@@ -58,6 +59,16 @@ def test_kernels_do_not_load_scikit_learn():
         run_python("-c", "import sys, fastperc.kernels, fastperc.reference; print('sklearn' in sys.modules)")
         == "False\n"
     )
+
+
+def test_a_long_compile_says_so_once_where_someone_watches(monkeypatch, capsys):
+    for is_terminal in False, True:
+        monkeypatch.setattr("sys.stderr.isatty", lambda answer=is_terminal: answer)
+        monkeypatch.setattr("fastperc.kernels.compiler._spent.seconds", 2 - 1e-9)
+        for _ in range(2):
+            with compiling():
+                pass
+        assert capsys.readouterr().err.count("compiling") == is_terminal
 
 
 def test_warm_up_leaves_nothing_to_compile():

@@ -1,16 +1,28 @@
-"""Numba's compiler, except that LLVM does not unroll loops of unknown length.
+"""Numba's compiler, with two changes that save time.
 
-Kernels unroll by hand, into tiles, and most of their loops then run a few times for each row. Working out how many
-turns an unrolled loop leaves over would take as long as the loop, and compiling the copies takes time too.
+LLVM does not unroll loops of unknown length. Kernels unroll by hand, into tiles, and most of their loops then run a few
+times for each row. Working out how many turns an unrolled loop leaves over would take as long as the loop.
+
+And a function that only compiled code calls gets no machine code of its own.
 """
 
+import gc
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import SimpleNamespace
 from typing import Any
 
 from llvmlite import ir
+from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
+
+NOTICEABLE = 2  # seconds
+_spent = SimpleNamespace(seconds=0.0)
 
 
 class _RolledLoops(Lower):
@@ -29,9 +41,45 @@ class _Lowering(NativeLowering):
     _name, lowering_class = f"{__name__}.lowering", _RolledLoops
 
 
+class _ForLinking(JITCodeLibrary):
+    """Its callers optimise it, once it is a part of them."""
+
+    codegen = SimpleNamespace(set_env=lambda *_: None)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+
 class KernelCompiler(Compiler):
     def define_pipelines(self) -> list[Any]:
+        if self.state.flags.no_cpython_wrapper:
+            self.state.library = _ForLinking(self.state.targetctx.codegen(), "helper")
         (pipeline,) = super().define_pipelines()
         pipeline.passes = [(_Lowering if step is NativeLowering else step, text) for step, text in pipeline.passes]
         pipeline.finalize()
         return [pipeline]
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """Holds off the garbage collector, which would take a tenth of the time, and says once why a call is slow."""
+    collects, start, before = gc.isenabled(), time.perf_counter(), _spent.seconds
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collects:
+            gc.enable()
+    was_told, _spent.seconds = _spent.seconds > NOTICEABLE, before + time.perf_counter() - start
+    is_watched = "ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())
+    if _spent.seconds > NOTICEABLE and not was_told and is_watched:
+        print("fastperc is compiling its kernels for this CPU. Later runs load them from disk.", file=sys.stderr)

@@ -12,7 +12,7 @@ from numba.core.registry import CPUDispatcher
 from numba.extending import overload
 
 from fastperc.kernels.cache import KernelCache
-from fastperc.kernels.compiler import KernelCompiler
+from fastperc.kernels.compiler import KernelCompiler, compiling
 
 # Kernels never allocate, so they need no reference counts. They use no fast-math either: sums are vectorised by
 # hand, which keeps their order fixed and NaN detectable.
@@ -41,6 +41,10 @@ def named_kernel(function: Any, prefix: str) -> Any:
 
 
 class _Kernel(CPUDispatcher):
+    def compile(self, sig: Any) -> Any:
+        with global_compiler_lock, compiling():
+            return super().compile(sig)
+
     def __reduce__(self) -> Any:
         """By name, as a function is. A copy of its code would call copies of helpers that Numba does not know."""
         is_importable = getattr(sys.modules.get(self.__module__), self.__qualname__, None) is self

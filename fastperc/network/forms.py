@@ -219,10 +219,16 @@ def step_names(X: Any) -> list[str]:
 
 
 def is_one_like_training(X: Any, layout: Layout) -> bool:
-    """Whether X is one image or series that the kernels read as it is. Finding its form would outlast its answer."""
-    shape = layout.input_shape
-    is_alike = type(X) is np.ndarray and X.shape == (1, *shape) and is_direct(X) and len(shape) > 1
-    return is_alike and not layout.ragged and shape[0] <= WHOLE and not math.isnan(X.item(-1))
+    """Whether X is one row that the kernels read as it is. Finding its form would outlast its answer."""
+    if (
+        type(X) is not np.ndarray
+        or X.shape[1:] != layout.input_shape
+        or len(X) != 1
+        or layout.sparse
+        or not is_direct(X)
+    ):
+        return False
+    return X.ndim == 2 or not (layout.ragged or X.shape[1] > WHOLE or math.isnan(X.item(-1)))
 
 
 def read_forms(

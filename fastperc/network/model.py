@@ -65,11 +65,13 @@ class Model:
 
         Each thread keeps its own while the model lives, since making them would take longer than predicting a row.
         """
-        if not hasattr(self._rooms, "room"):
+        try:
+            return self._rooms.room
+        except AttributeError:
             layout = self.layout
             sums = aligned_zeros((layout.n_outputs, padded(layout.n_slots, layout.dtype)), layout.dtype)
             self._rooms.room = layout.scratch(), sums, np.empty(N_SPARE)
-        return self._rooms.room
+            return self._rooms.room
 
     def scratch(self) -> np.ndarray:
         return self.room()[0]
@@ -210,7 +212,8 @@ class Model:
             X = X if prepared else self.rescaling.sparse_inputs(X)
         elif type(X) is Csr:
             return Partition(X).densified().stack(self._answers, form, n_answers)
-        model, count = self._for_block(X, X.shape[0]), X.shape[0] * (layout.n_steps or 1)
+        is_ready = not (layout.sparse or layout.is_spatial) and X.dtype is layout.dtype
+        model, count = self if is_ready else self._for_block(X, X.shape[0]), X.shape[0] * (layout.n_steps or 1)
         if form == WINNERS:
             result, winners = NO_RESULTS, np.empty(count, np.intp)
         else:

@@ -318,10 +318,10 @@ class NetworkEstimator(BaseEstimator, ABC):
     def _predict(self, X: Any, task: Callable[..., np.ndarray], *args: Any, cuts: Cuts = "to answer") -> Any:
         """`task(model, block, *args)` for all rows."""
         model, form, rows = self._fitted_model(), AS_TABLE, X
+        layout = model.layout
+        if is_one_like_training(X, layout) and "feature_names_in_" not in self.__dict__:
+            return task(model, Block(read_only(X if X.ndim == 2 else X.reshape(1, -1)), NO_ROWS, NO_WEIGHT), *args)
         if self._takes_any_shape:
-            layout = model.layout
-            if is_one_like_training(X, layout):
-                return task(model, Block(read_only(X.reshape(1, -1)), NO_ROWS, NO_WEIGHT), *args)
             cuts = cuts if layout.takes_any_size else "never"
             form, (rows,) = read_forms(layout.layers, [X], self._step_names, layout.per_step, cuts)
         results = form.answers(self, model, rows, (lambda *given: task(*given, *args)) if args else task)
