@@ -1,6 +1,7 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+from importlib.util import find_spec
 
 import pytest
 
@@ -21,6 +22,12 @@ def run(tmp_path):
 @pytest.mark.parametrize("page", [page for page, blocks in SCRIPTS.items() if blocks])
 def test_examples_of_a_page_run_in_order(page, run):
     assert run("-c", "\n".join([*SCRIPTS[page], "print('done')"])).endswith("done\n")
+
+
+@pytest.mark.skipif(not find_spec("torch"), reason="PyTorch is in the extra `peers`")
+def test_the_recipe_from_pytorch(run):
+    (recipe,) = re.findall(r"^```py\n(.*?)^```", (ROOT / "docs/layers.md").read_text("utf-8"), re.M | re.S)
+    assert run("-c", f"{recipe}print('done')") == "done\n"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

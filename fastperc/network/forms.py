@@ -171,7 +171,7 @@ def _series(X: Any) -> list[np.ndarray]:
 
 def _as_grids(X: Any, layers: Sequence[Layer], per_step: bool) -> Any:
     """X as an array that ends with an axis of channels, or as a list of (steps, channels)."""
-    X = X if type(X) is np.ndarray else as_nested(X)
+    X = as_nested(X)
     if isinstance(X, list | tuple) or (getattr(X, "ndim", 0) == 1 and X.dtype == object):
         if (per_step and len(X)) or len({np.shape(each) for each in X}) > 1:
             X = _series(X)

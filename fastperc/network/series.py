@@ -75,7 +75,7 @@ class Series(MadeRows):
 
 def as_nested(X: Any) -> Any:
     """A frame or a column whose cells are lists, as a list with an array for each row. Columns are its last axis."""
-    table = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
+    table = X if type(X) is np.ndarray else nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
     if not isinstance(table, nw.DataFrame | nw.Series) or not len(table):
         return X
     columns = [table] if isinstance(table, nw.Series) else list(table.iter_columns())

@@ -14,11 +14,10 @@ from fastperc.network.layers.base import Shape
 from fastperc.network.pieces import HOP_STEPS
 from fastperc.serving.description import Description, describe
 from fastperc.serving.packing import Packed, has_jacobian, has_wide_form, pack, pack_all_forms
-from fastperc.serving.reading import flat_row, grid_row, read_row
+from fastperc.serving.reading import FLOATS, flat_row, grid_row, read_row
 from fastperc.serving.stream import Stream
 
 MOST_FORMS = 12  # that are kept, for images of different sizes
-_SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
 
 def freeze(model: Any) -> "Frozen":
@@ -48,7 +47,7 @@ class _Forms(dict):
         description = description.for_rows(*size) if size else description
         if len(self) >= MOST_FORMS:
             self.clear()
-        packed = pack(description, dtype == _DOUBLE and has_wide_form(description), with_jacobian)
+        packed = pack(description, dtype == np.float64 and has_wide_form(description), with_jacobian)
         return self.setdefault(key, _Form(packed, description.n_answers))
 
 
@@ -121,24 +120,24 @@ class Frozen:
 
     def predict(self, row: Any) -> Any:
         """What the model's `predict` gives for this row: a class, a unit, a number, or a vector of several."""
-        winner, out = self._run(row)
+        winner, out = self._run(row, False)
         if self._labels is not None:
             return self._labels[out.argmax(axis=1) if self._per_step else winner]
         if self.classes_ is not None:
             return (out > 0.5).astype(int)
-        return out.T[0] if self.n_outputs == 1 else out.copy()
+        return out.copy() if self.n_outputs > 1 else out[:, 0] if self._per_step else out[0]
 
     def outputs(self, row: Any) -> np.ndarray:
         """A vector from the model's `predict_proba`, else `decision_function`, else `transform`, else `predict`.
 
         With outputs at each step, it is (steps, outputs).
         """
-        return self._run(row)[1].copy()
+        return self._run(row, True)[1]
 
     def jacobian(self, row: Any) -> np.ndarray:
         """(outputs, *the shape of the row): the derivatives of `outputs`, for a network or a linear model."""
         description, size = self._description, None
-        if type(row) is not np.ndarray or row.shape != self._ready_shape or row.dtype not in (_SINGLE, _DOUBLE):
+        if type(row) is not np.ndarray or row.shape != self._ready_shape or row.dtype not in FLOATS:
             row = read_row(row, description)
             ready = grid_row(row, description) if description.is_spatial else flat_row(row, description)
             size = (ready.shape, False) if description.is_spatial else None
@@ -155,19 +154,20 @@ class Frozen:
     def _has_jacobian(self) -> bool:
         return has_jacobian(self._description) and not self._description.encoders
 
-    def _run(self, row: Any) -> tuple[int, np.ndarray]:
-        """The winner, and the outputs in an array that the thread's next call may use again."""
-        size = None
-        if type(row) is not np.ndarray or row.shape != self._ready_shape or row.dtype not in (_SINGLE, _DOUBLE):
+    def _run(self, row: Any, is_kept: bool) -> tuple[int, np.ndarray]:
+        """The winner and the outputs. Unless they are kept, the thread's next call may use their array again."""
+        if type(row) is np.ndarray and row.shape == self._ready_shape and row.dtype in FLOATS:
+            (data, scratch, out), shape = self._forms[row.dtype, None, False].arrays, None
+        else:
             row, description = read_row(row, self._description), self._description
-            if description.is_spatial:
-                size = self._size_for((grid := grid_row(row, description)).shape)
-            row = grid.ravel() if description.is_spatial else flat_row(row, description)
-        data, scratch, out = self._forms[row.dtype, size, False].arrays
-        out = np.empty(len(grid) * self.n_outputs) if self._per_step else out
-        if (winner := predict_row(data, row, scratch, out)) == NOT_FINITE:
+            row = grid_row(row, description) if description.is_spatial else flat_row(row, description)
+            size = self._size_for(row.shape) if description.is_spatial else None
+            data, scratch, out = self._forms[row.dtype, size, False].arrays
+            row, shape = row.ravel(), (len(row), self.n_outputs) if self._per_step else None
+        out = np.empty(shape or self.n_outputs) if is_kept or shape else out
+        if (winner := predict_row(data, row, scratch, out.ravel() if shape else out)) == NOT_FINITE:
             refuse_values(row)
-        return winner, out.reshape(len(grid), -1) if self._per_step else out
+        return winner, out
 
     def _size_for(self, shape: Shape) -> tuple[Shape, bool] | None:
         """The shape to lay the network out for, given that of an image or a series, and whether that is in pieces."""

@@ -1,5 +1,6 @@
 """What all networks share: the course of a fit, the fitted model, and its file."""
 
+import math
 import operator
 import warnings
 from abc import ABC, abstractmethod
@@ -353,7 +354,9 @@ class NetworkEstimator(BaseEstimator, ABC):
         slopes = self._predict(X, block_jacobian, cuts="never")
         shape = max(map(np.shape, X)) if isinstance(X, list | tuple) or X.ndim == 1 else X.shape[1:]
         slopes = (
-            np.pad(slopes, [(0, 0), (0, 0), (0, lacking)]) if (lacking := np.prod(shape) - slopes.shape[2]) else slopes
+            np.pad(slopes, [(0, 0), (0, 0), (0, lacking)])
+            if (lacking := math.prod(shape) - slopes.shape[2])
+            else slopes
         )
         return slopes.reshape(*slopes.shape[:2], *shape)
 
