@@ -116,8 +116,8 @@ FAMILIES = {
 def warm_up(families: Iterable[str] = tuple(FAMILIES), dtypes: Iterable[Any] = (np.float32, np.float64)) -> None:
     """Compile the kernels of these families of estimators into the disk cache, so that later processes start at once.
 
-    All of them, dense and CSR, take some minutes. Call it while building an image. The cache is specific to the CPU
-    model: see docs/kernels.md for building on one machine and running on another.
+    All `families`, dense and CSR, for rows of both `dtypes`, take some minutes. Call it while building an image. The
+    cache is specific to the CPU model: see docs/kernels.md for building on one machine and running on another.
     """
     if unknown := set(families := list(families)) - set(FAMILIES):
         raise ValueError(f"families must be a list of {list(FAMILIES)}, without {sorted(unknown)}.")

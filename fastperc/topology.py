@@ -1,6 +1,7 @@
 """Choosing how many hidden layers and units a network needs."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from itertools import product
 from numbers import Integral
 from typing import Any, NamedTuple, Self
@@ -102,6 +103,7 @@ def _standard_error(scores: np.ndarray, overlap: float = 0) -> np.ndarray:
     return np.nanstd(scores, axis=1) * np.sqrt((1 + n_folds * overlap) / np.maximum(n_folds - 1, 1))
 
 
+@dataclass(eq=False, repr=False)
 class TopologySearch(MetaEstimatorMixin, BaseEstimator):
     """Cross-validates networks from no hidden layer upward, and picks the smallest that is as good as the best.
 
@@ -129,6 +131,16 @@ class TopologySearch(MetaEstimatorMixin, BaseEstimator):
         `split<k>_test_score`, which is NaN after a candidate has dropped out.
     """
 
+    estimator: Any
+    _: KW_ONLY
+    max_layers: int = 2
+    max_units: int = 64
+    cv: Any = 5
+    scoring: Any = None
+    n_jobs: int | None = -1
+    random_state: Any = None
+    verbose: bool = False
+
     # The search passes these on and has no requests of its own.
     __metadata_request__fit = {"sample_weight": UNUSED, "groups": UNUSED}
     __metadata_request__score = {"sample_weight": UNUSED}
@@ -143,27 +155,6 @@ class TopologySearch(MetaEstimatorMixin, BaseEstimator):
         "random_state": ["random_state"],
         "verbose": ["verbose"],
     }
-
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        max_layers: int = 2,
-        max_units: int = 64,
-        cv: Any = 5,
-        scoring: Any = None,
-        n_jobs: int | None = -1,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.estimator = estimator
-        self.max_layers = max_layers
-        self.max_units = max_units
-        self.cv = cv
-        self.scoring = scoring
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any) -> Self:

@@ -2,15 +2,19 @@
 
 import re
 from importlib.util import find_spec
+from inspect import signature
 
 import pytest
 
+import fastperc
 from benchmarks.datasets import data_path
+from fastperc import layers, plots
 from tests.datasets import needs_data
 from tests.processes import ROOT, run_python
 from tests.serving.compiled import needs_a_compiler
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PUBLIC = {name: getattr(module, name) for module in (fastperc, layers, plots) for name in module.__all__}
 SCRIPTS = {page.name: re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S) for page in PAGES}
 
 
@@ -38,6 +42,21 @@ def test_links(page):
         if heading:
             titles = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.M)
             assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
+def described(public):
+    """Its docstring, and those of the others whose parameters it says it shares."""
+    named = {
+        name for name in re.findall(r"`(\w+)`", public.__doc__) if name in PUBLIC and isinstance(PUBLIC[name], type)
+    }
+    shared = named | {"MLPClassifier"} if "MLPRegressor" in named else named
+    return " ".join([public.__doc__, *(PUBLIC[name].__doc__ for name in shared)])
+
+
+@pytest.mark.parametrize("name", sorted(set(PUBLIC) - {"Scaler", "Kernels"}))  # which are records, not calls
+def test_every_parameter_is_in_the_docstring(name):
+    self_explaining = {"X", "y", "model", "search", "path", "ax"}
+    assert set(signature(PUBLIC[name]).parameters) - self_explaining <= set(re.findall(r"\w+", described(PUBLIC[name])))
 
 
 def test_quickstart(run):

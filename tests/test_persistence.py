@@ -22,6 +22,7 @@ from fastperc.encoding.records import RecordEncoder
 from fastperc.layers import Layout
 from fastperc.network.model import Model
 from fastperc.network.training.checkpoint import Checkpoint
+from fastperc.persistence import FORMAT_VERSION
 from fastperc.persistence.codec import SPLITTERS
 from fastperc.persistence.estimators import ESTIMATORS
 from fastperc.persistence.version1 import MIGRATIONS
@@ -29,7 +30,7 @@ from fastperc.tables.fields import Fields
 from tests.estimators import ALL, TABLES, blobs, each_of, outputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-VERSION_1, VERSION_2 = (Path(__file__).parent / f"data/version{number}" for number in (1, 2))
+VERSION_1, VERSION_2, VERSION_3 = (Path(__file__).parent / f"data/version{number}" for number in (1, 2, 3))
 X, y = blobs(60)
 FRAME = pd.DataFrame(X, columns=list("abcde"))
 TABLE = FRAME.assign(
@@ -133,12 +134,15 @@ def test_files_of_version_1_go_on_training_as_in_their_own_version(name):
 
 
 def rows_for(name, model):
-    """Those that a file of version 2 was fitted on, by the end of its name."""
+    """Those that a file of version 2 or 3 was fitted on, by the end of its name."""
     special = {
         "images": (X.astype(np.float32)[:, :, None] - X[:, None, :].astype(np.float32), y),
         "series": ([row[: 3 + number % 3] for number, row in enumerate(X)], X[:, 0]),
         "sparse": (sparse.eye_array(60, 300, format="csr"), y),
         "text": (TEXTS, y),
+        "steps": (X[:, :, None], X > 50),
+        "far": (np.where(np.eye(60, 5), -9999, X), X[:, :2]),
+        "words": (TABLE.assign(e=TEXTS), X[:, 0]),
     }
     return special.get(name.split("_")[-1], data_for(model))
 
@@ -168,9 +172,21 @@ def test_files_of_version_2_still_clip_far_values(name, path):
         assert_allclose([fastperc.freeze(model).outputs(row) for row in far], pinned[name].reshape(5, -1), 1e-4, 1e-5)
 
 
-def test_each_of_our_estimators_has_a_file_of_version_2():
-    saved = {type(load(file)).__name__ for file in VERSION_2.iterdir() if file.stem != "outputs"}
-    assert saved >= set(ESTIMATORS) & set(fastperc.__all__) - {type(model).__name__ for model in TABLES}
+@pytest.mark.parametrize("name", sorted({file.stem for file in VERSION_3.iterdir()} - {"outputs"}))
+def test_files_of_version_3_open_and_go_on(name):
+    model = load(VERSION_3 / f"{name}.npz")
+    data, targets = rows_for(name, model)
+    with np.load(VERSION_3 / "outputs.npz") as expected:
+        assert_allclose(outputs(model, data[:5]), expected[name], rtol=1e-4, atol=1e-5)
+        if f"{name} went on" in expected:
+            went_on = outputs(model.partial_fit(data[:9], targets[:9]), data[:5])
+            assert_allclose(went_on, expected[f"{name} went on"], rtol=1e-3, atol=1e-4)
+
+
+def test_each_of_our_estimators_has_a_file_of_the_present_version():
+    folder = VERSION_3.with_name(f"version{FORMAT_VERSION}")
+    saved = {type(load(file)).__name__ for file in folder.iterdir() if file.stem != "outputs"}
+    assert saved >= set(ESTIMATORS) & set(fastperc.__all__)
 
 
 def test_a_file_holds_a_lone_row_as_the_manual_says(path):

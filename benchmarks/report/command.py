@@ -52,8 +52,8 @@ INTRODUCTION = """# Performance
 ![How many times faster each estimator's calls are than their fastest peers](images/speed.png)
 
 A ratio is the peer's time over fastperc's, in one run, on the same data. **Bold** marks a loss. Times are the best of
-repeated whole public calls, after compiling; a call that takes seconds is timed once. The tables up to the
-[scoreboard](#scoreboard) sum up its rows. Up to "Start-up", everything timed runs on one core.
+repeated whole public calls, after compiling; a call that takes seconds is timed once. The tables before "Raw tables"
+sum up the rows of the [scoreboard](scoreboard.md). Up to "Start-up", everything timed runs on one core.
 
 {machine}
 """
@@ -117,11 +117,11 @@ class Run:
         return [standings.Result(row, figures[row.name]) for row in rows if len(figures.get(row.name, ())) > 1]
 
     def tables(self, rows, sections):
-        results, tables = self.results(rows), []
-        if results:
-            tables = [standings.by_estimator(results), *standings.by_topic(results), standings.scoreboard(results)]
-        texts = (self.figures["sections"].get(section.__name__) for section in sections)
-        return "\n".join([*map(str, tables), *filter(None, texts)])
+        """The sums and the sections, and apart from them the rows."""
+        results = self.results(rows)
+        sums = [standings.by_estimator(results), *standings.by_topic(results)] if results else []
+        texts = filter(None, (self.figures["sections"].get(section.__name__) for section in sections))
+        return "\n".join([*map(str, sums), *texts]), str(standings.scoreboard(results)) if results else ""
 
     def write(self):
         names = {"rows": [row.name for row in ROWS], "sections": [section.__name__ for section in SECTIONS]}
@@ -130,8 +130,9 @@ class Run:
             lines = (f"{json.dumps(name)}: {json.dumps(figures[name])}" for name in names[kind] if name in figures)
             parts.append(f'"{kind}": {{\n' + ",\n".join(lines) + "\n}")
         FIGURES.write_text("{" + ",\n".join(parts) + "}\n")
-        page = INTRODUCTION.format(machine=machine()) + "\n" + self.tables(ROWS, SECTIONS)
-        (DOCS / "performance.md").write_text(page, encoding="utf-8")
+        sums, scoreboard = self.tables(ROWS, SECTIONS)
+        (DOCS / "performance.md").write_text(f"{INTRODUCTION.format(machine=machine())}\n{sums}", encoding="utf-8")
+        (DOCS / "scoreboard.md").write_text(scoreboard.removeprefix("#"), encoding="utf-8")
         if results := self.results(ROWS):
             standings.chart(results, DOCS / "images/speed.png")
 
@@ -161,7 +162,7 @@ def main():
     parser.add_argument("--quick", action="store_true", help="only the quick rows of the scoreboard, with few repeats")
     parser.add_argument("--list", action="store_true", help="name what would be measured")
     parser.add_argument(
-        "--write", action="store_true", help="put these figures into docs/performance.md, keep the rest"
+        "--write", action="store_true", help="put these figures into the pages under docs, keep the rest"
     )
     options = parser.parse_args()
     if options.quick and options.write:
@@ -183,7 +184,7 @@ def main():
         for section in sections:
             run.measure_section(section)
     finally:  # Ctrl-C keeps what is done
-        print(machine(), run.tables(rows, sections), sep="\n\n")
+        print(machine(), *run.tables(rows, sections), sep="\n\n")
         if options.write:
             run.write()
     if run.failed:

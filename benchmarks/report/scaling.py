@@ -18,7 +18,7 @@ from benchmarks.measuring import race, timed, warm_race
 from benchmarks.report.network import fixed_epochs
 from benchmarks.report.tables import Table, duration, times
 from benchmarks.scoreboard.rows import THREADED
-from benchmarks.startup import train_in_new_process
+from benchmarks.startup import ESTIMATORS, train_in_new_process
 from fastperc.runtime.threads import run_tasks
 
 UNPATCHED = "fastperc.runtime.threads", "n_threads"  # so that tasks stay on one thread while their time is taken
@@ -27,8 +27,8 @@ UNPATCHED = "fastperc.runtime.threads", "n_threads"  # so that tasks stay on one
 def startup():
     table = Table(
         "Start-up",
-        "A whole new process that trains on wine. Here a ratio is how many times *longer* it takes than one that "
-        "trains scikit-learn's `Perceptron`. A cold cache compiles, once for each installation.",
+        "A whole new process that trains on wine and predicts it. Here a ratio is how many times *longer* it takes "
+        "than one with scikit-learn's `Perceptron`. A cold cache compiles, once for each installation.",
         ["estimator", "cold", "ratio", "warm", "ratio"],
     )
 
@@ -41,7 +41,7 @@ def startup():
         )
         table.add(f"`{name}`", *(cell for taken in (cold, warm) for cell in (duration(taken), f"{taken / peer:.2f}")))
 
-    for name in "Perceptron", "RpropClassifier":
+    for name in ESTIMATORS:
         with tempfile.TemporaryDirectory() as cache:
             add(name, cache)
     return table

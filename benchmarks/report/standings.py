@@ -101,7 +101,9 @@ def by_topic(results):
 def scoreboard(results):
     table = Table(
         "Scoreboard",
-        "Worst first. Two scores are ours, then the peer's, in percent; a signed share is ours against the peer's, and "
+        "Each public call on one core beside its fastest peer; [Performance](performance.md) has the means, the method "
+        "and the machine. Worst first. "
+        "Two scores are ours, then the peer's, in percent; a signed share is ours against the peer's, and "
         "the lower the better. An answer that is not as good is bold. A peer that stops more than 1% above our "
         "objective is the fastest only where all do. Peers that predict have our weights, except in pipelines. The "
         "limit is the time to read X in order, or to do the multiply-adds at the rate of BLAS on large matrices; a row "

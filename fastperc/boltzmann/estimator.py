@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +29,7 @@ SETTLED_ROWS = 100  # from so many on, a stream's units count as known
 WATCHED_ROWS = 64
 
 
+@dataclass(eq=False, repr=False)
 class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """A restricted Boltzmann machine with binary units, trained by persistent contrastive divergence.
 
@@ -57,6 +59,15 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         Epochs and calls of `partial_fit` so far.
     """
 
+    n_components: int = 256
+    _: KW_ONLY
+    batch_size: int = 16
+    max_iter: int | str = "auto"
+    learning_rate: float | str = "auto"
+    n_jobs: int | None = -1
+    random_state: Any = None
+    verbose: bool = False
+
     _parameter_constraints = {
         **ITERATIVE,
         "n_components": COUNT,
@@ -64,28 +75,9 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         "max_iter": [*COUNT, *one_of("auto")],
         "learning_rate": [*POSITIVE, *one_of("auto")],
     }
-    _state: State
-    _n_drawn: int  # the rows that `gibbs` has drawn
-    n_iter_: int
-
-    def __init__(
-        self,
-        n_components: int = 256,
-        *,
-        batch_size: int = 16,
-        max_iter: int | str = "auto",
-        learning_rate: float | str = "auto",
-        n_jobs: int | None = -1,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_components = n_components
-        self.batch_size = batch_size
-        self.max_iter = max_iter
-        self.learning_rate = learning_rate
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    _state: State = field(init=False)
+    _n_drawn: int = field(init=False)  # the rows that `gibbs` has drawn
+    n_iter_: int = field(init=False)
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:

@@ -11,9 +11,10 @@ from fastperc.kernels.rows import Block, Csr
 PROBE = 128  # rows that are compared, and the most columns with which they are likely to repeat
 
 
-def fingerprint_direction(n_columns: int) -> np.ndarray:
-    """Rows that differ hardly ever have the same product with it."""
-    return np.sin(np.arange(n_columns) ** 2 + 1.0)
+def _fingerprints(block: Block, scale: np.ndarray | float = 1.0) -> np.ndarray:
+    """A number for each row, which rows that differ hardly ever share. BLAS would round equal rows differently."""
+    direction = np.sin(np.arange(block.X.shape[1]) ** 2 + 1.0) * scale
+    return Partition(block.X).matrix() @ direction if type(block.X) is Csr else np.einsum("ij,j", block.X, direction)
 
 
 def is_coarse(distinct: Partition) -> bool:
@@ -28,20 +29,13 @@ def rows_repeat(rows: Partition) -> bool:
     """Whether many rows are equal, as in a table of few flags and categories."""
     if rows.n_columns > PROBE or not (n_rows := rows.n_active()):
         return False
-    some = rows.matrix()[rows.spread_picks(PROBE / n_rows)]
-    direction = fingerprint_direction(rows.n_columns)
-    prints = np.sort(some @ direction if rows.is_sparse else np.einsum("ij,j", some, direction))
+    prints = np.sort(rows.only(rows.spread_picks(PROBE / n_rows)).stack(_fingerprints))
     return 8 * int(np.count_nonzero(prints[1:] == prints[:-1])) > prints.size
-
-
-def _fingerprints(block: Block, direction: np.ndarray) -> np.ndarray:
-    return Partition(block.X).matrix() @ direction if type(block.X) is Csr else np.einsum("ij,j", block.X, direction)
 
 
 def originals(rows: Partition, scale: np.ndarray) -> np.ndarray:
     """A number for each active row, which it shares with its copies. `scale` evens out dense columns or channels."""
-    direction = fingerprint_direction(rows.n_columns) * (1 if rows.is_sparse else np.resize(scale, rows.n_columns))
-    prints = rows.stack(_fingerprints, direction)
+    prints = rows.stack(_fingerprints, 1.0 if rows.is_sparse else np.resize(scale, rows.n_columns))
     prints += rows.y.reshape(rows.n_rows, -1)[:, 0] * math.e  # a copy has the same target too
     prints = prints[rows.weight > 0] if rows.weight.size else prints
     distinct = np.sort(prints)
@@ -57,9 +51,9 @@ def originals(rows: Partition, scale: np.ndarray) -> np.ndarray:
 
 def n_originals(rows: Partition, most: int) -> int:
     """The count of the active dense rows, less the copies if that leaves under `most`."""
-    active, direction = np.flatnonzero(rows.weights()), fingerprint_direction(rows.n_columns)
+    active = np.flatnonzero(rows.weights())
     some = rows.only(active[: 4 * most])
-    prints = (some.X * direction).sum(axis=1) + 1j * some.y.reshape(some.n_rows, -1)[:, 0]
+    prints = some.stack(_fingerprints) + 1j * some.y.reshape(some.n_rows, -1)[:, 0]
     firsts = np.unique(prints, return_index=True)[1]
     has_copies = firsts.size < min(some.n_rows, most) and not is_coarse(some.only(firsts))
     return firsts.size * active.size // some.n_rows if has_copies else active.size

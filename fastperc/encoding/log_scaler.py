@@ -1,5 +1,6 @@
 """A log transform that takes zeros and negative numbers."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from fastperc.runtime.fitting import all_or_nothing
 from fastperc.runtime.saved import Saved
 
 
+@dataclass(eq=False, repr=False)
 class LogScaler(Encoder):
     """Scale each column into `feature_range` by its logarithm, keeping zeros and negative numbers in order.
 
@@ -48,10 +50,9 @@ class LogScaler(Encoder):
         Only when X is a frame or holds dicts.
     """
 
-    _parameter_constraints = {"feature_range": [tuple, list]}
+    feature_range: tuple[float, float] = (0, 1)
 
-    def __init__(self, feature_range: tuple[float, float] = (0, 1)) -> None:
-        self.feature_range = feature_range
+    _parameter_constraints = {"feature_range": [tuple, list]}
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:

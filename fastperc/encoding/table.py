@@ -1,7 +1,7 @@
 """A whole table, as it comes, into the inputs of a network."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
 from typing import Any, Literal, Self
 
@@ -20,6 +20,7 @@ from fastperc.runtime.saved import Saved
 from fastperc.runtime.scikit import Interval, check_feature_names_in
 
 
+@dataclass(eq=False, repr=False)
 class TableEncoder(Encoder):
     """Turn the columns of a table into few float32 inputs of similar range, choosing an encoding for each.
 
@@ -58,6 +59,14 @@ class TableEncoder(Encoder):
         Only when X is a frame or holds dicts.
     """
 
+    overrides: Mapping | None = None
+    _: KW_ONLY
+    feature_range: tuple[float, float] = (0, 1)
+    max_inputs: int | None = None
+    min_frequency: int | Literal["auto"] = "auto"
+    max_categories: int = 64
+    n_bins: int = 10
+
     _parameter_constraints = {
         "overrides": [Mapping, None],
         "feature_range": [tuple, list],
@@ -66,23 +75,6 @@ class TableEncoder(Encoder):
         "max_categories": COUNT,
         "n_bins": [Interval(Integral, 2, None, closed="left")],
     }
-
-    def __init__(
-        self,
-        overrides: Mapping | None = None,
-        *,
-        feature_range: tuple[float, float] = (0, 1),
-        max_inputs: int | None = None,
-        min_frequency: int | Literal["auto"] = "auto",
-        max_categories: int = 64,
-        n_bins: int = 10,
-    ) -> None:
-        self.overrides = overrides
-        self.feature_range = feature_range
-        self.max_inputs = max_inputs
-        self.min_frequency = min_frequency
-        self.max_categories = max_categories
-        self.n_bins = n_bins
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:

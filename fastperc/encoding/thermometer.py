@@ -1,6 +1,7 @@
 """Ordered categories and binned numbers as thermometer codes."""
 
 from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, Self
 
@@ -20,6 +21,7 @@ from fastperc.runtime.saved import Saved
 from fastperc.runtime.scikit import Interval
 
 
+@dataclass(eq=False, repr=False)
 class ThermometerEncoder(Encoder):
     """Encode k ordered levels in k - 1 float32 inputs, of which level i turns on the first i.
 
@@ -48,18 +50,16 @@ class ThermometerEncoder(Encoder):
         Only when X is a frame or holds dicts.
     """
 
+    categories: Mapping | list | None = None
+    _: KW_ONLY
+    n_bins: int = 10
+    feature_range: tuple[float, float] = (0, 1)
+
     _parameter_constraints = {
         "categories": [Mapping, list, tuple, None],
         "n_bins": [Interval(Integral, 2, None, closed="left")],
         "feature_range": [tuple, list],
     }
-
-    def __init__(
-        self, categories: Mapping | list | None = None, *, n_bins: int = 10, feature_range: tuple[float, float] = (0, 1)
-    ) -> None:
-        self.categories = categories
-        self.n_bins = n_bins
-        self.feature_range = feature_range
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:

@@ -1,6 +1,7 @@
 """The hyperplane at the bottom of a smooth loss."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ from fastperc.runtime.scikit import check_parameters
 LOSSES = "logistic", "squared"
 
 
+@dataclass(eq=False, repr=False)
 class GradientDescentClassifier(PenalisedClassifier):
     """Descends the gradient of a loss: by quasi-Newton steps over all rows in `fit`, row by row in `partial_fit`.
 
@@ -48,6 +50,15 @@ class GradientDescentClassifier(PenalisedClassifier):
         After `fit`: the penalty was `alpha_` on the weights of the columns `X * scale_`.
     """
 
+    loss: str = "logistic"
+    _: KW_ONLY
+    alpha: float | str = "auto"
+    max_iter: int = 20_000
+    tol: float = 1e-6
+    class_weight: Any = None
+    n_jobs: int | None = -1
+    verbose: bool = False
+
     _parameter_constraints = {
         "loss": one_of(*LOSSES),
         "alpha": PENALTY,
@@ -57,26 +68,7 @@ class GradientDescentClassifier(PenalisedClassifier):
         "n_jobs": N_JOBS,
         "verbose": ["verbose"],
     }
-    _loss: str  # the one that was fitted
-
-    def __init__(
-        self,
-        loss: str = "logistic",
-        *,
-        alpha: float | str = "auto",
-        max_iter: int = 20_000,
-        tol: float = 1e-6,
-        class_weight: Any = None,
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-    ) -> None:
-        self.loss = loss
-        self.alpha = alpha
-        self.max_iter = max_iter
-        self.tol = tol
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _loss: str = field(init=False)  # the one that was fitted
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

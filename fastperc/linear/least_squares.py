@@ -1,6 +1,7 @@
 """The least-squares hyperplane."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from fastperc.runtime.progress import Progress
 MAX_STEPS = 20_000
 
 
+@dataclass(eq=False, repr=False)
 class LeastSquaresClassifier(PenalisedClassifier):
     """Regression on targets of +1 and -1, one class against the rest: the solution of `RidgeClassifier`.
 
@@ -41,15 +43,13 @@ class LeastSquaresClassifier(PenalisedClassifier):
         The penalty was `alpha_` on the weights of the columns `X * scale_`.
     """
 
-    _parameter_constraints = {"alpha": PENALTY, "tol": NON_NEGATIVE, "class_weight": CLASS_WEIGHT, "n_jobs": N_JOBS}
+    alpha: float | str = "auto"
+    _: KW_ONLY
+    tol: float = 1e-6
+    class_weight: Any = None
+    n_jobs: int | None = -1
 
-    def __init__(
-        self, alpha: float | str = "auto", *, tol: float = 1e-6, class_weight: Any = None, n_jobs: int | None = -1
-    ) -> None:
-        self.alpha = alpha
-        self.tol = tol
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
+    _parameter_constraints = {"alpha": PENALTY, "tol": NON_NEGATIVE, "class_weight": CLASS_WEIGHT, "n_jobs": N_JOBS}
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -46,7 +46,10 @@ def importances(model: Any, ax: Axes | None = None) -> Axes:
 
 
 def explanation(model: Any, row: Any, output: Any = None, ax: Axes | None = None) -> Axes:
-    """What each column adds to a table network's output for one dict or a frame of one row."""
+    """What each column adds to a table network's output for one dict or a frame of one row.
+
+    `output` is a class or the number of a target, and by default the last.
+    """
     model = final_step(model)
     (parts, baseline), names = _parts(model, row, output), check_feature_names_in(model)
     if len(parts) != 1:
@@ -61,7 +64,10 @@ def explanation(model: Any, row: Any, output: Any = None, ax: Axes | None = None
 
 
 def effect(model: Any, X: Any, column: str | int, output: Any = None, ax: Axes | None = None) -> Axes:
-    """What one column adds to a table network's output, against its value, for each row of X that has one."""
+    """What one column adds to a table network's output, against its value, for each row of X that has one.
+
+    `output` is a class or the number of a target, and by default the last.
+    """
     model, ax = final_step(model), axes(ax)
     table = read_table(model, X, model.record_encoder_.unread, reset=False)
     (position,) = table.by_position({column: None}, "column")

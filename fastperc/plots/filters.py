@@ -23,7 +23,7 @@ def _tiles(weights: np.ndarray) -> np.ndarray:
 
 
 def filters(model: Any, layer: int = 0, ax: Axes | None = None) -> Axes:
-    """The filters of a network's first convolution, or of the one with this number: red for positive weights."""
+    """The filters of a network's first convolution, or of that with the number `layer`: red for positive weights."""
     model = final_step(model)
     check_is_fitted(model)
     placed = model._fitted_model().layout.weighted if isinstance(model, NetworkEstimator) else []

@@ -176,6 +176,7 @@ def _updates(
 def animate_learning(X: Any, y: Any, ax: Axes | None = None, *, max_updates: int = 60, random_state: int = 0) -> Axes:
     """The perceptron rule at work on two classes, an update a frame, with the row that caused it ringed.
 
+    It shows up to `max_updates`, and `random_state` seeds the picks.
     The animation is `ax.animation`: show the figure, or call `ax.animation.save("learning.gif")`.
     """
     scene = _Scene(X, y, ax)

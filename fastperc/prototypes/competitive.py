@@ -1,6 +1,7 @@
 """The competitive learning estimator."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +29,7 @@ def _unpack(nearest: np.ndarray, weight: np.ndarray, labels: np.ndarray) -> floa
     return weighted_sum(nearest["square"], weight)
 
 
+@dataclass(eq=False, repr=False)
 class CompetitiveLearning(ClusterMixin, Quantizer):
     """Clusters by competition: the unit nearest to a picked row moves toward it. Dead units move to the worst rows.
 
@@ -51,27 +53,19 @@ class CompetitiveLearning(ClusterMixin, Quantizer):
         Epochs and batches so far.
     """
 
-    _parameter_constraints = {**ITERATIVE, "n_units": COUNT}
-    _wins: np.ndarray
-    _idle: np.ndarray  # by unit, the picks since the last batch in which it won
-    _weight_unit: float  # the weight that counts as one win: the mean of the first batch
-    _seed: int
-    n_iter_: int
+    n_units: int = 8
+    _: KW_ONLY
+    max_iter: int = 5
+    n_jobs: int | None = -1
+    random_state: Any = None
+    verbose: bool = False
 
-    def __init__(
-        self,
-        n_units: int = 8,
-        *,
-        max_iter: int = 5,
-        n_jobs: int | None = -1,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_units = n_units
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    _parameter_constraints = {**ITERATIVE, "n_units": COUNT}
+    _wins: np.ndarray = field(init=False)
+    _idle: np.ndarray = field(init=False)  # by unit, the picks since the last batch in which it won
+    _weight_unit: float = field(init=False)  # the weight that counts as one win: the mean of the first batch
+    _seed: int = field(init=False)
+    n_iter_: int = field(init=False)
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

@@ -1,6 +1,7 @@
 """Kohonen's self-organising map."""
 
 import os
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
@@ -57,6 +58,7 @@ def _folds(units: Units, block: Block, positions: np.ndarray) -> np.ndarray:
     return np.linalg.norm(positions[pairs[:, 0]] - positions[pairs[:, 1]], axis=1) > NEIGHBOURS
 
 
+@dataclass(eq=False, repr=False)
 class KohonenMap(Quantizer):
     """Lays a grid of units through the data, so that neighbours on the grid stand for similar rows.
 
@@ -87,6 +89,18 @@ class KohonenMap(Quantizer):
     shape_, topology_, n_iter_
     """
 
+    shape: tuple[int, int] = (10, 10)
+    _: KW_ONLY
+    topology: str = "rectangular"
+    training: str = "auto"
+    max_iter: int = 20
+    learning_rate: float = 0.5
+    radius: float | None = None
+    final_radius: float = 0.2
+    n_jobs: int | None = -1
+    random_state: Any = None
+    verbose: bool = False
+
     _parameter_constraints = {
         **ITERATIVE,
         "shape": ["array-like"],
@@ -96,31 +110,6 @@ class KohonenMap(Quantizer):
         "radius": [*POSITIVE, None],
         "final_radius": POSITIVE,
     }
-
-    def __init__(
-        self,
-        shape: tuple[int, int] = (10, 10),
-        *,
-        topology: str = "rectangular",
-        training: str = "auto",
-        max_iter: int = 20,
-        learning_rate: float = 0.5,
-        radius: float | None = None,
-        final_radius: float = 0.2,
-        n_jobs: int | None = -1,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.shape = shape
-        self.topology = topology
-        self.training = training
-        self.max_iter = max_iter
-        self.learning_rate = learning_rate
-        self.radius = radius
-        self.final_radius = final_radius
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

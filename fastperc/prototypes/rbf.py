@@ -1,6 +1,7 @@
 """Radial basis function networks: Gaussian bumps on learned centres, combined by least squares."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -38,8 +39,19 @@ def _outputs(
     return finish(packs[X.dtype].scores(X, intercept), *args)
 
 
+@dataclass(eq=False, repr=False)
 class RBFNetwork(BaseEstimator):
     """See `RBFClassifier` for the parameters."""
+
+    n_units: int | str = "auto"
+    _: KW_ONLY
+    width: float | str = "auto"
+    alpha: float | str = "auto"
+    standardize: bool = True
+    max_iter: int = 5
+    n_jobs: int | None = -1
+    random_state: Any = None
+    verbose: bool = False
 
     _parameter_constraints = {
         **ITERATIVE,
@@ -48,27 +60,6 @@ class RBFNetwork(BaseEstimator):
         "alpha": [*NON_NEGATIVE, *one_of("auto")],
         "standardize": ["boolean"],
     }
-
-    def __init__(
-        self,
-        n_units: int | str = "auto",
-        *,
-        width: float | str = "auto",
-        alpha: float | str = "auto",
-        standardize: bool = True,
-        max_iter: int = 5,
-        n_jobs: int | None = -1,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_units = n_units
-        self.width = width
-        self.alpha = alpha
-        self.standardize = standardize
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
 
     def _fit(self, rows: Partition, n_outputs: int, auto_units: int = AUTO_UNITS) -> None:
         n_units = auto_units if isinstance(self.n_units, str) else self.n_units

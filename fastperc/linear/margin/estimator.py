@@ -1,6 +1,7 @@
 """The hyperplane with the widest margin."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, Self
 
@@ -27,6 +28,7 @@ WIDE, TINY = 200, 2000  # beyond this many columns, or up to this many entries, 
 SMALL = 10_000  # entries of X, up to which precision costs next to nothing
 
 
+@dataclass(eq=False, repr=False)
 class MaxMarginClassifier(PenalisedClassifier):
     """The linear support vector machine, with the objective of `SVC(kernel="linear")`; one class against the rest.
 
@@ -56,6 +58,14 @@ class MaxMarginClassifier(PenalisedClassifier):
     n_iter_ : int
     """
 
+    C: float | str = "auto"
+    _: KW_ONLY
+    tol: float | str = "auto"
+    max_iter: int = 2000
+    class_weight: Any = None
+    n_jobs: int | None = -1
+    verbose: bool = False
+
     _parameter_constraints = {
         "C": [Interval(Real, 0, np.inf, closed="right"), *one_of("auto")],
         "tol": [*POSITIVE, *one_of("auto")],
@@ -65,23 +75,6 @@ class MaxMarginClassifier(PenalisedClassifier):
         "verbose": ["verbose"],
     }
     _penalty_name = "C"
-
-    def __init__(
-        self,
-        C: float | str = "auto",
-        *,
-        tol: float | str = "auto",
-        max_iter: int = 2000,
-        class_weight: Any = None,
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-    ) -> None:
-        self.C = C
-        self.tol = tol
-        self.max_iter = max_iter
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.verbose = verbose
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -1,6 +1,7 @@
 """The perceptron estimator."""
 
 import warnings
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import zip_longest
 from typing import Any, Self
@@ -43,6 +44,7 @@ def _batch_history(n_updates: int, n_picks: int) -> np.ndarray:
     return history
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Perceptron(LinearClassifier):
     """Rosenblatt's perceptron: pick a row, and if it is classified wrongly, add it to the weights or subtract it.
 
@@ -87,6 +89,20 @@ class Perceptron(LinearClassifier):
         `updates` in each epoch, and `error_rate`, their share of the picks.
     """
 
+    max_iter: int = 10_000
+    n_iter_no_change: int | str | None = "auto"
+    selection: str = "random"
+    init: str = "random"
+    standardize: bool = True
+    keep: str = "auto"
+    multiclass: str = "joint"
+    n_shards: int | str = "auto"
+    class_weight: Any = None
+    warm_start: bool = False
+    n_jobs: int | None = -1
+    random_state: Any = None
+    verbose: bool = False
+
     _parameter_constraints = {
         **ITERATIVE,
         "n_iter_no_change": [*COUNT, *one_of("auto"), None],
@@ -99,40 +115,9 @@ class Perceptron(LinearClassifier):
         "class_weight": CLASS_WEIGHT,
         "warm_start": ["boolean"],
     }
-    _state: PerceptronState
-    _stream: OpenStream | None = None  # while `partial_fit` changes the state in place
-    n_updates_: int
-
-    def __init__(
-        self,
-        *,
-        max_iter: int = 10_000,
-        n_iter_no_change: int | str | None = "auto",
-        selection: str = "random",
-        init: str = "random",
-        standardize: bool = True,
-        keep: str = "auto",
-        multiclass: str = "joint",
-        n_shards: int | str = "auto",
-        class_weight: Any = None,
-        warm_start: bool = False,
-        n_jobs: int | None = -1,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.max_iter = max_iter
-        self.n_iter_no_change = n_iter_no_change
-        self.selection = selection
-        self.init = init
-        self.standardize = standardize
-        self.keep = keep
-        self.multiclass = multiclass
-        self.n_shards = n_shards
-        self.class_weight = class_weight
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    _state: PerceptronState = field(init=False)
+    _stream: OpenStream | None = field(default=None, init=False)  # while `partial_fit` changes the state in place
+    n_updates_: int = field(init=False)
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -34,7 +34,8 @@ Guess = tuple[np.ndarray, np.ndarray]  # the coef (1, columns) and intercept (1,
 def check_separability(X: Any, y: Any, *, n_jobs: int | None = -1) -> Separability:
     """Whether a hyperplane has one class of y strictly on each side, with a proof that was verified in float64.
 
-    X is dense or sparse. y has two classes, of which the larger label is the positive one.
+    X is dense or sparse. y has two classes, of which the larger label is the positive one. `n_jobs` threads share
+    the passes over the rows.
     """
     rows, classes = encode_labels(local_rows(check_features(X), y, None, n_jobs))
     if len(classes) > 2:

@@ -131,7 +131,7 @@ class NetworkClassifier(ClassNetwork, LayeredNetwork):
 
 @dataclass(eq=False, repr=False)
 class NetworkRegressor(NumberNetwork, LayeredNetwork):
-    """`NetworkClassifier` for one or several numeric targets, with the losses of `MLPRegressor`."""
+    """`NetworkClassifier`, with its parameters, for one or several numeric targets and the losses of `MLPRegressor`."""
 
     layers: Any
     _: KW_ONLY

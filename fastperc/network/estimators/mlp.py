@@ -26,7 +26,7 @@ class MLPClassifier(ClassNetwork, BatchNetwork):
     """A multilayer perceptron with cross-entropy loss, in place of scikit-learn's.
 
     y is a column of classes, or a matrix of 0 and 1 with a column for each label. All parameters of scikit-learn's
-    class have their meaning; those listed here are new, or have another default. "auto" chooses from the data.
+    class have their meaning, and docs/switching.md lists the other defaults. "auto" chooses from the data.
 
     Parameters
     ----------
@@ -44,7 +44,16 @@ class MLPClassifier(ClassNetwork, BatchNetwork):
         Left at "auto", Adam runs a planned number of steps, at most `max_iter` epochs, while its rate rises and falls
         to zero. Given a rate, a schedule or a stopping rule, it runs at a steady rate until the loss stalls.
         `n_iter_no_change=None` runs exactly `max_iter` epochs.
-    beta_2 : float
+    early_stopping : bool
+        Hold out `validation_fraction` of the rows, and stop when their score stalls.
+    beta_1, beta_2, epsilon : float
+        Adam's decay of the mean gradient and of its mean square, and the least divisor.
+    momentum, nesterovs_momentum, power_t
+        SGD's momentum, whether it looks ahead, and the exponent of `learning_rate="invscaling"`.
+    shuffle : bool
+        Whether each epoch takes the rows in a new order.
+    max_fun : int
+        The most passes over the rows that L-BFGS may take.
     dropout : float
         The share of each hidden layer's values that are zeroed in training.
     class_weight : dict, "balanced" or None
@@ -52,8 +61,13 @@ class MLPClassifier(ClassNetwork, BatchNetwork):
         Fit `scaler_` to the inputs. Otherwise the first layer reads X as it is.
     precision : {"full", "bfloat16"}
         Of the products in training. "bfloat16" is faster for float32 rows on a CPU that has it.
+    warm_start : bool
+        Let `fit` go on from the fitted weights.
     n_jobs : int or None
         It never changes the result.
+    random_state : int, RandomState or None
+    verbose : bool
+        Show a progress bar.
 
     Attributes
     ----------

@@ -20,7 +20,7 @@ def room_for_pairs(*sides: int) -> int:
 
 @dataclass(frozen=True)
 class Dense(Layer, kind="dense"):
-    """Units that each see all values of the layer below, whatever their shape."""
+    """`units` that each see all values of the layer below, whatever their shape; then `activation`."""
 
     units: int
     activation: str = "relu"

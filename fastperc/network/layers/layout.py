@@ -53,10 +53,10 @@ def starts_dense(layers: Sequence[Layer]) -> bool:
 
 
 class Layout:
-    """Hidden `layers` on rows of `input_shape`, and an output layer unless `n_outputs` is 0.
+    """Hidden `layers` on rows of `input_shape` and `dtype`, and an output layer unless `n_outputs` is 0.
 
     If `sparse`, the rows come as CSR. If `ragged`, they are pieces of series, padded to that shape and followed by
-    their notes. These may have outputs `per_step`.
+    their notes. These may have outputs `per_step`. `purpose` chooses among the layers' kernels.
     """
 
     def __init__(

@@ -110,7 +110,7 @@ class Recurrent(Layer):
 
 @dataclass(frozen=True)
 class RNN(Recurrent, kind="rnn"):
-    """`h = tanh(x @ W + h @ U + b)`."""
+    """`h = tanh(x @ W + h @ U + b)`, with so many `units` in h."""
 
     n_gates: ClassVar[int] = cells.RNN
     in_onnx: ClassVar[Any] = "RNN", [0], {}
@@ -126,7 +126,7 @@ class GRU(Recurrent, kind="gru"):
 
 @dataclass(frozen=True)
 class LSTM(Recurrent, kind="lstm"):
-    """Long short-term memory. The gates are input, forget, new and output."""
+    """Long short-term memory of so many `units`. The gates are input, forget, new and output."""
 
     n_gates: ClassVar[int] = cells.LSTM
     in_onnx: ClassVar[Any] = "LSTM", [0, 3, 1, 2], {}

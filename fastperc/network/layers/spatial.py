@@ -143,9 +143,10 @@ class Convolution(Spatial):
 
 @dataclass(frozen=True)
 class Conv1D(Convolution, kind="conv1d"):
-    """`filters` that each see `size` steps, `dilation` apart, and move along by `stride`.
+    """`filters` that each see `size` steps, `dilation` apart, and move along by `stride`; then `activation`.
 
-    "same" keeps the length with zeros at both ends, and "causal" with zeros in front, so that no step sees a later one.
+    `padding="valid"` adds nothing. "same" keeps the length with zeros at both ends, and "causal" with zeros in front,
+    so that no step sees a later one.
     """
 
     dilation: int = 1

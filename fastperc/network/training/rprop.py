@@ -21,7 +21,7 @@ def step_rule(
 class Rprop:
     """Resilient backpropagation: each weight moves against the sign of its derivative, by a step of its own.
 
-    While a derivative keeps its sign, the step grows. When the sign flips, the step shrinks and the weight:
+    While a derivative keeps its sign, the step grows. When it flips, the step shrinks, and by `variant` the weight:
 
     - `"rprop+"`: takes back its last move;
     - `"irprop+"`: takes it back only if the loss rose, so `step` needs the loss;
@@ -29,7 +29,8 @@ class Rprop:
     - `"rprop-"`: moves on.
 
     All but the last then forget the derivative, so that the next step neither grows nor shrinks.
-    `weights` is a writable float32 or float64 array of any shape, which `step` changes in place.
+    `weights` is a writable float32 or float64 array of any shape, which `step` changes in place. Steps start at
+    `step_init`, change by the factors `grow` and `shrink`, and stay between `step_min` and `step_max`.
     """
 
     def __init__(
