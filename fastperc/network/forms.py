@@ -181,6 +181,11 @@ def _as_grids(X: Any, layers: Sequence[Layer], per_step: bool) -> Any:
     X = X if is_dask(X) else _numbers(X)
     if X.ndim < 2:
         raise ValueError(f"Expected images or series in a 2D array or more, but X has the shape {X.shape}.")
+    if per_step and X.ndim == 2:
+        raise ValueError(
+            f"With per_step=True, X is (series, steps, channels), not {X.shape}. Pass one recording as [X], "
+            "and series of one channel as X[..., None]."
+        )
     first = next((layer for layer in all_parts(layers) if isinstance(layer, Convolution | Recurrent)), None)
     X = X[..., None] if X.ndim == 2 or (X.ndim == 3 and getattr(first, "n_axes", 1) == 2) else X
     return unpadded(X) if X.ndim == 3 and not is_dask(X) else X

@@ -50,6 +50,8 @@ class Series(MadeRows):
     def joined(self, values: Any, name: str) -> np.ndarray:
         """The inverse. An array may be padded beyond the end of shorter series."""
         values = as_nested(values)
+        if any(map(np.ma.is_masked, values if isinstance(values, list | tuple) else [values])):
+            raise ValueError(f"{name} has masked values. To leave steps out, give them a sample_weight of 0.")
         if hasattr(values, "shape") and np.ndim(values) > 1:
             values, longest = np.asarray(values), self.lengths.max()
             if len(values) == self.lengths.size and values.shape[1] == longest == self.lengths.min():

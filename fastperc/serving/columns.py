@@ -43,6 +43,8 @@ def _column_dtype(name: str, plan: Plan, language: str) -> np.dtype:
 
 def _is_blurred(plan: Plan) -> bool:
     rule = plan.scale if isinstance(plan, LogPlan) else plan.rule
+    if getattr(plan if isinstance(plan, LogPlan) else rule, "unit", "").endswith("dates"):  # off by up to a minute
+        return True
     codes = [*getattr(rule, "levels", []), *getattr(rule, "codes", []), *getattr(rule, "edges", [])]
     if any(not isinstance(code, str) and code % 1 == 0 and float(np.float32(code)) != code for code in codes):
         return True
@@ -54,6 +56,6 @@ def _is_blurred(plan: Plan) -> bool:
 
 
 def blurred_column(encoders: Sequence[RecordEncoder]) -> str:
-    """Names any column whose codes float32 cannot hold, or whose range is tiny for its distance from zero."""
+    """Names any column of dates, of codes that float32 cannot hold, or of a tiny range for its distance from zero."""
     named = (pair for encoder in encoders[:1] for pair in zip(encoder.names, encoder.plans, strict=True))
     return next((f"Column {name!r}" for name, plan in named if _is_blurred(plan)), "")

@@ -148,6 +148,8 @@ def _describe_estimator(model: Any) -> Description:
         plain = replace(network, loss=Squared())
         return Description(plain, network.loss.link, is_exact=is_exact, flattens=flattens, channel_names=tuple(names))
     if isinstance(model, MLPClassifier | MLPRegressor):
+        if is_classifier(model) and len(model.classes_) < 2:
+            raise ValueError(f"{model!r} was fitted on one class, so there is nothing to serve.")
         layers = tuple(Dense(biases.size, model.activation) for biases in model.intercepts_[:-1])
         network = unscaled_model(layers, model.coefs_[0].shape[:1], (model.coefs_, model.intercepts_), Squared())
         link = "softmax" if is_classifier(model) and model.n_outputs_ == 1 else model.out_activation_

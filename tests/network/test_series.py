@@ -273,6 +273,17 @@ def test_likely_mistakes_are_named():
         NetworkRegressor([GRU(2)], per_step=True).fit(X[0], X[0, :, 0])
 
 
+def test_a_recording_without_its_list_and_masked_steps_are_refused():
+    (X,) = noise([60])
+    model = NetworkRegressor([GRU(2)], per_step=True, **BRIEF)
+    with pytest.raises(ValueError, match="one recording as"):
+        model.fit(X, X)
+    with pytest.raises(ValueError, match="one recording as"):
+        model.fit([X[:, :1]], [X]).predict(X[:, :1])
+    with pytest.raises(ValueError, match="y has masked values"):
+        model.fit([X], [np.ma.masked_less(X, 0)])
+
+
 def test_rare_spikes_are_no_padding(recwarn):
     X = np.array(noise([200] * 40, 1)) > 2.2
     NetworkClassifier([GRU(2)], **BRIEF).fit(X, np.arange(40) % 2)

@@ -44,6 +44,19 @@ def test_levenberg_marquardt_on_noisy_or_few_rows(n_rows, noise, bound):
     assert error(MLPRegressor(solver="lm", max_iter=40, random_state=0).fit(np.float32(X[:n_rows]), y[:n_rows])) < bound
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_levenberg_marquardt_does_not_take_ripples_for_noise(seed):
+    x = np.linspace(0, 1, 600)[:, None]
+    y = np.sin(40 * x[:, 0])
+    assert MLPRegressor(solver="lm", max_iter=30, random_state=seed).fit(x, y).score(x, y) > 0.999
+
+
+def test_levenberg_marquardt_goes_on_from_where_it_was():
+    model = MLPRegressor(solver="lm", max_iter=40, warm_start=True, random_state=0).fit(X[:1000], Y[:1000])
+    before = error(model)
+    assert error(model.set_params(max_iter=5).fit(X[:1000], Y[:1000])) < before
+
+
 def test_levenberg_marquardt_without_hidden_layers_is_weighted_least_squares():
     weight, rows = np.arange(1500) % 4, np.c_[X, np.ones(1500)]
     model = MLPRegressor(hidden_layer_sizes=(), solver="lm", alpha=0).fit(X, Y, weight)
@@ -155,6 +168,15 @@ def test_given_scores_belong_to_the_classes_in_their_given_order(classes, n_outp
     scores = np.c_[np.zeros((1500, len(classes) - n_outputs)), X @ weights]
     model = NetworkClassifier.from_weights([], (4,), [weights], [np.zeros(n_outputs)], classes)
     assert_array_equal(model.predict(X), np.array(classes)[scores.argmax(axis=1)])
+
+
+@pytest.mark.parametrize(("n_rows", "offset"), [(2, 0.5), (200, 10)])
+def test_training_starts_from_the_function_of_given_weights(n_rows, offset):
+    x = np.random.default_rng(0).normal(size=(n_rows, 1))
+    model = NetworkRegressor.from_weights([], 1, [[[2.0]]], [[1.0]], learning_rate_init=1e-9)
+    for factor in 1, 50:
+        model.partial_fit(x, factor * 2 * x[:, 0] + 1 + offset)
+        assert_allclose(model.predict([[0], [1]]), [1, 3], atol=1e-4)
 
 
 def test_given_weights_for_series_of_any_length():

@@ -107,7 +107,7 @@ def people(n_rows=600):
         }
     )
     score = np.log(frame.iloc[:, 0].fillna(5)) + (frame["town"] == "São Paulo") * 3 + frame[""].str.len() % 2 * 2
-    return frame, np.array(HOSTILE[:3])[np.digitize(score + frame["day"].dt.weekday / 3, [1, 3])]
+    return frame, np.array(HOSTILE[:3])[np.digitize(score + frame["day"].dt.day_of_week / 3, [1, 3])]
 
 
 @pytest.mark.parametrize(
@@ -173,6 +173,10 @@ def test_what_cannot_be_exported_is_named():
             )
     with pytest.raises(ValueError, match=r"dtype=np\.float64"):
         fastperc.to_c(fastperc.MLPClassifier(max_iter=1).fit(X.astype(float) + 1.7e9, Y), "model")
+    with pytest.raises(ValueError, match=r"'day'.*float64"):
+        fastperc.to_c(fastperc.TableClassifier(n_members=1, max_iter=1).fit(frame[["day"]], y), "model")
+    with pytest.raises(ValueError, match="one class"):
+        fastperc.to_c(neural_network.MLPClassifier(2, max_iter=1).fit(X, 0 * Y), "model")
     with pytest.raises(ValueError, match="name must be"):
         fastperc.to_c(fastperc.Perceptron().fit(X, Y), "my model")
 

@@ -68,6 +68,7 @@ class LayeredNetwork(BatchNetwork):
 
     def _take_weights(self, input_shape: Any, arrays: Arrays, loss: Loss) -> Self:
         check_parameters(self)
+        input_shape = input_shape if np.iterable(input_shape) else (input_shape,)
         model = unscaled_model(self._hidden_layers(), input_shape, arrays, loss, self._has_steps)
         self._set_model(
             model, Checkpoint(model, Scalers(model.rescaling.scaler, None, False), draw_seed(self.random_state))
@@ -119,9 +120,9 @@ class NetworkClassifier(ClassNetwork, LayeredNetwork):
         n_outputs = intercepts[-1].size if intercepts else 0
         given = np.arange(max(n_outputs, 2)) if classes is None else np.asarray(classes)
         model = cls(layers, **UNSCALED | parameters)
-        model.classes_ = check_classes(given)
-        if not given.size == model.classes_.size == max(n_outputs, 2):
+        if not given.size == len(set(given.ravel().tolist())) == max(n_outputs, 2):
             raise ValueError(f"classes must name {max(n_outputs, 2)} different classes, not {given.tolist()}.")
+        model.classes_ = check_classes(given)
         for part in coefs, intercepts:  # into the order of `classes_`; two share one output
             if part and part[-1].shape[-1:] == (n_outputs,):
                 scores = np.concatenate([0 * part[-1]] * (n_outputs == 1) + part[-1:], axis=-1)[..., given.argsort()]

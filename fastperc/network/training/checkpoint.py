@@ -88,7 +88,8 @@ class Checkpoint:
         """For new `rows`. The units stay until they no longer suit.
 
         The weights then keep their rescaled values, which is right if the rows come in other units, unless keeping
-        their function fits those rows clearly better, as where they only cover more ground.
+        their function fits those rows clearly better, as where they only cover more ground. Without `standardize` the
+        units are the user's, as for given weights, so the function stays.
         """
         layout, loss = self.model.layout, self.model.loss
         wanted = scalers.rescaling(layout.n_outputs, loss, layout.dtype, layout.sparse)
@@ -107,7 +108,10 @@ class Checkpoint:
         centre, scale = np.where(inputs, (new.centre, new.scale), (old.scaler.centre, old.scaler.scale))
         mean, spread = np.where(outputs, (wanted.mean, wanted.spread), (old.mean, old.spread))
         units = Rescaling(Scaler(centre, scale, new.pieces), mean, spread, old.columns)
-        model = self._best_under(units, model, rows, is_young, streaming)
+        if scalers.standardize:
+            model = self._best_under(units, model, rows, is_young, streaming)
+        else:
+            model = Model.of(model.layout, units, loss, model.converted(units))
         woken = (units.scale > 0) & (old.scale == 0)
         if woken.any() and layout.starts_dense:  # they start as they would have at first
             first, rng = model.layout.weighted[0], np.random.default_rng([self.seed, self.n_rows_seen])

@@ -7,8 +7,9 @@ from scipy.linalg import cho_solve
 from scipy.linalg.blas import dtrsv
 from scipy.linalg.lapack import dpotrf, dtrtri
 from scipy.optimize import minimize
+from scipy.spatial import KDTree
 
-from fastperc.data.rows import NO_RESULTS, Partition, Rows
+from fastperc.data.rows import NO_RESULTS, Partition, Rows, joined
 from fastperc.kernels.linear.sums import add_gram
 from fastperc.kernels.network.answers import weight_slopes
 from fastperc.kernels.rows import Block
@@ -19,7 +20,7 @@ from fastperc.network.training.task import Outcome, Task, mean_loss, summed_loss
 from fastperc.runtime.progress import Progress
 
 MOST_WEIGHTS = 3000  # an iteration takes their cube, and each thread's memory their square
-TILE_ROWS = 128
+TILE_ROWS, NEIGHBOURS = 128, 2000
 REUSES = 30  # quasi-Newton steps with each factor; they take about as long as finding it
 # The penalty starts strong and changes by at most a factor, which finds the smoother fit. It never outweighs a share of
 # the rows, since no weights at all would also satisfy the evidence rule.
@@ -45,15 +46,38 @@ def _block_gram(block: Block, model: Model, places: np.ndarray) -> np.ndarray:
     return gram[:, : places.size]
 
 
+def _most_noise(rows: Rows) -> float:
+    """A bound on its variance: half the squared difference between the targets of nearest neighbours.
+
+    Without it, ripples that the network has not found yet would count as noise, and the penalty would erase them.
+    """
+    some = joined(rows.each(Partition.thinned, NEIGHBOURS / rows.n_active()))
+    X, firsts = np.unique(some.X.astype(np.float64), axis=0, return_index=True)
+    if len(X) < 2:
+        return np.inf
+    X = (X - X.mean(axis=0)) / np.where(np.ptp(X, axis=0), X.std(axis=0), 1)
+    nearest, y = KDTree(X).query(X, k=[2])[1][:, 0], some.y[firsts]
+    return float(np.mean((y - y[nearest]) ** 2) / 2)
+
+
 class _Descent:
     """The weights and biases are one vector without padding. `model` holds those that were last tried."""
 
-    def __init__(self, rows: Rows, model: Model, alpha: float) -> None:
-        self.rows, self.model, self.alpha = rows, model.with_parameters(aligned_copy(model.parameters)), alpha
+    def __init__(self, rows: Rows, model: Model, alpha: float | None) -> None:
+        self.rows, self.model = rows, model.with_parameters(aligned_copy(model.parameters))
         weights, biases = ([np.ones(array.shape) for array in part] for part in model.arrays)
         self.places = np.flatnonzero(model.layout.pack((weights, biases)))
         self.weights, self.decays = model.parameters[self.places], self.places < model.layout.n_weights
-        self.damping, self.losses = rows.total_weight() / 10, np.empty(0)
+        self.losses, _ = summed_loss(rows, self.model, with_gradient=True)
+        error = 2 * self.losses.mean() / rows.total_weight()  # about 1 for drawn weights, and tiny on a warm start
+        self.damping = rows.total_weight() / 10 * min(1, error + 1e-12)
+        self.most_noise = _most_noise(rows) * rows.mean_weight()
+        first = min(FIRST_ALPHA * rows.mean_weight(), self._evident(error * rows.mean_weight(), self.places.size))
+        self.alpha = first if alpha is None else alpha
+
+    def _evident(self, noise: float, n_used: float) -> float:
+        """The variance of the noise over that of the weights, of which the rows determine `n_used`."""
+        return max(min(noise, self.most_noise), 1e-30) * max(n_used, 1) / max(self.weights**2 @ self.decays, 1e-3)
 
     def objective(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
         """With its gradient. It leaves each output's loss in `losses`."""
@@ -100,14 +124,11 @@ class _Descent:
         return weights_at(minimize(objective, 0 * start, jac=True, method="L-BFGS-B", options=options).x)
 
     def follow_evidence(self, factor: np.ndarray) -> None:
-        """`alpha` is the variance of the noise over that of the weights, of which the rows determine `n_used`."""
         inverse, n_targets = dtrtri(factor, lower=True, overwrite_c=True)[0], self.rows.n_active() * self.losses.size
         n_used = self.places.size - (self.alpha * self.decays + self.damping) @ np.einsum("ij,ij->j", inverse, inverse)
         noise = 2 * self.losses.sum() * n_targets / max(n_targets - n_used, 1) ** 2  # by generalised cross-validation
-        wanted = noise * max(n_used, 1) / max(self.weights**2 @ self.decays, 1e-3)
-        self.alpha = min(
-            max(wanted, self.alpha / ALPHA_FACTOR), self.alpha * ALPHA_FACTOR, STRONGEST * self.rows.total_weight()
-        )
+        wanted = np.clip(self._evident(noise, n_used), self.alpha / ALPHA_FACTOR, self.alpha * ALPHA_FACTOR)
+        self.alpha = min(float(wanted), STRONGEST * self.rows.total_weight())
 
 
 @dataclass(frozen=True)
@@ -125,8 +146,7 @@ class Marquardt:
         rows, given, history, falls = task.sides[0], task.model, [], list[float]()
         if (size := sum(placed.n_parameters for placed in given.layout.placed)) > MOST_WEIGHTS:
             raise ValueError(f'solver="lm" takes at most {MOST_WEIGHTS:,} weights, but this network has {size:,}.')
-        alpha = FIRST_ALPHA * rows.mean_weight() if task.alpha is None else task.alpha
-        descent, reason = _Descent(rows, given.relaid(dtype=np.dtype(np.float64)), alpha), "max_iter"
+        descent, reason = _Descent(rows, given.relaid(dtype=np.dtype(np.float64)), task.alpha), "max_iter"
         while len(falls) < self.max_iter and reason == "max_iter":
             alpha, (fall, factor) = descent.alpha, descent.step()
             if task.alpha is None and factor is not None:

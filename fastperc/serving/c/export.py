@@ -27,8 +27,8 @@ OPENING = """\
  * nearest unit, and 0 for a model that picks neither. If the row or the outputs are not finite, it returns -1 and
  * `out` is NaN.
  */
-#ifndef $$H
-#define $$H
+#ifndef $H
+#define $H
 
 #include <math.h>
 
@@ -54,10 +54,6 @@ def to_c(model: Any, name: str, dtype: DTypeLike = np.float32) -> str:
     if (dtype := np.dtype(dtype)) not in TYPES:
         raise ValueError(f"dtype must be float32 or float64, not {dtype}.")
     description = describe(model)
-    if dtype == np.float32 and (
-        culprit := "X" if description.offset > BLURRED else blurred_column(description.encoders)
-    ):
-        raise ValueError(f"{culprit} has values whose differences are lost in a float: pass dtype=np.float64.")
     program = Program(np.dtype(np.float64) if description.offset > CANCELLING else dtype)
     n_inputs = len(description.encoders[0].names) if description.encoders else math.prod(description.row_shape)
     sizes = {"INPUTS": n_inputs, "OUTPUTS": description.n_answers * (description.model.layout.n_steps or 1)}
@@ -66,6 +62,10 @@ def to_c(model: Any, name: str, dtype: DTypeLike = np.float32) -> str:
         *_streaming(program, description, sizes),
         *_naming(program, description),
     ]
+    if dtype == np.float32 and (
+        culprit := "X" if description.offset > BLURRED else blurred_column(description.encoders)
+    ):
+        raise ValueError(f"{culprit} has values whose differences are lost in a float: pass dtype=np.float64.")
     head = [OPENING, "\n".join(f"#define $${size} {count}" for size, count in sizes.items())]
     head.append(f"typedef {TYPES[program.real]} $real;")
     text = "\n\n".join([*map(str.rstrip, head), *program.parts, *public, "#endif\n"])
