@@ -52,21 +52,16 @@ def _partition(X: np.ndarray, y: np.ndarray, weight: np.ndarray | None, shape: t
 
 def _hand(partition: Partition, first: int, n_hands: int) -> Partition:
     picks = np.random.default_rng(0).permutation(partition.n_rows)[first::n_hands]
-    return (
-        partition.only(picks)
-        if partition.is_sparse
-        else Partition(partition.X[picks], partition.y[picks], partition.weights()[picks])
-    )
+    if partition.is_sparse:
+        return partition.only(picks)
+    return Partition(partition.X[picks], partition.y[picks], partition.weights()[picks])
 
 
 def _strata(partition: Partition, n_classes: int) -> np.ndarray:
     """The count of rows in each class, or for rescaled numbers in each of four ranges."""
-    y = partition.y
-    return (
-        np.bincount(y, minlength=n_classes)
-        if y.ndim == 1
-        else np.bincount(np.digitize(y[:, 0], [-0.6, 0.1, 0.8]), minlength=4)
-    )
+    if partition.y.ndim == 1:
+        return np.bincount(partition.y, minlength=n_classes)
+    return np.bincount(np.digitize(partition.y[:, 0], [-0.6, 0.1, 0.8]), minlength=4)
 
 
 @final
@@ -149,20 +144,15 @@ def cluster_rows(X: da.Array, y: Any, sample_weight: Any) -> ClusterRows:
     X = _sized(X)
     if not X.shape[0]:
         raise ValueError("X has no rows.")
-    chunks = zip(
-        X.to_delayed().ravel(),
-        _chunks_beside(X, y, "y"),
-        _chunks_beside(X, sample_weight, "sample_weight"),
-        strict=True,
-    )
+    targets, weights = _chunks_beside(X, y, "y"), _chunks_beside(X, sample_weight, "sample_weight")
+    chunks = zip(X.to_delayed().ravel(), targets, weights, strict=True)
     partitions = [
         dask.delayed(_partition)(*chunk, (size, X.shape[1]))
         for chunk, size in zip(chunks, X.chunks[0], strict=True)
         if size
     ]
-    return ClusterRows(
-        client.compute(partitions), X.shape[0], X.shape[1], check_features(np.zeros((1, 1), X.dtype)).dtype
-    )
+    dtype = check_features(np.zeros((1, 1), X.dtype)).dtype
+    return ClusterRows(client.compute(partitions), X.shape[0], X.shape[1], dtype)
 
 
 def _stack_chunk(task: Callable[..., np.ndarray], args: tuple, effort: float, empty: np.ndarray, X: np.ndarray) -> Any:

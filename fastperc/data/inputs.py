@@ -84,21 +84,15 @@ def predict_rows(
 
 
 def _predict_pieces(X: Any, task: Callable[..., Any], args: tuple, effort: float, by_column: bool, n_jobs: Any) -> Any:
-    if by_column and X.shape[0] * X.shape[1] > PIECE_ENTRIES and (isinstance(X, Columns) or is_direct(X.T)):
-        return _join(
-            lambda piece: task(Block(piece_columns(X, piece), NO_ROWS, NO_WEIGHT), *args), column_pieces(X), X, n_jobs
-        )
-    return _join(
-        lambda piece: Partition(piece_rows(X, piece), n_jobs=n_jobs).stack(task, *args, effort=effort),
-        pieces(X),
-        X,
-        n_jobs,
-    )
-
-
-def _join(results_of: Callable[[slice], np.ndarray], parts: list[slice], X: Any, n_jobs: int | None) -> np.ndarray:
     """For rows that must be converted: each piece is read while it is still in cache."""
-    first, *others = parts
+    by_column = by_column and X.shape[0] * X.shape[1] > PIECE_ENTRIES and (isinstance(X, Columns) or is_direct(X.T))
+
+    def results_of(piece: slice) -> np.ndarray:
+        if by_column:
+            return task(Block(piece_columns(X, piece), NO_ROWS, NO_WEIGHT), *args)
+        return Partition(piece_rows(X, piece), n_jobs=n_jobs).stack(task, *args, effort=effort)
+
+    first, *others = column_pieces(X) if by_column else pieces(X)
     head = results_of(first)
     if not others:
         return head

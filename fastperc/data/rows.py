@@ -257,9 +257,8 @@ class Partition(Rows):
         if not self.is_sparse:
             return self.X
         data, indices, indptr, shape = self.X  # perhaps a block of a larger matrix
-        return sparse.csr_array(
-            (data[indptr[0] : indptr[-1]], indices[indptr[0] : indptr[-1]], indptr - indptr[0]), shape
-        )
+        stored = slice(indptr[0], indptr[-1])
+        return sparse.csr_array((data[stored], indices[stored], indptr - indptr[0]), shape)
 
     def block_rows(self, effort: float = 1, may_grow: bool = False) -> int:
         """Dense rows are cut alike whether or not they are converted, unless the cuts change no sum and `may_grow`."""

@@ -47,7 +47,7 @@ class Scaler:
             raise ValueError(f"X must end with an axis of {self.scale.size} columns, but its shape is {X.shape}.")
         if not self.pieces.size:
             return X
-        columns, dtype = list(self._by_column), working_dtype(X.dtype)
+        columns, dtype = list(by_column(self.pieces)), working_dtype(X.dtype)
         if sparse.issparse(X):
             places = sparse.eye_array(self.scale.size, dtype=dtype, format="csr")[columns]
             shrunk = sparse.csr_array(self._shrunk_columns(X[:, columns].toarray()).astype(dtype))
@@ -99,15 +99,11 @@ class Scaler:
         pieces["column"] = np.searchsorted(columns, pieces["column"])
         return Scaler(self.centre[columns], self.scale[columns], pieces)
 
-    @property
-    def _by_column(self) -> dict[int, list[Any]]:
-        return by_column(self.pieces)
-
     def _shrunk_columns(self, cells: np.ndarray) -> np.ndarray:
         """For the cells (..., columns that have pieces). NaN and infinity stay, for the kernels to refuse."""
         cells = cells.astype(np.float64)
         with np.errstate(all="ignore"):
-            for place, pieces in enumerate(self._by_column.values()):
+            for place, pieces in enumerate(by_column(self.pieces).values()):
                 cells[..., place] = mapped(cells[..., place], pieces) + 0 * cells[..., place]
         return cells
 
@@ -140,7 +136,7 @@ class Scaler:
             gaps = _with_values(self.gaps, rows, moments)
             scaler = replace(self, gaps=gaps, pieces=gaps.pieces)
         if scaler.pieces.size:
-            moments = moments.with_columns(list(scaler._by_column), rows.sum(_shrunk_moments, scaler))
+            moments = moments.with_columns(list(by_column(scaler.pieces)), rows.sum(_shrunk_moments, scaler))
         moments = self.moments + moments if self.moments else moments
         centre, scale = moments.mean_and_scale(rows.dtype) if standardize else (self.centre, self.scale)
         if self.gaps and moments.extremes is not None:
@@ -234,7 +230,7 @@ def _with_values(gaps: Gaps, rows: Rows, moments: Moments) -> Gaps:
 
 def _shrunk_moments(block: Block, scaler: Scaler) -> Moments:
     """Of the columns that have pieces."""
-    cells, weight = _cells(Partition(*block), scaler.scale.size, list(scaler._by_column))
+    cells, weight = _cells(Partition(*block), scaler.scale.size, list(by_column(scaler.pieces)))
     if not weight.any():
         return Moments(np.zeros((3, cells.shape[1] + 1)), extremes=np.full((2, cells.shape[1]), [[np.inf], [-np.inf]]))
     return measure(Partition(for_kernels(scaler._shrunk_columns(cells)), NO_ROWS, weight))

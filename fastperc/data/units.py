@@ -33,10 +33,8 @@ def warn_of_far_targets(rows: Rows, predict: Callable[[Block], np.ndarray]) -> N
     if (are_held := squares[-1] > NEARLY_ALL * total).any():
         missed = far.weights() @ np.square(far.y - predict(far.block(0, far.n_rows)))
         for output in np.flatnonzero(are_held & (missed > total / 2))[:1]:
-            n_far, farthest = (
-                1 + np.argmax(squares[:, output] > 0.99 * squares[-1, output]),
-                abs(far.y - mean)[:, output].argmax(),
-            )
+            n_far = 1 + np.argmax(squares[:, output] > 0.99 * squares[-1, output])
+            farthest = abs(far.y - mean)[:, output].argmax()
             warnings.warn(
                 f"{n_far} of the {rows.n_active()} rows, with targets such as {far.y[farthest, output]:g}, hold nearly "
                 "all the squared error, so they rule the fit. If they are errors, drop them, or take a network with "

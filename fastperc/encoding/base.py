@@ -11,14 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastperc.data.inputs import require_fit
 from fastperc.data.origins import empty_from
-from fastperc.encoding.inputs import check_range, stack_inputs
+from fastperc.encoding.inputs import check_range, to_range
 from fastperc.encoding.names import name_inputs
 from fastperc.encoding.plans import ColumnPlan, Plan
-from fastperc.encoding.reading import Table, read_table, single_record
+from fastperc.encoding.reading import Table, encode_rows, read_table
 from fastperc.encoding.records import RecordEncoder
 from fastperc.encoding.rules import CategoryRule
 from fastperc.runtime.saved import Saved
-from fastperc.runtime.scikit import check_feature_names_in
 
 
 def _has_categories(plan: Plan) -> bool:
@@ -36,24 +35,24 @@ class Encoder(TransformerMixin, BaseEstimator):
         return read_table(self, X, reset=True)
 
     def _keep(self, plans: Sequence[Plan], dtype: Any = np.float32) -> None:
-        names, by_name = tuple(check_feature_names_in(self).tolist()), hasattr(self, "feature_names_in_")
-        owner = type(self).__name__
-        self.record_encoder_ = RecordEncoder(owner, names, by_name, tuple(plans), self.feature_range_, dtype)
+        self.record_encoder_ = RecordEncoder.of(self, plans, self.feature_range_, dtype)
         self._checksum = crc32(ascii([plan.suffixes() for plan in plans if _has_categories(plan)]).encode())
 
     def transform(self, X: Any) -> np.ndarray:
         """The inputs, as a C-ordered array of (rows, inputs). X may also be one dict, or a list of them."""
         require_fit(self)
-        encoder = self.record_encoder_
-        if encoder.by_name and (record := single_record(X, encoder)) is not None:
-            return encoder(record)[None]
-        return self._encode(read_table(self, X, encoder.unread, reset=False), X)
+        return encode_rows(self, X, lambda table: self._encode(table, X))
 
     def _encode(self, table: Table, X: Any) -> np.ndarray:
         plans: Sequence[Any] = self.record_encoder_.plans
         widths = [plan.n_inputs for plan in plans]
-        blocks = (block for i, plan in enumerate(plans) if widths[i] for block in plan.encode(table.column(i)))
-        return stack_inputs(blocks, empty_from(self._checksum, (table.n_rows, sum(widths))), self.feature_range_)
+        inputs, start = empty_from(self._checksum, (table.n_rows, sum(widths))), 0
+        for position, plan in enumerate(plans):
+            if widths[position]:
+                for block in plan.encode(table.column(position)):
+                    inputs[:, start : start + block.shape[1]] = block
+                    start += block.shape[1]
+        return to_range(inputs, self.feature_range_)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Names such as `age`, `age=missing`, `colour=red`, `size>=medium` and `day:sin(year)`."""

@@ -40,9 +40,8 @@ _NO_YEAR = datetime(2, 1, 1)
 def read_date(text: str, order: DateOrder, last_year: int = LAST_YEAR) -> Quantity | None:
     """The date, with or without a time, or the time of day that `text` spells."""
     if hours := _HOURS.fullmatch(text):
-        return to_seconds(
-            timedelta(hours=int(hours[1]), minutes=int(hours[2]), seconds=float(hours[3] or 0))
-        ), "durations"
+        duration = timedelta(hours=int(hours[1]), minutes=int(hours[2]), seconds=float(hours[3] or 0))
+        return to_seconds(duration), "durations"
     # Days and times repeat far more often than their pairs, so they are parsed apart.
     clock = _CLOCK.search(text)
     if clock is None:

@@ -1,6 +1,5 @@
-"""Laying the inputs of all columns side by side, in the range that was asked for."""
+"""The range in which the inputs were asked to lie."""
 
-from collections.abc import Iterable
 from numbers import Real
 
 import numpy as np
@@ -20,12 +19,3 @@ def to_range(inputs: np.ndarray, feature_range: tuple[float, float]) -> np.ndarr
         inputs *= high - low
         inputs += low
     return inputs
-
-
-def stack_inputs(blocks: Iterable[np.ndarray], inputs: np.ndarray, feature_range: tuple) -> np.ndarray:
-    """Fill `inputs` from blocks of (rows, inputs) between 0 and 1, of which only one need exist at a time."""
-    start = 0
-    for block in blocks:
-        inputs[:, start : start + block.shape[1]] = block
-        start += block.shape[1]
-    return to_range(inputs, feature_range)

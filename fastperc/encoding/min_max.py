@@ -23,7 +23,11 @@ class MinMax:
     def __post_init__(self) -> None:
         if not -np.inf < self.low <= self.high < np.inf or not (self.knee is None or 0 < self.knee < np.inf):
             raise ValueError(f"A scale needs finite bounds in order and a positive knee: {self}.")
-        object.__setattr__(self, "_extent", self._find_extent())
+        ends = np.array([self.low, self.high], dtype=np.float64)
+        with np.errstate(over="ignore"):
+            start, stop = (ends if self.knee is None else _signed_log(ends / self.knee, np)).tolist()
+        # Halves, because the whole span of two finite numbers can overflow.
+        object.__setattr__(self, "_extent", (start, (stop / 2 - start / 2) or 0.5))
 
     @classmethod
     def fit(cls, values: np.ndarray, *, log: bool) -> "MinMax":
@@ -34,13 +38,6 @@ class MinMax:
         start, half_span = self._extent
         bent = values if self.knee is None else _signed_log(values / self.knee, xp)
         return (bent / 2 - start / 2) / half_span
-
-    def _find_extent(self) -> tuple[float, float]:
-        ends = np.array([self.low, self.high], dtype=np.float64)
-        with np.errstate(over="ignore"):
-            start, stop = (ends if self.knee is None else _signed_log(ends / self.knee, np)).tolist()
-        # Halves, because the whole span of two finite numbers can overflow.
-        return start, (stop / 2 - start / 2) or 0.5
 
 
 def _knee(values: np.ndarray) -> float:

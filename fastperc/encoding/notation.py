@@ -87,9 +87,9 @@ class Notation:
         if quantity and not (groups_by_points and quantity[1] == "numbers"):
             return quantity
         text = str(label)
-        return (
-            self._read_amount(amount, text, column) if (amount := read_amount(text)) else self._read_date(text, column)
-        )
+        if amount := read_amount(text):
+            return self._read_amount(amount, text, column)
+        return self._read_date(text, column)
 
     def _read_date(self, text: str, column: str) -> Quantity | None:
         if self.date_order:

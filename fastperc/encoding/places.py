@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any, Literal
 from zlib import crc32
 
@@ -13,7 +12,7 @@ from fastperc.encoding.cells import Label, Unit
 from fastperc.encoding.columns import Column
 from fastperc.encoding.cycles import Wave
 from fastperc.encoding.notation import PLAIN, Notation
-from fastperc.encoding.rules import CategoryRule, NumberRule, by_level
+from fastperc.encoding.rules import CategoryRule, NumberRule, by_level, increases
 
 NOWHERE = -(2.0**25)  # still negative once the start of its table is added
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts without spaces, in which each character is a word
@@ -29,7 +28,7 @@ class Knots:
     wave: Wave | None = None
 
     def __post_init__(self) -> None:
-        if len(self.values) < 2 or not all(before < after for before, after in pairwise(self.values)):
+        if len(self.values) < 2 or not increases(self.values):
             raise ValueError(f"There must be two or more knots, which rise: {self}.")
 
     @property
@@ -89,12 +88,10 @@ class Numbered(CategoryRule):
         is_known = (positions >= 0) & (positions < len(self.levels))
         if self.form == "curve":
             places = np.where(is_known, positions * ((self.n_knots - 1) / (len(self.levels) - 1)), self.fill)
+        elif self.form == "vectors":
+            places = np.where(is_known, positions + 1, 0)
         else:
-            places = (
-                np.where(is_known, positions + 1, 0)
-                if self.form == "vectors"
-                else np.where(is_known, positions, NOWHERE)
-            )
+            places = np.where(is_known, positions, NOWHERE)
         return places.astype(np.float32)[:, None]
 
 

@@ -162,9 +162,8 @@ def _continuous(numbers: Numbers, override: Override, room: int) -> Choice:
     # A missing date lies at the centre of the circle.
     curves += [Curve(f":{wave}({cycle})", [Wave(cycle, wave)], 0.5) for cycle in cycles for wave in ("sin", "cos")]
     notes = [unit] + ["wide gaps shrunk"] * any(isinstance(each, Pieces) for each in maps)
-    return Continuous(curves, unit, numbers.notation), "; ".join(
-        notes + [f"cycles: {', '.join(cycles)}"] * bool(cycles)
-    )
+    notes += [f"cycles: {', '.join(cycles)}"] * bool(cycles)
+    return Continuous(curves, unit, numbers.notation), "; ".join(notes)
 
 
 def _ordered(labels: Labels, order: list[Label], room: int, case_sensitive: bool | None) -> Choice:

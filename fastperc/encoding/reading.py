@@ -1,6 +1,6 @@
 """Opening frames, arrays, lists and dicts as tables."""
 
-from collections.abc import Mapping, Sequence, Set, Sized
+from collections.abc import Callable, Mapping, Sequence, Set, Sized
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -67,6 +67,14 @@ def single_record(X: Any, encoder: RecordEncoder) -> Any:
     return [cells[position] for position in find_columns(encoder.names, names, encoder.unread)]
 
 
+def encode_rows(estimator: Any, X: Any, encode_table: Callable[[Table], np.ndarray]) -> np.ndarray:
+    """A fitted estimator's inputs for X. A single record takes the quick way, through its `record_encoder_`."""
+    encoder = estimator.record_encoder_
+    if encoder.by_name and (record := single_record(X, encoder)) is not None:
+        return encoder(record)[None]
+    return encode_table(read_table(estimator, X, encoder.unread, reset=False))
+
+
 def read_table(estimator: Any, X: Any, unread: Set[str] = frozenset(), *, reset: bool) -> Table:
     """Open X, and record its columns on the estimator (`reset`) or take those that are recorded."""
     if type(X) is np.ndarray:  # asking what else it might be takes longer than encoding a row
@@ -95,18 +103,13 @@ def read_table(estimator: Any, X: Any, unread: Set[str] = frozenset(), *, reset:
 
 
 def _from_array(estimator: Any, X: Any, reset: bool) -> Table:
-    X = _as_array(estimator, X)
+    if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub"):
+        if np.ma.is_masked(X):
+            X = np.where(X.mask, np.array(None), X.data)
+        # Left to guess, NumPy turns the numbers of a mixed list into text.
+        X = check_array(X, dtype=None if hasattr(X, "dtype") else object, ensure_all_finite=False, estimator=estimator)
     check_columns(estimator, X, None, reset=reset)
     return Table(check_feature_names_in(estimator).tolist(), list(X.T), len(X))
-
-
-def _as_array(estimator: Any, X: Any) -> np.ndarray:
-    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
-        return X
-    if np.ma.is_masked(X):
-        X = np.where(X.mask, np.array(None), X.data)
-    # Left to guess, NumPy turns the numbers of a mixed list into text.
-    return check_array(X, dtype=None if hasattr(X, "dtype") else object, ensure_all_finite=False, estimator=estimator)
 
 
 def _with_text_names(frame: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from bisect import bisect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import date, timedelta
 from functools import lru_cache
 from math import isinf, nan
@@ -31,6 +31,7 @@ from fastperc.encoding.places import Ranked, Words
 from fastperc.encoding.plans import ColumnPlan, LogPlan, Plan
 from fastperc.encoding.rules import CategoryRule, NumberRule
 from fastperc.encoding.vocabulary import Vocabulary
+from fastperc.runtime.scikit import check_feature_names_in
 
 CellEncoder = Callable[[Any], bytes]  # to the cell's inputs, as they lie in an array
 _REMEMBERED_BYTES = 1 << 18  # for each column of categories
@@ -44,12 +45,8 @@ class RecordEncoder:
     It can be pickled and shared among threads, and a later fit of the encoder leaves it as it is.
     """
 
-    __slots__ = (
-        "__dict__",
-        "_encoders",
-        "_order",
-        "unread",
-    )  # these follow from the fields, and are no part of its state
+    # These follow from the fields, and are no part of its state.
+    __slots__ = ("__dict__", "_encoders", "_order", "unread")
 
     owner: str  # the encoder's class, for messages
     names: tuple[str, ...]
@@ -69,16 +66,15 @@ class RecordEncoder:
         unread = frozenset(name for name, plan in pairs if not (isinstance(plan, LogPlan) or plan.n_inputs))
         object.__setattr__(self, "unread", unread)
 
+    @classmethod
+    def of(
+        cls, estimator: Any, plans: Sequence[Plan], feature_range: tuple, dtype: Any, order: Sequence[int] = ()
+    ) -> "RecordEncoder":
+        names, by_name = tuple(check_feature_names_in(estimator).tolist()), hasattr(estimator, "feature_names_in_")
+        return cls(type(estimator).__name__, names, by_name, tuple(plans), feature_range, dtype, tuple(order))
+
     def __reduce__(self) -> Any:
-        return type(self), (
-            self.owner,
-            self.names,
-            self.by_name,
-            self.plans,
-            self.feature_range,
-            self.dtype,
-            self.order,
-        )
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
 
     def __call__(self, record: Any) -> np.ndarray:
         packed = bytearray().join(map(call, self._encoders, self.cells(record)))

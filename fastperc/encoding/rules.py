@@ -126,7 +126,7 @@ class Ordered(CategoryRule):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not _increases([0, *self.cuts, len(self.levels)]) or self.fill not in range(len(self.levels)):
+        if not increases([0, *self.cuts, len(self.levels)]) or self.fill not in range(len(self.levels)):
             raise ValueError(f"The cuts must increase, and they and the fill must be positions of levels: {self}.")
 
     @classmethod
@@ -143,9 +143,8 @@ class Ordered(CategoryRule):
         if max_levels is not None:
             used = np.flatnonzero(counts)
             cuts = used[_even_cuts(counts[used], max_levels)]
-        return cls(
-            order, cuts.tolist(), int(np.searchsorted(counts.cumsum(), counts.sum() / 2)), ignore_case=ignore_case
-        )
+        fill = int(np.searchsorted(counts.cumsum(), counts.sum() / 2))
+        return cls(order, cuts.tolist(), fill, ignore_case=ignore_case)
 
     def suffixes(self) -> list[str]:
         return [f">={self.levels[cut]}" for cut in self.cuts]
@@ -170,7 +169,7 @@ class Binned(NumberRule):
     _thresholds: list[float] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        if len(self.medians) != len(self.edges) + 1 or not _increases([-np.inf, *self.edges, np.inf]):
+        if len(self.medians) != len(self.edges) + 1 or not increases([-np.inf, *self.edges, np.inf]):
             raise ValueError(f"The edges must be finite, increase, and be one fewer than the medians: {self}.")
         # An edge is a value that occurs, which must stay in its bin if it is a fraction and gets rounded to float32.
         thresholds = [
@@ -219,5 +218,5 @@ def _even_cuts(counts: np.ndarray, n_groups: int) -> np.ndarray:
     return np.array(cuts[1:], dtype=np.intp)
 
 
-def _increases(values: list) -> bool:
+def increases(values: list) -> bool:
     return all(before < after for before, after in pairwise(values))

@@ -34,9 +34,14 @@ def fit_maps(ordered: np.ndarray, *, may_log: bool) -> tuple[list[Map], np.ndarr
     return maps, central
 
 
+def distinct_counts(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values among sorted ones, and their counts. `np.unique` would sort them again."""
+    edges = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
+    return ordered[edges[:-1]], edges[1:] - edges[:-1]
+
+
 def _wide_gaps(ordered: np.ndarray) -> Gaps | None:
-    bounds = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
-    distinct, counts = ordered[bounds[:-1]], bounds[1:] - bounds[:-1]
+    distinct, counts = distinct_counts(ordered)
     # `Gaps` sorts twice to find the median deviation. The nearer quartile is a lower bound that clears most columns.
     below, steps = np.sqrt(counts).cumsum(), distinct[1:] - distinct[:-1]
     lower, median, upper = distinct[below.searchsorted(below[-1] * np.array([0.25, 0.5, 0.75]))]

@@ -35,13 +35,8 @@ def _read_series(name: str, series: nw.Series) -> Column:
         values = series.cast(nw.Float64).to_numpy()
         return _read_array(name, values.astype(np.float32) if dtype == nw.Float32 else values)
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
-        in_utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        return Numbers(
-            name,
-            _seconds(in_utc.to_numpy()),
-            "zoned dates",
-            local=lambda: _seconds(series.dt.replace_time_zone(None).to_numpy()),
-        )
+        in_utc = _clock_seconds(series.dt.convert_time_zone("UTC"))
+        return Numbers(name, in_utc, "zoned dates", local=lambda: _clock_seconds(series))
     if dtype in (nw.Datetime, nw.Date, nw.Duration):
         return _read_array(name, series.to_numpy())
     if dtype.is_nested():
@@ -74,6 +69,10 @@ def _declared_order(series: nw.Series) -> Sequence | None:
 def _seconds(values: np.ndarray) -> np.ndarray:
     microseconds = values.astype(f"{values.dtype.kind}8[us]").astype(np.int64)
     return np.where(np.isnat(values), np.nan, microseconds / 1e6)
+
+
+def _clock_seconds(zoned: nw.Series) -> np.ndarray:
+    return _seconds(zoned.dt.replace_time_zone(None).to_numpy())
 
 
 def _read_array(name: str, values: np.ndarray) -> Column:

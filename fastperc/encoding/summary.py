@@ -47,12 +47,8 @@ def summarize(name: str, plan: ColumnPlan) -> ColumnSummary:
             encoding = "flag" if plan.flagged else "drop"
     notes = [plan.note]
     if isinstance(plan.rule, NumberRule):
-        notes += _how_it_is_read(plan.rule)
+        spelling = {"unit": plan.rule.notation.symbol, "order": plan.rule.notation.date_order}
+        notes += [f"{what} {value}" for what, value in spelling.items() if value]
     if plan.placeholders:
         notes.append(", ".join(map(str, plan.placeholders)) + " taken as missing")
     return ColumnSummary(name, encoding, plan.n_inputs, "; ".join(notes + ["missing values flagged"] * plan.flagged))
-
-
-def _how_it_is_read(rule: NumberRule) -> list[str]:
-    said = {"unit": rule.notation.symbol, "order": rule.notation.date_order}
-    return [f"{what} {value}" for what, value in said.items() if value]

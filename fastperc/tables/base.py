@@ -12,7 +12,7 @@ from fastperc.data.checks import local_rows
 from fastperc.data.inputs import require_fit, require_y, with_some_weight
 from fastperc.data.rows import NO_ROWS, NO_WEIGHT, Partition, read_only
 from fastperc.encoding.files import plan_from_file, plan_to_file
-from fastperc.encoding.reading import read_table, single_record
+from fastperc.encoding.reading import encode_rows, read_table
 from fastperc.encoding.records import RecordEncoder
 from fastperc.encoding.summary import Summary, summarize
 from fastperc.kernels.rows import Block
@@ -131,17 +131,12 @@ class TableNetwork(BaseEstimator):
         self._set_plans(LookupPlanner(targets.rows).plan_table(table, choices, self.plans_ if earlier else None))
         if not self._fields.all:
             raise ValueError(f"No column of X gives an input (n_samples={table.n_rows}):\n{self.summary()}")
-        return targets._replace(
-            rows=Partition(self._fields.encode(table), targets.rows.y, targets.rows.weight, self.n_jobs)
-        )
+        inputs = self._fields.encode(table)
+        return targets._replace(rows=Partition(inputs, targets.rows.y, targets.rows.weight, self.n_jobs))
 
     def _set_plans(self, plans: list) -> None:
         self.plans_, self._fields = plans, Fields(plans)
-        names, by_name = tuple(check_feature_names_in(self).tolist()), hasattr(self, "feature_names_in_")
-        order = tuple(self._fields.order.tolist())
-        self.record_encoder_ = RecordEncoder(
-            type(self).__name__, names, by_name, tuple(plans), (0, 1), np.float32, order
-        )
+        self.record_encoder_ = RecordEncoder.of(self, plans, (0, 1), np.float32, self._fields.order.tolist())
 
     def _training(self, targets: Any, earlier: Earlier | None) -> Training:
         fields, loss, n_outputs = self._fields, targets.loss, targets.biases.size
@@ -190,10 +185,7 @@ class TableNetwork(BaseEstimator):
         self.n_iter_ = max(each.n_epochs for each in members)
 
     def _encode(self, X: Any) -> np.ndarray:
-        encoder = self.record_encoder_
-        if encoder.by_name and (record := single_record(X, encoder)) is not None:
-            return encoder(record)[None]
-        return self._fields.encode(read_table(self, X, encoder.unread, reset=False))
+        return encode_rows(self, X, self._fields.encode)
 
     def _predict(self, X: Any, task: Callable[..., np.ndarray], *args: Any) -> Any:
         """`task(model, block, *args)` for all rows."""

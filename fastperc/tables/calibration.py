@@ -66,8 +66,6 @@ class Intervals:
     def around(self, model: Model, block: Block, coverage: float) -> np.ndarray:
         """(rows, targets, 2)"""
         first = math.floor((1 - coverage) / 2 * (N_QUANTILES - 1) + 1e-9)
-        ends = (
-            model.outputs(block)[..., None]
-            + self.widths.outputs(block)[..., None] * self.quantiles[[first, -1 - first]].T
-        )
+        ratios = self.quantiles[[first, -1 - first]].T
+        ends = model.outputs(block)[..., None] + self.widths.outputs(block)[..., None] * ratios
         return np.maximum(ends, 0) if model.loss.link == "exp" else ends

@@ -67,11 +67,10 @@ class TableClassifier(ClassNetwork, TableNetwork):
         self.held_out_score_ = np.nan
         if held_out:
             y, weight, outputs = held_out.rows.y, held_out.rows.weights(), held_out.outputs
-            is_right = (
-                ((outputs > 0) == y).all(axis=1)
-                if y.ndim == 2
-                else winning_labels(outputs, np.arange(len(self.classes_))) == y
-            )
+            if y.ndim == 2:
+                is_right = ((outputs > 0) == y).all(axis=1)
+            else:
+                is_right = winning_labels(outputs, np.arange(len(self.classes_))) == y
             self.held_out_score_, factor = float(np.average(is_right, weights=weight)), sharpening(outputs, y, weight)
             for parameters in self._model.members:
                 for arrays in self._model.layout.views(parameters):

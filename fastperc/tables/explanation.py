@@ -31,9 +31,8 @@ def _parts(arrays: Arrays, values: np.ndarray, reference: np.ndarray) -> tuple[n
         slopes.append(np.where(is_near, tangents, (units[:-1] - units[-1]) / (changes + is_near)))
     factors = weights[-1].T[None]
     for matrix, slope in zip(weights[-2::-1], slopes[::-1], strict=True):
-        factors = ((factors * slope[:, None]).reshape(-1, slope.shape[1]) @ matrix.T).reshape(
-            len(values), -1, len(matrix)
-        )
+        at_sums = (factors * slope[:, None]).reshape(-1, slope.shape[1])
+        factors = (at_sums @ matrix.T).reshape(len(values), -1, len(matrix))
     return factors * (values - reference).astype(np.float32)[:, None], units[-1] @ weights[-1] + biases[-1]
 
 

@@ -16,7 +16,7 @@ from fastperc.encoding.planning import Choice, ColumnPlanner, chosen_cycles, is_
 from fastperc.encoding.plans import ColumnPlan
 from fastperc.encoding.reading import Table
 from fastperc.encoding.rules import Ordered
-from fastperc.encoding.vocabulary import Vocabulary
+from fastperc.encoding.scaling import distinct_counts
 from fastperc.kernels.network.layers.lookup import KNOTS, VECTOR
 from fastperc.tables.roughness import is_rough
 
@@ -27,15 +27,9 @@ TAILS = 0.4  # by how much the knots crowd toward the ends
 _WORDS = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 
 
-def _runs(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct values among sorted ones, and their counts."""
-    edges = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
-    return ordered[edges[:-1]], edges[1:] - edges[:-1]
-
-
 def _knots(ordered: np.ndarray, wave: Wave | None = None) -> Knots | None:
     """At even ranks, among which equal values count as the root of their number, so that a spike takes few knots."""
-    distinct, counts = _runs(ordered)
+    distinct, counts = distinct_counts(ordered)
     if distinct.size > KNOTS:
         ranks = np.sqrt(counts).cumsum()
         shares = np.linspace(0, 1, KNOTS)
@@ -49,7 +43,7 @@ def _knots(ordered: np.ndarray, wave: Wave | None = None) -> Knots | None:
 
 def _repeated(numbers: Numbers) -> np.ndarray:
     """The values that may get vectors: those that repeat, unless each has a knot."""
-    distinct, counts = _runs(numbers.ordered)
+    distinct, counts = distinct_counts(numbers.ordered)
     return distinct[counts >= REPEATS] if distinct.size > KNOTS else distinct[:0]
 
 
@@ -139,7 +133,7 @@ def _extended(plan: ColumnPlan, column: Column) -> ColumnPlan:
         rule = replace(rule, codes=np.union1d(rule.codes, _repeated(column)).tolist())
     elif isinstance(rule, Numbered) and rule.form != "curve":
         labels = column.as_labels().with_one_spelling() if rule.ignore_case else column.as_labels()
-        is_new = Vocabulary(rule.levels, rule.ignore_case).positions(labels.levels) == len(rule.levels)
+        is_new = rule.vocabulary.positions(labels.levels) == len(rule.levels)
         is_new &= labels.counts > (rule.form == "vectors")
         rule = replace(rule, levels=[*rule.levels, *(labels.levels[n] for n in np.flatnonzero(is_new))])
     return replace(plan, rule=rule, flagged=plan.flagged or bool(column.missing().any()))
