@@ -21,6 +21,7 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from fastperc.data.checks import check_weight
+from fastperc.data.inputs import require_y
 from fastperc.data.targets import check_classes
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
 from fastperc.runtime.parameters import COUNT, N_JOBS, NATURAL
@@ -166,8 +167,7 @@ class TopologySearch(MetaEstimatorMixin, BaseEstimator):
         network, prefix = _network_of(self.estimator)
         if not hasattr(network, "get_params") or SIZES not in network.get_params():
             raise ValueError(f"estimator must be a network with {SIZES}, or a pipeline that ends in one.")
-        if y is None:
-            raise ValueError("TopologySearch requires y to be passed, but the target y is None.")
+        require_y(self, y)
         X, y, groups = indexable(X, y, groups)
         weight = None if sample_weight is None else check_weight(sample_weight, num_samples(X))
         metadata = self._route(_given(sample_weight=weight), _given(groups=groups), params)

@@ -315,7 +315,7 @@ def test_an_interrupted_fit_leaves_the_model_as_it_was(model, monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("fastperc.runtime.progress.Progress.advance", interrupt)
-    monkeypatch.setattr("fastperc.linear.normal_equations.solve_gram", interrupt)
+    monkeypatch.setattr("fastperc.linear.normal_equations._solve_symmetric", interrupt)
     for either in model, fitted:
         with pytest.raises(KeyboardInterrupt):
             either.fit(X + 1, y)

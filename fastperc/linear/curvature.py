@@ -89,11 +89,8 @@ def _drawn(partition: Partition, bends: np.ndarray, design: Design, size: int) -
     """
     lengths = 1 + design.on(partition).lengths(design.total_weight * inverse_root(design.squares[:-1]) ** 2)[0]
     n_outputs = bends.shape[1]
-    marks, picks, counts = (
-        np.zeros((2, n_outputs)),
-        np.empty((n_outputs, size + 1), np.intp),
-        np.zeros(n_outputs, np.intp),
-    )
+    marks = np.zeros((2, n_outputs))
+    picks, counts = np.empty((n_outputs, size + 1), np.intp), np.zeros(n_outputs, np.intp)
     pick_by_mass(np.ascontiguousarray(bends), lengths, marks, picks, counts)
     for output, (stride, count) in enumerate(zip(marks[0], counts, strict=True)):
         some = picks[output, : max(count, 1)] * (count > 0)
@@ -148,10 +145,8 @@ def _by_columns(design: Design, alpha: float, bend: Any, share: float) -> Metric
 def _by_rows(design: Design, alpha: float, bend: Any, share: float) -> Metric:
     """By Woodbury's identity."""
     samples, others = zip(*design.rows.each(_heaviest_rows, bend, (design.mean, design.scale), share), strict=True)
-    Z, diagonals = (
-        np.concatenate(samples, axis=1),
-        _diagonals(design, alpha, _squares(design, alpha), np.sum(others, axis=0), 1e-8),
-    )
+    Z = np.concatenate(samples, axis=1)
+    diagonals = _diagonals(design, alpha, _squares(design, alpha), np.sum(others, axis=0), 1e-8)
     diagonals[:, -1] += 1e-3 * np.sum(Z[:, :, -1] ** 2, axis=1)  # the intercept has no penalty to keep it regular
     root = diagonals[:, None] ** -0.5
     Z *= root

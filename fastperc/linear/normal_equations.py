@@ -15,10 +15,6 @@ MOST_ENTRIES = 1 << 24  # of the rows that are copied for it
 MOST_INFLATION = 100
 
 
-def _eigenpairs(upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return interruptibly(np.linalg.eigh, upper, "U", n_operations=len(upper) ** 3)
-
-
 def _solve_symmetric(upper: np.ndarray, right: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """Solve for a semidefinite matrix, given by its upper triangle.
 
@@ -30,26 +26,22 @@ def _solve_symmetric(upper: np.ndarray, right: np.ndarray, scale: np.ndarray) ->
     factor, failed = lapack.dpotrf(upper.T, lower=True) if len(upper) <= MOST_DENSE else (upper, True)
     if not failed and factor.diagonal().min() ** 2 > 1e-9 * upper.diagonal().max():
         return lapack.dpotrs(factor, right, lower=True)[0] * scale[:, None]
-    values, vectors = _eigenpairs(upper)
+    values, vectors = interruptibly(np.linalg.eigh, upper, "U", n_operations=len(upper) ** 3)
     kept = values > 1e-14 * values[-1]
     return vectors[:, kept] / values[kept] @ (vectors[:, kept].T @ right) * scale[:, None]
 
 
-def solve_gram(gram: np.ndarray, n_columns: int, alpha: float, scale: np.ndarray) -> np.ndarray:
-    """The ridge planes of the columns times `scale`, with a free intercept, from the sum of `block_gram`."""
-    one = n_columns
+def _by_columns(design: Design, n_outputs: int, alpha: float) -> np.ndarray:
+    """The ridge planes, with a free intercept, from the products of the columns."""
+    gram, one = gram_of(design.rows, design.centre, n_outputs), design.scale.size
     _, means, scatter = centred_gram(gram, one)
-    scale = scale * (scatter.diagonal() > 1e-13 * gram.diagonal()[:one])  # what is left of a constant is rounding
+    scale = design.scale * (scatter.diagonal() > 1e-13 * gram.diagonal()[:one])  # a constant leaves only rounding
     scatter *= scale[:, None]
     upper = scatter[:, :one]
     upper *= scale
     np.einsum("ii->i", upper)[:] += alpha
     coef = _solve_symmetric(upper, scatter[:, one + 1 :], inverse_root(upper.diagonal()))
-    return np.vstack([coef, means[one + 1 :] - means[:one] * scale @ coef])
-
-
-def _by_columns(design: Design, n_outputs: int, alpha: float) -> np.ndarray:
-    planes = solve_gram(gram_of(design.rows, design.centre, n_outputs), design.scale.size, alpha, design.scale)
+    planes = np.vstack([coef, means[one + 1 :] - means[:one] * scale @ coef])
     if design.shift.size:
         planes[-1] += design.shift * design.scale @ planes[:-1]
     return planes

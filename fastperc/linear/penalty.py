@@ -43,9 +43,8 @@ def without_empty_columns(rows: SomeRows) -> tuple[SomeRows, Any]:
     position[columns] = np.arange(columns.size)
     indices = position.take(indices)
     indices.setflags(write=False)
-    narrow: Any = Partition(
-        X._replace(indices=indices, shape=(rows.n_rows, columns.size)), rows.y, rows.weight, rows.n_jobs
-    )
+    X = X._replace(indices=indices, shape=(rows.n_rows, columns.size))
+    narrow: Any = Partition(X, rows.y, rows.weight, rows.n_jobs)
     return narrow, columns
 
 

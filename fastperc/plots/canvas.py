@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from sklearn.pipeline import Pipeline
 
 INK = "#222222"
+AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -25,7 +26,7 @@ def legend(ax: Axes, entries: list[tuple[Any, Any]]) -> None:
         [artist for artist, _ in entries], [""] * len(entries), loc="best", fontsize="small", framealpha=0.9
     )
     for text, (_, label) in zip(box.get_texts(), entries, strict=True):
-        text.set(text=str(label), parse_math=False, usetex=False)
+        text.set(text=str(label), **AS_TEXT)
 
 
 def final_step(model: Any) -> Any:

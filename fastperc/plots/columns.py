@@ -7,11 +7,10 @@ from matplotlib.axes import Axes
 
 from fastperc.encoding.columns import Numbers
 from fastperc.encoding.reading import read_table, single_record
-from fastperc.plots.canvas import INK, axes, class_colours, final_step
+from fastperc.plots.canvas import AS_TEXT, INK, axes, class_colours, final_step
 from fastperc.runtime.scikit import check_feature_names_in
 
 MOST_BARS = 20
-AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 def _parts(model: Any, X: Any, output: Any) -> tuple[np.ndarray, float]:

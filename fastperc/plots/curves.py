@@ -51,15 +51,8 @@ def topology_scores(search: Any, ax: Axes | None = None) -> Axes:
         ax.scatter(sizes[dropped], scores[dropped], s=12, color="white", zorder=3)
         ax.scatter([], [], facecolor="white", edgecolor=INK, label="dropped early")
     picked = search.best_index_
-    ax.scatter(
-        sizes[picked],
-        scores[picked],
-        s=220,
-        facecolor="none",
-        edgecolor=INK,
-        zorder=4,
-        label=f"picked: {layers[picked]}",
-    )
+    label = f"picked: {layers[picked]}"
+    ax.scatter(sizes[picked], scores[picked], s=220, facecolor="none", edgecolor=INK, zorder=4, label=label)
     ax.set(xscale="log", xlabel="weights", ylabel="cross-validated score")
     ax.legend(fontsize="small")
     return ax

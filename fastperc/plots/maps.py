@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from sklearn.utils import check_consistent_length, column_or_1d
 
-from fastperc.plots.canvas import axes, class_colours, final_step
+from fastperc.plots.canvas import AS_TEXT, axes, class_colours, final_step
 from fastperc.prototypes.kohonen import KohonenMap
 
 
@@ -50,15 +50,6 @@ def label_map(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
         commonest = np.bincount(numbers[winners == unit]).argmax()
         colours[unit] = *palette[commonest][:3], 0.55
         down, across = som.positions_[unit]
-        ax.text(
-            across,
-            down,
-            str(labels[commonest]),
-            ha="center",
-            va="center",
-            size="x-small",
-            parse_math=False,
-            usetex=False,
-        )
+        ax.text(across, down, str(labels[commonest]), ha="center", va="center", size="x-small", **AS_TEXT)
     _cells(som, ax).set_facecolor(list(colours))
     return ax

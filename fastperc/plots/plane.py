@@ -13,7 +13,7 @@ from sklearn.utils import check_X_y
 from fastperc import kernels
 from fastperc.linear.base import LinearClassifier
 from fastperc.linear.separability.solver import check_separability
-from fastperc.plots.canvas import INK, axes, class_colours, final_step, legend
+from fastperc.plots.canvas import AS_TEXT, INK, axes, class_colours, final_step, legend
 
 GRID = 300
 STRAIGHT = 1e-3  # of the range of the scores: less than can be seen, and more than float32 rounds away
@@ -36,7 +36,7 @@ class _Scene:
             self.entries.append((self.mark(rows, s=24, color=colour, edgecolor="white", linewidth=0.5), label))
         names = ["column 0", "column 1"] if self.frame is None else self.frame.columns
         for axis, name in zip((ax.xaxis, ax.yaxis), names, strict=True):
-            axis.set_label_text(str(name), parse_math=False, usetex=False)
+            axis.set_label_text(str(name), **AS_TEXT)
 
         self.middle, spans = (self.points.min(axis=0) + self.points.max(axis=0)) / 2, np.ptp(self.points, axis=0)
         spans[spans == 0] = spans.max() or 1

@@ -13,11 +13,8 @@ from fastperc.data.rows import NO_ROWS, Partition
 from fastperc.kernels.rows import Block
 from fastperc.prototypes.packing import Packed, packed
 from fastperc.prototypes.units import Units
+from fastperc.runtime.pieces import weighted_sum
 from fastperc.runtime.saved import Saved
-
-
-def _pack(dtype: np.dtype, prototypes: np.ndarray) -> Units:
-    return Units(prototypes, dtype)
 
 
 def _ask(block: Block, packs: Packed, question: Callable[[Units, Block], np.ndarray]) -> np.ndarray:
@@ -51,7 +48,7 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return rows
 
     def _for_rows(self, X: Any, question: Callable[[Units, Block], np.ndarray]) -> np.ndarray:
-        packs = packed(self, _pack, "prototypes_")
+        packs = packed(self, Units, "prototypes_")
         return predict_rows(self, X, _ask, (packs, question), packs.effort)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -69,7 +66,7 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances to the nearest units, as in `KMeans`."""
         squares = np.asarray(self._for_rows(X, _least_distances)) ** 2
-        return -float((squares if sample_weight is None else squares * check_weight(sample_weight, squares.size)).sum())
+        return -float(weighted_sum(squares, check_weight(sample_weight, squares.size)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -98,9 +98,8 @@ def choose_width(
 
     widths = [spacing, spacing / 2] if errors(spacing) < errors(2 * spacing) else [2 * spacing, 4 * spacing]
     width = min(widths, key=errors)
-    return width, (trial if sample is rows else output_fitter(rows, prototypes, scale, n_outputs, alphas, spacing))(
-        width
-    )
+    final = trial if sample is rows else output_fitter(rows, prototypes, scale, n_outputs, alphas, spacing)
+    return width, final(width)
 
 
 class Layers:
@@ -126,7 +125,7 @@ class Layers:
 
 
 def pack_layers(
-    dtype: np.dtype, prototypes: np.ndarray, scale: np.ndarray, width: np.ndarray, coef: np.ndarray
+    prototypes: np.ndarray, scale: np.ndarray, width: np.ndarray, coef: np.ndarray, dtype: np.dtype
 ) -> Layers:
     """In float32 only for such rows, and only if the centres' own outputs survive it: wide bumps nearly cancel."""
     if scale.shape != prototypes.shape[1:] or coef.shape[1:] != prototypes.shape[:1] or not (coef.size and width > 0):

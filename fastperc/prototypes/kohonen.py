@@ -118,9 +118,9 @@ class KohonenMap(Quantizer):
         whole = len(sides) == 2 and all(isinstance(side, Integral) and side > 0 for side in sides)
         if not (whole and 2 <= int(sides[0]) * int(sides[1]) <= MAX_UNITS):
             raise ValueError(f"shape must be two positive whole numbers, for 2 to {MAX_UNITS} units, not {sides}.")
-        rows = self._rows(X, sample_weight)
-        _refuse_if_too_large((int(sides[0]), int(sides[1])), rows.n_columns)
-        self._lay_grid((int(sides[0]), int(sides[1])), self.topology)
+        rows, shape = self._rows(X, sample_weight), (int(sides[0]), int(sides[1]))
+        _refuse_if_too_large(shape, rows.n_columns)
+        self._lay_grid(shape, self.topology)
         rows = in_weight_unit(rows, rows.mean_weight())
         seed = draw_seed(self.random_state)
         n_units = len(self.positions_)

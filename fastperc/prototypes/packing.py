@@ -11,7 +11,7 @@ from fastperc.prototypes.units import effort_of
 
 
 class Packed(dict):
-    """By the dtype of the rows, `pack(dtype, *attributes)` for the model's attributes as they were at the start."""
+    """By the dtype of the rows, `pack(*attributes, dtype)` for the model's attributes as they were at the start."""
 
     def __init__(self, model: Any, pack: Callable[..., Any], names: tuple[str, ...]) -> None:
         require_fit(model)
@@ -29,7 +29,7 @@ class Packed(dict):
 
     def __missing__(self, dtype: np.dtype) -> Any:
         arrays = (np.frombuffer(content).reshape(shape) for *_, shape, content in self.snapshots)
-        self[dtype] = self.pack(dtype, *arrays)
+        self[dtype] = self.pack(*arrays, dtype)
         return self[dtype]
 
     def is_true_of(self, model: Any) -> bool:

@@ -94,11 +94,8 @@ class RBFNetwork(BaseEstimator):
 
     def _to_file(self) -> dict[str, Any]:
         hidden = {"prototypes": self.prototypes_, "scale": self.scale_, "width": self.width_, "n_iter": self.n_iter_}
-        return (
-            hidden
-            | self.scaler_.to_file("scaler")
-            | {"alpha": self.alpha_, "coef": self.coef_, "intercept": self.intercept_}
-        )
+        output = {"alpha": self.alpha_, "coef": self.coef_, "intercept": self.intercept_}
+        return hidden | self.scaler_.to_file("scaler") | output
 
     def _from_file(self, saved: Saved) -> None:
         self.prototypes_, self.n_iter_ = saved.array("prototypes", (None, self.n_features_in_)), saved.count("n_iter")

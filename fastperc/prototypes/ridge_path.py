@@ -41,9 +41,8 @@ def best_ridge(gram: np.ndarray, n_columns: int, n_rows: int, alphas: np.ndarray
 
     def rotated(matrix: np.ndarray, way: str) -> np.ndarray:
         n_targets = matrix.shape[1]  # blocks pay only for many
-        rest = lapack.dormqr(
-            "L", way, reflectors, factors, matrix[1:], n_targets if n_targets < 10 else 8 * n_targets + 4160
-        )[0]
+        work = n_targets if n_targets < 10 else 8 * n_targets + 4160
+        rest = lapack.dormqr("L", way, reflectors, factors, matrix[1:], work)[0]
         return np.asfortranarray(np.vstack([matrix[:1], rest]))
 
     right = rotated(np.pad(scatter[:, targets], ((0, 1), (0, 0))), "T")

@@ -141,7 +141,7 @@ class Perceptron(LinearClassifier):
         )
 
         fits = [MachineFit(rows, prepared, state, machine, settings) for machine in range(n_machines)]
-        outputs = (slice(machine, machine + 1 if n_machines > 1 else None) for machine in range(n_machines))
+        outputs = map(state.outputs, range(n_machines))
         pockets = [(self.coef_[own], self.intercept_[own]) if resume else None for own in outputs]
         with Progress(self.verbose, self.max_iter * n_machines, "error") as progress:
             if together:

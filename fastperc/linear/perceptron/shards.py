@@ -1,6 +1,6 @@
 """Sharing an epoch's picks among learners that start from the same weights, and mixing what they learn."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -61,10 +61,8 @@ class Shards:
         leader = self.leader
         if leader.weights.ndim == 1:
             return leader._replace(weights=weights, lag=lag)
-        weights, lag = (
-            flat.reshape(leader.weights.shape, order="F" if np.isfortran(leader.weights) else "C")
-            for flat in (weights, lag)
-        )
+        order: Literal["F", "C"] = "F" if np.isfortran(leader.weights) else "C"
+        weights, lag = (flat.reshape(leader.weights.shape, order=order) for flat in (weights, lag))
         staged, scores = aligned_copy(leader.staged), aligned_copy(leader.scores)
         return leader._replace(weights=weights, lag=lag, staged=staged, scores=scores)
 

@@ -13,7 +13,7 @@ from fastperc.data.rows import GOLDEN_STEP, NO_ROWS, Partition, Rows
 from fastperc.kernels.linear.perceptron import PerceptronLearner
 from fastperc.kernels.linear.perceptron_stream import CLOCK, CYCLING, EPOCHS, LEAD, MISTAKES, SPENT_LABEL, UPDATES
 from fastperc.kernels.linear.perceptron_units import Units, export, rescale
-from fastperc.kernels.simd.memory import aligned_zeros, padded
+from fastperc.kernels.simd.memory import aligned_copy, aligned_zeros, padded
 from fastperc.kernels.simd.tile import GROUP
 from fastperc.linear.outliers import shrunk_moments, with_bounded_steps
 from fastperc.runtime.saved import FLOATS, Saved
@@ -63,13 +63,9 @@ def _some(values: np.ndarray) -> bytes:
     return values[..., :: 1 + values.shape[-1] // 1024].tobytes()
 
 
-def _some_labels(partition: Partition) -> bytes:
-    return _some(partition.y)
-
-
 def checksum_of(prepared: Prepared) -> int:
     """Tells the same rows from others, by samples of their labels and moments."""
-    return zlib.crc32(b"".join([_some(prepared.moments.table), *prepared.rows.each(_some_labels)]))
+    return zlib.crc32(b"".join([_some(prepared.moments.table), *prepared.rows.each(lambda part: _some(part.y))]))
 
 
 def exported(weights: np.ndarray, lag: np.ndarray, centre: np.ndarray, clocks: Any, columns: Any, coef: Any) -> Planes:
@@ -89,12 +85,6 @@ def rescaled_length(weights: np.ndarray, scale: np.ndarray) -> float:
 
 def _zeros(shape: tuple[int, ...], dtype: DTypeLike, fortran: bool) -> np.ndarray:
     return aligned_zeros(shape[::-1], dtype).T if fortran else aligned_zeros(shape, dtype)
-
-
-def _copy(array: np.ndarray, fortran: bool = False) -> np.ndarray:
-    copy = _zeros(array.shape, array.dtype, fortran)
-    copy[...] = array
-    return copy
 
 
 @dataclass
@@ -151,8 +141,10 @@ class PerceptronState:
 
     def copy(self, by_column: bool) -> "PerceptronState":
         """One to train on."""
-        weights, lag = (_copy(array, by_column) for array in (self.weights, self.lag))
-        others = {name: _copy(getattr(self, name)) for name in ("centre", "scale", "counts")}
+        weights, lag = (
+            aligned_copy(each.T).T if by_column else aligned_copy(each) for each in (self.weights, self.lag)
+        )
+        others = {name: aligned_copy(getattr(self, name)) for name in ("centre", "scale", "counts")}
         moments = Moments(self.moments.table.copy(), self.moments.rounding)
         return replace(self, moments=moments, weights=weights, lag=lag, **others)  # type: ignore[arg-type]
 
@@ -188,14 +180,14 @@ class PerceptronState:
         return rescaled_length(self.weights, self.scale) / self.row_weight
 
     def restart_average(self, machine: int) -> None:
-        self.lag[self._outputs(machine)] = 0
+        self.lag[self.outputs(machine)] = 0
         self.counts[machine, [CLOCK, LEAD, MISTAKES, CYCLING]] = 0
 
     @property
     def joint(self) -> bool:
         return len(self.weights) > len(self.counts)
 
-    def _outputs(self, machine: int) -> slice:
+    def outputs(self, machine: int) -> slice:
         return slice(None) if self.joint else slice(machine, machine + 1)
 
     def positive(self, machine: int) -> int:
@@ -230,7 +222,7 @@ class PerceptronState:
 
     def planes(self, averaged: bool, machine: int | None = None) -> Planes:
         """`coef_` and `intercept_`, of one machine or of all."""
-        outputs = slice(None) if machine is None else self._outputs(machine)
+        outputs = slice(None) if machine is None else self.outputs(machine)
         weights, clocks = self.weights[outputs], self.counts[outputs, CLOCK] * averaged
         coef = np.zeros((self.moments.n_columns, len(weights)))
         return exported(weights, self.lag[outputs], self.centre, clocks, (self.seen(), self.centred()), coef)

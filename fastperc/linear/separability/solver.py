@@ -140,6 +140,7 @@ def _nearest_point(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, float] |
 def _refine(
     rows: Partition, signs: np.ndarray, working: np.ndarray, n_taken: int, centre: np.ndarray, spread: np.ndarray
 ) -> Separability:
+    """Changes `centre` and `spread` in place where it zooms in."""
     closest, n_zooms = np.inf, 0
     for _ in range(MAX_ROUNDS):
         taken = rows.take(working)
@@ -168,22 +169,10 @@ def _refine(
         elif n_zooms < 5:
             # Precision has run out, perhaps because far rows set the scale. Measure from the rows that matter.
             closest, n_zooms = np.inf, n_zooms + 1
-            centre, spread = _zoomed(rows, centre, spread, columns, points[resting], weights[resting])
+            anchor = points[weights.argmax()]
+            centre[columns] = np.where(centre[columns] != 0, anchor, 0) if rows.is_sparse else anchor
+            local = np.average(abs(points[resting] - centre[columns]), axis=0, weights=weights[resting])
+            spread[columns] = np.where(local > 0, local, spread[columns])
         else:
             break
     return Separability(None, reason="the solver ran out of steps or precision, as the classes all but touch")
-
-
-def _zoomed(
-    rows: Partition,
-    centre: np.ndarray,
-    spread: np.ndarray,
-    columns: np.ndarray,
-    points: np.ndarray,
-    weights: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    centre, spread, anchor = centre.copy(), spread.copy(), points[weights.argmax()]
-    centre[columns] = np.where(centre[columns] != 0, anchor, 0) if rows.is_sparse else anchor
-    local = np.average(abs(points - centre[columns]), axis=0, weights=weights)
-    spread[columns] = np.where(local > 0, local, spread[columns])
-    return centre, spread
