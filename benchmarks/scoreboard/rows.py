@@ -104,6 +104,7 @@ def _hyperplanes():
         peer(linear_model.LogisticRegression(solver=solver, max_iter=1000), f"LogisticRegression, {solver}")
         for solver in ["lbfgs", "newton-cg", "newton-cholesky", "liblinear"]
     )
+    on_wide = [lbfgs, newton, peer(linear_model.LogisticRegression(tol=1e-5))]  # the last reaches our objective
     streams = [
         peer(linear_model.SGDClassifier(loss="log_loss")),
         Entrant("river", partial(linear.River, name="LogisticRegression")),
@@ -146,7 +147,7 @@ def _hyperplanes():
             slow=[LETTER, RAW_DIGITS],
             **to_descent,
         ),
-        *cross(descent, "fit", [planes(300, 2_000, dtype="float64")], [lbfgs, newton], checks.LOGISTIC, **to_descent),
+        *cross(descent, "fit", [planes(300, 2_000, dtype="float64")], on_wide, checks.LOGISTIC, **to_descent),
         *cross(descent, "fit", [SMS, TEXT], [lbfgs, newton, liblinear], checks.LOGISTIC, **to_descent),
         *cross(descent, "fit", [], [lbfgs, newton], checks.LOGISTIC, slow=[MANY, TEXT_20, RAW_PIXELS], **to_descent),
         *cross(

@@ -4,30 +4,23 @@ import numpy as np
 
 from fastperc.data.gaps import WIDEST, by_column, mapped
 from fastperc.data.moments import Moments
-from fastperc.data.rows import Partition, Rows, SomeRows, joined
-from fastperc.data.scaler import SAMPLE_CELLS, Scaler
+from fastperc.data.rows import Partition, Rows, SomeRows
+from fastperc.data.scaler import Scaler
 from fastperc.kernels.rows import Block
 
 # In standard deviations. The mean is this near one end if a third of a column lies far beyond the other, and a normal
 # column has no cell that far out.
 NEAR_END, FAR_END = 0.7, 6
-HARMLESS = 5  # times by which a column may be wider than a sample of it, as heavy tails make it
 
 
-def _is_squeezed(rows: Rows, moments: Moments) -> bool:
-    """Whether outliers set the spread of some column.
-
-    The extremes clear most data: no bulk lies against one end, and no cell holds a quarter of its column's squares.
-    """
+def _may_be_squeezed(rows: Rows, moments: Moments) -> bool:
+    """The extremes clear most data: no bulk lies against one end, and no cell holds a quarter of a column's squares."""
     assert moments.extremes is not None
     (mean, scale), density, n_rows = moments.mean_and_scale(np.dtype(float)), moments.density, rows.n_active()
     below, above = (mean - moments.extremes[0]) * scale, (moments.extremes[1] - mean) * scale
     near, far = np.minimum(below, above), np.maximum(below, above)
     is_lopsided = (near < NEAR_END * density) | (far > np.maximum(FAR_END, np.sqrt(density * n_rows) / 2))
-    if not (is_lopsided & (scale > 0)).any():
-        return False
-    sample = joined(rows.each(Partition.thinned, SAMPLE_CELLS / n_rows))
-    return bool((Scaler.fit(sample).scale > HARMLESS * scale)[is_lopsided].any())
+    return bool((is_lopsided & (scale > 0)).any())
 
 
 def shrunk_moments(rows: Rows, moments: Moments) -> tuple[Moments, Scaler | None]:
@@ -35,7 +28,7 @@ def shrunk_moments(rows: Rows, moments: Moments) -> tuple[Moments, Scaler | None
 
     Fitting a scaler takes about as long as a linear fit, so that is left out where it would change little.
     """
-    if _is_squeezed(rows, moments) and (scaler := Scaler.fit(rows)).pieces.size:
+    if _may_be_squeezed(rows, moments) and (scaler := Scaler.fit(rows)).pieces.size:
         assert scaler.moments is not None
         return scaler.moments, scaler
     return moments, None

@@ -11,6 +11,7 @@ from threading import local
 from typing import Any
 
 import numpy as np
+from numba import typeof
 
 from fastperc.data.checks import refuse_values
 from fastperc.data.rows import NO_RESULTS, NO_ROWS, Partition, new_results
@@ -29,6 +30,7 @@ from fastperc.network.pieces import Pieces, steps_in_pieces
 from fastperc.network.rescaling import Rescaling
 
 MOST_SIZES = 4  # of images or series, for which a model stays laid out
+_COMPILED: dict[np.dtype, Any] = {}  # `network_answers` for dense rows: telling its arguments' types outlasts a row
 
 
 @dataclass(frozen=True, eq=False)
@@ -218,7 +220,10 @@ class Model:
             result, winners = NO_RESULTS, np.empty(count, np.intp)
         else:
             result, winners = np.empty((count, n_answers)) if layout.n_steps else new_results(block, n_answers), NO_ROWS
-        if not network_answers(X, model.packed, model.room(), form, result, winners):
+        arguments = X, model.packed, model.room(), form, result, winners
+        if is_ready and X.dtype not in _COMPILED:
+            _COMPILED[X.dtype] = network_answers.compile(tuple(map(typeof, arguments)))
+        if not (_COMPILED[X.dtype] if is_ready else network_answers)(*arguments):
             model.refuse(X)
         return winners if form == WINNERS else result
 

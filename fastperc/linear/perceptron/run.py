@@ -17,7 +17,6 @@ from fastperc.runtime.progress import Progress
 PROGRESS = 0.99  # an epoch makes progress if it has under this share of the fewest updates so far
 HOPEFUL = 0.2  # a rate of mistakes under which a joint model that stalls may yet converge
 PAIR_ROWS = 4096  # among which two classes are looked for that overlap
-FEW_ENTRIES = 1 << 12  # that NumPy scores about as soon as a kernel
 
 
 class Settings(NamedTuple):
@@ -56,26 +55,6 @@ def _most_confused(winners: np.ndarray, labels: np.ndarray) -> tuple[int, int]:
     return divmod(int(pairs[n_rows.argmax()]) if pairs.size else 0, counts.size)
 
 
-def _plainly_separates(rows: Partition, planes: Planes, positive: int) -> bool | None:
-    """NumPy's verdict on a few dense rows, which spares a first fit compiling the kernel of `predict`.
-
-    None where the rounding of that kernel might decide.
-    """
-    (X, y, weight), (coef, intercept) = rows.block(0, rows.n_rows), planes
-    with np.errstate(all="ignore"):
-        scores = coef @ X.T + intercept[:, None]
-        doubt = (abs(X) @ abs(coef).max(axis=0) + abs(intercept).max()) * (4 * (X.shape[1] + 2) * np.finfo(X.dtype).eps)
-        if len(coef) == 1:
-            lead = np.where(y == positive, scores[0], -scores[0])
-        else:
-            own = y, np.arange(len(y))
-            lead, scores[own] = scores[own], -np.inf
-            lead -= scores.max(axis=0)
-    if weight.size:
-        lead[weight == 0] = np.inf
-    return False if (lead < -doubt).any() else True if (lead > doubt).all() else None
-
-
 @dataclass
 class MachineFit:
     """Trains one machine of `state` in place."""
@@ -99,9 +78,6 @@ class MachineFit:
     def separates(self, averaged: bool, planes: Planes | None = None) -> bool:
         rows, planes = self.rows, planes or self.planes(averaged)
         if isinstance(rows, Partition):
-            is_small = not rows.is_sparse and rows.n_entries <= FEW_ENTRIES
-            if is_small and (verdict := _plainly_separates(rows, planes, self.positive)) is not None:
-                return verdict
             start, last = 0, min(rows.n_rows, rows.block_rows(len(planes[1])))
             while start < last:  # a wrong row usually turns up among the first few
                 stop = min(last, 64 + 4 * start)

@@ -353,11 +353,8 @@ class NetworkEstimator(BaseEstimator, ABC):
         X = as_nested(X)
         slopes = self._predict(X, block_jacobian, cuts="never")
         shape = max(map(np.shape, X)) if isinstance(X, list | tuple) or X.ndim == 1 else X.shape[1:]
-        slopes = (
-            np.pad(slopes, [(0, 0), (0, 0), (0, lacking)])
-            if (lacking := math.prod(shape) - slopes.shape[2])
-            else slopes
-        )
+        if lacking := math.prod(shape) - slopes.shape[2]:
+            slopes = np.pad(slopes, [(0, 0), (0, 0), (0, lacking)])
         return slopes.reshape(*slopes.shape[:2], *shape)
 
     def summary(self) -> Summary:
