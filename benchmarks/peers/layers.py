@@ -183,7 +183,8 @@ def onnx_answers(job):
     if not hasattr(model, "from_weights"):
         raise NotImplementedError("this version has no from_weights")
     arrays = ([np.float32(array) for array in part] for part in (model.coefs_, model.intercepts_))
-    bare = model.from_weights(model.layers, job.X.shape[1:], *arrays, per_step=model.per_step)
+    shape = (None, job.X.shape[2]) if model.per_step else job.X.shape[1:]
+    bare = model.from_weights(model.layers, shape, *arrays, per_step=model.per_step)
     session, X = open_session(fastperc.to_onnx(bare)), _rescaled(job.asked, model)
     output, feeds = [session.get_outputs()[-1].name], [{"X": X[start : start + 16]} for start in range(0, len(X), 16)]
     if len(feeds) == 1:

@@ -34,7 +34,7 @@ def _linear(model, dtype):
 def scikit_network(model, job):
     sizes, dtype = [len(bias) for bias in model.intercepts_[:-1]], _dtype(job)
     kind = MLPClassifier if is_classifier(model) else MLPRegressor
-    twin = kind(hidden_layer_sizes=sizes, activation=model._model.layout.layers[0].activation)
+    twin = kind(hidden_layer_sizes=sizes, activation=model._model.layout.layers[0].activation if sizes else "relu")
     twin.partial_fit(job.X[:2], job.y[:2], **{"classes": model.classes_} if is_classifier(model) else {})
     twin.coefs_, twin.intercepts_ = (
         [array.astype(dtype) for array in part] for part in (model.coefs_, model.intercepts_)
