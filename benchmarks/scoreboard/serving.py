@@ -54,7 +54,8 @@ def _loop():
 class Compiled(Model):
     def prepare(self, job):
         frozen = _frozen(job)
-        loop, arguments = _loop(), (frozen.packed, job.asked[0], np.empty(frozen.n_scratch), np.empty(frozen.n_outputs))
+        loop, row = _loop(), job.asked[0].ravel()
+        arguments = frozen.packed, row, np.empty(frozen.n_scratch), np.empty(frozen.n_outputs)
         return lambda: loop(*arguments)
 
 

@@ -112,6 +112,13 @@ class Gaps:
         lows, highs = (runs[end][np.lexsort([runs[end], runs["place"]])] for end in ("low", "high"))
         return replace(self, runs=self._joined(np.sort(runs["place"]), lows, highs))
 
+    def widened(self, variances: np.ndarray) -> "Gaps":
+        """For a stream that has outgrown its first rows. Shrunk far values alone give no such `variances`."""
+        least = np.sqrt(variances[self.columns]) / WIDEST**2
+        if not (least > self.deviation).any():
+            return self
+        return replace(self, deviation=np.maximum(self.deviation, least)).with_runs([])
+
     @cached_property
     def centres(self) -> np.ndarray:
         """(2, columns): the ends of the run around each median."""

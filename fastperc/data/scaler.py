@@ -124,7 +124,8 @@ class Scaler:
         """One for the rows so far and these."""
         n_columns, first = self.scale.size, self.first_rows
         if first is None:
-            return self._with_rows(rows, measure(rows).by_channel(n_columns), standardize)
+            gaps = self.gaps.widened(self.seen.mean_and_variance()[1]) if self.gaps and self.pieces.size else self.gaps
+            return replace(self, gaps=gaps)._with_rows(rows, measure(rows).by_channel(n_columns), standardize)
         if isinstance(rows, Partition) and rows.n_active() * (rows.n_columns // n_columns) < FIRST_CELLS:
             return Scaler.fit(joined([first, _as_cells(rows, n_columns)]), streaming=True)
         return Scaler.fit(rows, n_columns).following(first)

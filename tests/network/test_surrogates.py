@@ -59,9 +59,9 @@ def test_levenberg_marquardt_goes_on_from_where_it_was():
 
 def test_levenberg_marquardt_without_hidden_layers_is_weighted_least_squares():
     weight, rows = np.arange(1500) % 4, np.c_[X, np.ones(1500)]
-    model = MLPRegressor(hidden_layer_sizes=(), solver="lm", alpha=0).fit(X, Y, weight)
+    model = MLPRegressor(hidden_layer_sizes=(), solver="lm", alpha=0, random_state=0).fit(X, Y, weight)
     exact = np.linalg.lstsq(rows * weight[:, None] ** 0.5, Y * weight**0.5)[0]
-    assert_allclose(np.append(model.coefs_[0], model.intercepts_[0]), exact, 1e-6)
+    assert_allclose(np.append(model.coefs_[0], model.intercepts_[0]), exact, atol=1e-7)
 
 
 @needs_two_cores
@@ -225,6 +225,18 @@ def test_the_short_way_through_partial_fit_takes_the_steps_of_the_long_one(model
     assert len(n_long) < 30
     monkeypatch.setattr(BatchNetwork, "_follows", lambda *_: False)
     assert_allclose(short, stream(), 1e-4, 1e-6)
+
+
+@pytest.mark.parametrize(("noise", "bound"), [(1e-2, 0.8), (1e-4, 0.5)])  # without that start, R² is 0.98
+def test_a_stream_recovers_from_an_idle_start(noise, bound):
+    rows, others = np.random.default_rng(0).random((2, 3000, 4))
+    rows[:500] = rows[0] + noise * np.random.default_rng(1).normal(size=(500, 4))
+    y, truth = (np.sin(3 * x[:, 0]) * np.exp(x[:, 1]) + x[:, 2] * x[:, 3] for x in (rows, others))
+    model = MLPRegressor(random_state=0)
+    for row, target in zip(rows[:, None], y[:, None], strict=True):
+        model.partial_fit(row, target)
+    assert not model.scaler_.pieces.size
+    assert model.score(others, truth) > bound
 
 
 def test_the_short_way_notices_what_has_changed():

@@ -128,11 +128,12 @@ class Checkpoint:
             before = model.rescaling.scaler
             is_set = before.scale > 0
             units = units.with_inputs(*np.where(is_set, (before.centre, before.scale), (units.centre, units.scale)))
-        elif streaming:  # which goes on from where it is, as a clock does
+        elif streaming:  # it goes on from where it is, in columns that move as a clock does and do not just widen
             old, now = model.rescaling, units.scaler.shrink(measure(rows).mean_and_variance()[0][None])[0]
             now = now if old.columns is None else now[old.columns]
             (weights, *_), (biases, *_) = same_values.arrays
-            biases += ((now - old.centre) * old.scale - (now - units.centre) * units.scale) @ weights
+            moved = np.minimum(1, abs(units.centre - old.centre) * units.scale)
+            biases += (moved * ((now - old.centre) * old.scale - (now - units.centre) * units.scale)) @ weights
         same_function = Model.of(model.layout, units, model.loss, model.converted(units))
         by_values, by_function = (mean_loss(rows.derive(each.prepared), each) for each in (same_values, same_function))
         return same_values if by_values < CLEARLY * by_function or np.isnan(by_function) else same_function
