@@ -91,16 +91,13 @@ def _read_rescaling(saved: Saved, n_columns: int, dtype: np.dtype) -> Rescaling:
         columns = saved.array("columns", (None,), np.int64)
         if not (columns.size and (np.diff(columns, prepend=-1, append=n_columns) > 0).all()):
             raise ValueError("columns should be columns of X in rising order")
-    return Rescaling(
-        Scaler.from_file(saved, "scaler", n_columns, dtype), mean, saved.array("spread", mean.shape), columns
-    )
+    scaler = Scaler.from_file(saved, "scaler", n_columns, dtype)
+    return Rescaling(scaler, mean, saved.array("spread", mean.shape), columns)
 
 
 def model_from_file(saved: Saved, n_columns: int) -> Model:
-    dtype, layers = (
-        saved.value("layers.0.biases", np.ndarray).dtype,
-        tuple(map(layer_from_file, saved.value("layers", list))),
-    )
+    dtype = saved.value("layers.0.biases", np.ndarray).dtype
+    layers = tuple(map(layer_from_file, saved.value("layers", list)))
     if dtype not in FLOATS:
         raise ValueError(f"the weights should be floats, not {dtype}")
     rescaling = _read_rescaling(saved, n_columns, dtype)
@@ -114,9 +111,8 @@ def model_from_file(saved: Saved, n_columns: int) -> Model:
     )
     if not (fits and rescaling.mean.size and all(type(size) is int and size > 0 for size in shape)):
         raise ValueError("input_shape does not fit the layers and the columns")
-    layout = layout_for(
-        layers, shape, rescaling.mean.size, dtype, rescaling.columns is not None, ragged, "tiles", per_step
-    )
+    sparse = rescaling.columns is not None
+    layout = layout_for(layers, shape, rescaling.mean.size, dtype, sparse, ragged, "tiles", per_step)
     loss = LOSSES[saved.choice("objective", LOSSES)](saved.value("objective.setting", float))
     prefixes = map(_member_prefix, range(max(saved.count("n_members"), 1)))
     return Model.of(layout, rescaling, loss, (layout.views(read_arrays(saved, layout, prefix)) for prefix in prefixes))
@@ -129,9 +125,8 @@ def _read_optimiser(saved: Saved, layout: Layout) -> OptimiserState | None:
     arrays = {
         name: read_arrays(saved, layout, f"optimiser.{name}.", dtype) for name, dtype in kind.array_dtypes.items()
     }
-    return OptimiserState(
-        kind.name, arrays, saved.count("optimiser.n_steps"), saved.value("optimiser.objective", float)
-    )
+    n_steps, objective = saved.count("optimiser.n_steps"), saved.value("optimiser.objective", float)
+    return OptimiserState(kind.name, arrays, n_steps, objective)
 
 
 def network_from_file(saved: Saved, n_columns: int) -> tuple[Model, Checkpoint]:

@@ -130,9 +130,8 @@ class SeriesForm(GridForm):
         if not self.per_step:
             rows = local_rows(Pieces(X, self.reach, self.shape[0], False), y, sample_weight, estimator.n_jobs)
             return with_some_weight(rows, sample_weight)
-        rows = with_some_weight(
-            local_rows(X, X.joined(y, "y"), X.weights(sample_weight), estimator.n_jobs), sample_weight
-        )
+        rows = local_rows(X, X.joined(y, "y"), X.weights(sample_weight), estimator.n_jobs)
+        rows = with_some_weight(rows, sample_weight)
         if rows.active().size:  # a step that is left out may have any target, or none
             places = np.where(rows.weight > 0, np.arange(rows.n_rows), rows.weight.argmax())
             rows = rows.with_targets(rows.y[places], rows.weight)
@@ -143,9 +142,8 @@ class SeriesForm(GridForm):
         series, weight = rows.X if self.per_step else rows.X.series, rows.weight
         if self.per_step and weight.size:
             weight = np.maximum.reduceat(weight, series.starts)
-        steps = Partition(
-            series.steps, NO_ROWS, weight.repeat(series.lengths) if weight.size else NO_WEIGHT, rows.n_jobs
-        )
+        step_weight = weight.repeat(series.lengths) if weight.size else NO_WEIGHT
+        steps = Partition(series.steps, NO_ROWS, step_weight, rows.n_jobs)
         return super().scaler(steps, earlier, standardize, streaming)
 
 

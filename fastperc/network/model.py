@@ -192,10 +192,9 @@ class Model:
 
     def _last_states(self, X: np.ndarray, n_lanes: int) -> np.ndarray:
         model = self._for_block(X, n_lanes)
-        (start, stride, *_), states = model.network.layers[0]["pieces"].tolist(), self.layout.reach.n_notes - STATES
-        return model._copied(
-            X, model.network._replace(n_slots=n_lanes), (start + STATES, stride, 1), np.empty((len(X), states))
-        )
+        start, stride, *_ = model.network.layers[0]["pieces"].tolist()
+        states = np.empty((len(X), self.layout.reach.n_notes - STATES))
+        return model._copied(X, model.network._replace(n_slots=n_lanes), (start + STATES, stride, 1), states)
 
     def _copied(self, X: Any, network: Network, source: tuple[int, int, int], result: np.ndarray) -> np.ndarray:
         if not network_values(X, (tuple(network), *self.packed[1:]), self.scratch(), source, result):
@@ -249,10 +248,10 @@ class Model:
         network = model.network._replace(layers=model.network.layers[: max(depth, 1)])
         units, stride, by_lanes, start, _ = network.layers[-1]["own" if depth else "below"].tolist()
         source = (start, 1, stride) if by_lanes else (start, stride, 1)
-        values, n_steps = model._copied(X, network, source, new_results(block, units)), self.layout.n_steps
-        return (
-            values.reshape(len(values), n_steps, -1).swapaxes(0, 1).reshape(-1, units // n_steps) if n_steps else values
-        )
+        values = model._copied(X, network, source, new_results(block, units))
+        if n_steps := self.layout.n_steps:
+            return values.reshape(len(values), n_steps, -1).swapaxes(0, 1).reshape(-1, units // n_steps)
+        return values
 
     @cached_property
     def for_jacobian(self) -> "Model":

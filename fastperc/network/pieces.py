@@ -44,10 +44,8 @@ class Pieces(MadeRows):
         self.offsets = np.maximum(last[owners] - n_later * hop, 0)
         self.hops = np.diff(self.offsets, append=0) * (n_later > 0)
         self.lengths = np.minimum(series.lengths[owners] - self.offsets, width)
-        self.starts, self.kept = (
-            series.starts[owners] + self.offsets,
-            np.arange(owners.size) if per_step else self.lasts,
-        )
+        self.starts = series.starts[owners] + self.offsets
+        self.kept = np.arange(owners.size) if per_step else self.lasts
         self.owners, self.shape = owners[self.kept], (self.kept.size, width * series.shape[1] + reach.n_notes)
         self.states: np.ndarray | None = None  # at the start of each piece
 

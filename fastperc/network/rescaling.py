@@ -113,9 +113,7 @@ class Rescaling:
                 refuse_values(X)
         inputs = Csr(data, slots, indptr, (rows.shape[0], self.columns.size))
         if self._offsets.nnz:
-            inputs = (
-                sparse.csr_array(inputs[:3], inputs.shape)
-                - sparse.csr_array(np.ones((len(indptr) - 1, 1))) @ self._offsets
-            )
+            ones = sparse.csr_array(np.ones((len(indptr) - 1, 1)))
+            inputs = sparse.csr_array(inputs[:3], inputs.shape) - ones @ self._offsets
         indices, indptr = (part.astype(np.intp, copy=False) for part in (inputs.indices, inputs.indptr))
         return as_csr(Csr(inputs.data.astype(rows.data.dtype, copy=False), indices, indptr, inputs.shape))

@@ -140,11 +140,8 @@ def _describe_estimator(model: Any) -> Description:
         network = model._fitted_model().relaid(purpose="one row")
         flattens = model._row_shape if model._takes_any_shape and not network.layout.is_spatial else None
         names = model._step_names if len(model._step_names) == model.n_features_in_ else ()
-        is_exact = (
-            not model._checkpoint.scalers.standardize
-            and network.layout.dtype == np.float64
-            and not network.layout.is_spatial
-        )
+        layout, standardize = network.layout, model._checkpoint.scalers.standardize
+        is_exact = not standardize and layout.dtype == np.float64 and not layout.is_spatial
         plain = replace(network, loss=Squared())
         return Description(plain, network.loss.link, is_exact=is_exact, flattens=flattens, channel_names=tuple(names))
     if isinstance(model, MLPClassifier | MLPRegressor):
@@ -179,13 +176,10 @@ def _describe_estimator(model: Any) -> Description:
 
 def _as_network(scaler: Scaler, layers: list[Layer], arrays: Arrays, spread: float = 1) -> Model:
     """With an output layer if `arrays` go on after those of the `layers`."""
-    n_outputs = arrays[1][-1].size
-    layout = Layout(
-        layers, scaler.scale.shape, n_outputs * (len(arrays[1]) > len(layers)), np.float64, purpose="one row"
-    )
-    return Model.of(
-        layout, Rescaling(scaler, np.zeros(n_outputs), np.full(n_outputs, float(spread))), Squared(), [arrays]
-    )
+    n_outputs, has_output = arrays[1][-1].size, len(arrays[1]) > len(layers)
+    layout = Layout(layers, scaler.scale.shape, n_outputs * has_output, np.float64, purpose="one row")
+    rescaling = Rescaling(scaler, np.zeros(n_outputs), np.full(n_outputs, float(spread)))
+    return Model.of(layout, rescaling, Squared(), [arrays])
 
 
 def _output_arrays(model: Any, n_inputs: int) -> Arrays:

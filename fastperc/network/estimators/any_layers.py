@@ -70,9 +70,8 @@ class LayeredNetwork(BatchNetwork):
         check_parameters(self)
         input_shape = input_shape if np.iterable(input_shape) else (input_shape,)
         model = unscaled_model(self._hidden_layers(), input_shape, arrays, loss, self._has_steps)
-        self._set_model(
-            model, Checkpoint(model, Scalers(model.rescaling.scaler, None, False), draw_seed(self.random_state))
-        )
+        scalers = Scalers(model.rescaling.scaler, None, False)
+        self._set_model(model, Checkpoint(model, scalers, draw_seed(self.random_state)))
         self.n_features_in_, self._step_names = model.layout.input_shape[-1], []
         self._row_shape = () if model.layout.is_spatial or len(input_shape) == 1 else tuple(map(int, input_shape))
         self.history_, self.loss_curve_, self.validation_scores_ = np.empty(0, HISTORY), [], None

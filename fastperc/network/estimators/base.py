@@ -219,9 +219,9 @@ class NetworkEstimator(BaseEstimator, ABC):
         scalers = Scalers(inputs, targets.scaler, standardize)
         if earlier:
             model = earlier.model
-            if (before := (model.layout.layers, model.layout.n_outputs, model.loss, model.layout.per_step)) != (
-                now := (layers, targets.biases.size, targets.loss, form.per_step)
-            ):
+            before = model.layout.layers, model.layout.n_outputs, model.loss, model.layout.per_step
+            now = layers, targets.biases.size, targets.loss, form.per_step
+            if before != now:
                 raise ValueError(
                     f"Training cannot go on with other layer sizes, kinds or loss: {before} then, {now} now."
                 )
@@ -229,9 +229,8 @@ class NetworkEstimator(BaseEstimator, ABC):
                 model = model.for_rows(form.shape, form.ragged) if form.shape else model
                 model = model if model.loss is targets.loss else replace(model, loss=targets.loss)
                 return replace(earlier, model=model).carried_over(rows, scalers, streaming)
-        return Checkpoint.start(
-            layers, form, targets.loss, targets.biases, scalers, rows.dtype, draw_seed(self.random_state)
-        )
+        seed = draw_seed(self.random_state)
+        return Checkpoint.start(layers, form, targets.loss, targets.biases, scalers, rows.dtype, seed)
 
     def _validation_rows(self, form: TableForm, X: Any, y: Any, targets: Targets, start: Checkpoint) -> Rows:
         try:
@@ -251,15 +250,13 @@ class NetworkEstimator(BaseEstimator, ABC):
     def _with_splits(self, task: Task, groups: Any) -> Task:
         """With the validation rows of `early_stopping`, and with folds for the solver to ask for."""
         rows, sides = task.sides[0], task.sides
-        grouping = Grouping(
-            None if groups is None else check_groups(groups, rows), task.model.rescaling.scale, task.seed
-        )
+        groups = None if groups is None else check_groups(groups, rows)
+        grouping = Grouping(groups, task.model.rescaling.scale, task.seed)
         if self._stops_early() and len(sides) == 1 and self.validation_fraction:
-            splits = (
-                split(rows, self.validation_fraction, 1, grouping)
-                if self.cv is None
-                else folds_for(rows, self.cv, grouping)
-            )
+            if self.cv is None:
+                splits = split(rows, self.validation_fraction, 1, grouping)
+            else:
+                splits = folds_for(rows, self.cv, grouping)
             sides = splits[-1] if splits else sides
         return replace(task, sides=sides, folds=partial(folds_for, sides[0], self.cv, grouping))
 

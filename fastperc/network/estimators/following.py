@@ -38,10 +38,8 @@ class Following:
         self._count, self._factors = self._optimiser.n_steps, model.loss_factors / self.size
         interval = min(power_of_two(self._count // 4), MOST_STEPS)  # a young stream changes its units often
         self.n_rows, self._room = 0, self.size * (-self._count % interval)
-        self.shape, self._X = (
-            (self.size, *layout.input_shape),
-            np.empty((self._room, *layout.input_shape), layout.dtype),
-        )
+        self.shape = self.size, *layout.input_shape
+        self._X = np.empty((self._room, *layout.input_shape), layout.dtype)
         self._numbers = None if classes is None else {label: number for number, label in enumerate(classes.tolist())}
         self._y = np.empty((self._room, layout.n_outputs))  # as given
         self._targets = np.zeros(self._room, np.int32) if self._numbers else self._y.copy()  # as the loss takes them
@@ -58,9 +56,8 @@ class Following:
             checkpoint.seed,
         )
         # Numba takes longer to tell the types of so many arguments than to take the step.
-        self._learn: Any = (
-            learn_batch.compile(tuple(map(typeof, (self._held, (0, 0), 0, 0.0, 0.0)))) if self._room else None
-        )
+        arguments = self._held, (0, 0), 0, 0.0, 0.0
+        self._learn: Any = learn_batch.compile(tuple(map(typeof, arguments))) if self._room else None
 
     def _read_targets(self, y: Any, rows: slice) -> bool:
         y, loss, units = np.asarray(y), self.model.loss, self.model.rescaling

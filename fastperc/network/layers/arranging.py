@@ -31,10 +31,8 @@ class Reach(NamedTuple):
     def after(self, layer: Layer, shape: Shape) -> "Reach":
         (more, factor), divisor = layer.length_change(), self.divisor
         added, front = self.added + more * divisor, self.front + layer.n_leading() * divisor
-        margin, shortest = (
-            self.margin + max(factor - more - 1, 0) * divisor,
-            max(self.shortest, divisor * factor - added),
-        )
+        margin = self.margin + max(factor - more - 1, 0) * divisor
+        shortest = max(self.shortest, divisor * factor - added)
         return Reach(added, divisor * factor, front, margin, shortest, self.n_notes + layer.n_state(shape))
 
     @property
@@ -149,9 +147,8 @@ class Arrangement:
         units = math.prod(shape)
         if self.n_slots == 1:  # with a vector to spare for series and images
             return Tile(shape, False, padded(units, self.dtype) + padded(len(shape) > 1, self.dtype), 1, self.dtype)
-        return Tile(
-            shape, by_lanes, self.n_slots if by_lanes else row_stride(units, self.dtype), self.n_slots, self.dtype
-        )
+        stride = self.n_slots if by_lanes else row_stride(units, self.dtype)
+        return Tile(shape, by_lanes, stride, self.n_slots, self.dtype)
 
     def _add(self, origin: int, layer: Layer) -> None:
         shape, fork = self._top.shape, self._forks.pop() if isinstance(layer, Sum) else None

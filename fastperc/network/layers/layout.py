@@ -116,17 +116,15 @@ class Layout:
         """The `n_weights` numbers that decay come first."""
         table, shapes = self._table, [placed.bias_shape or (0,) for placed in self.placed]
         bias_strides = [(padded(shape[-1], self.dtype), 1)[-len(shape) :] for shape in shapes]
-        self.n_weights = self._place(
-            table["weights"], 0, [each.weight_size * each.layer.decays for each in self.placed]
-        )
+        decaying = [each.weight_size * each.layer.decays for each in self.placed]
+        self.n_weights = self._place(table["weights"], 0, decaying)
         steady = [each.weight_size * (not each.layer.decays) for each in self.placed]
         sizes = [shape[0] * strides[0] for shape, strides in zip(shapes, bias_strides, strict=True)]
         self.n_parameters = self._place(table["biases"], self._place(table["weights"], self.n_weights, steady), sizes)
         self.weights: list[Parameter] = []
         self.biases: list[Parameter] = []
-        for placed, starts, strides in zip(
-            self.placed, table[["weights", "biases"]].tolist(), bias_strides, strict=True
-        ):
+        all_starts = table[["weights", "biases"]].tolist()
+        for placed, starts, strides in zip(self.placed, all_starts, bias_strides, strict=True):
             if placed.weight_shape:
                 name = f"layers.{len(self.weights)}"
                 self.weights.append(Parameter(f"{name}.weights", starts[0], placed.weight_shape, placed.weight_strides))
@@ -135,12 +133,10 @@ class Layout:
     def _place_scratch(self) -> None:
         table, own, below, inputs = self._table, self._table["own"], self._table["below"], self.placed[0].below
         sizes, is_jacobian = [placed.own.size for placed in self.placed], self.purpose.endswith("jacobian")
-        own[["units", "stride", "by_lanes"]] = [
-            (each.own.units, each.own.stride, each.own.by_lanes) for each in self.placed
-        ]
-        end = self._place(
-            own["values"], inputs.size, [each.own.size * (type(each.layer) is not Fork) for each in self.placed]
-        )
+        tiles = [placed.own for placed in self.placed]
+        own[["units", "stride", "by_lanes"]] = [(tile.units, tile.stride, tile.by_lanes) for tile in tiles]
+        unshared = [each.own.size * (type(each.layer) is not Fork) for each in self.placed]
+        end = self._place(own["values"], inputs.size, unshared)
         if self.purpose != "one row":
             slopes = [each.own.size * each.layer.nonlinearity.kernels.keeps_slopes for each in self.placed]
             end = self._place(table["activation"]["kept"], self._place(own["deltas"], end, sizes), slopes)
@@ -228,8 +224,7 @@ class Layout:
 
     def named(self, flat: np.ndarray) -> dict[str, np.ndarray]:
         """The same by names such as `layers.0.weights`."""
-        weights, biases = self.views(flat)
-        return {each.name: view for each, view in zip(self.weights + self.biases, weights + biases, strict=True)}
+        return {each.name: each.within(flat) for each in self.weights + self.biases}
 
     def pack(self, arrays: Arrays, dtype: DTypeLike | None = None) -> np.ndarray:
         flat = self.zeros(dtype)

@@ -56,9 +56,10 @@ class Recurrent(Layer):
         size = padded(self.units, own.dtype)
         return row_stride(self.n_gates * size, own.dtype), size, 1
 
-    def _grid(self, below: Tile, own: Tile) -> dict[str, int]:
+    def settings(self, below: Tile, own: Tile) -> dict[str, Any]:
         size, n_channels = padded(self.units, own.dtype), math.prod(below.shape[1:])
         return {
+            "gates": self.n_gates,
             "width": below.shape[0],
             "channels": n_channels,
             "out_width": below.shape[0] * self.every_step,
@@ -72,16 +73,13 @@ class Recurrent(Layer):
 
     def work_size(self, below: Tile, own: Tile) -> int:
         """The pieces of `kernels.network.layers.recurrent.Work`."""
-        grid = self._grid(below, own)
+        grid = self.settings(below, own)
         transposed = self.n_gates * grid["cell_size"] * (grid["cell_size"] + grid["input_stride"])
         return grid["slots"] * ((grid["width"] + 2) * grid["cell_stride"] + grid["input_stride"]) + transposed
 
     def pairs_size(self, below: Tile, own: Tile) -> int:
         n_inputs, n_sums = self.weight_shape(below.shape)[0], self.weight_strides(below, own)[0]
         return (self.units >= PAIRED_UNITS) * room_for_pairs(own.n_slots, n_inputs, n_sums)
-
-    def settings(self, below: Tile, own: Tile) -> dict[str, Any]:
-        return {"gates": self.n_gates, **self._grid(below, own)}
 
     def to_onnx(self, given: Exported) -> Any:
         (operator, order, attributes), n_inputs = self.in_onnx, len(given.weights)
@@ -99,9 +97,8 @@ class Recurrent(Layer):
     def draw(self, shape: Shape, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Orthogonal weights on the state, and a second gate that starts open, so that early steps are remembered."""
         n_channels = math.prod(shape[1:])
-        on_inputs = rng.uniform(-1, 1, (n_channels, self.n_gates, self.units)) * math.sqrt(
-            6 / (n_channels + self.units)
-        )
+        bound = math.sqrt(6 / (n_channels + self.units))
+        on_inputs = rng.uniform(-1, 1, (n_channels, self.n_gates, self.units)) * bound
         on_state = np.linalg.qr(rng.normal(size=(self.n_gates, self.units, self.units)))[0].transpose(1, 0, 2)
         biases = np.zeros(self.bias_shape(shape))
         biases[1:2] = 1

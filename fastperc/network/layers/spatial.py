@@ -39,15 +39,13 @@ class Spatial(Layer):
 
     def check_axes(self, shape: Shape, *allowed: int) -> None:
         if len(shape) - 1 not in allowed:
-            raise ValueError(
-                f"{self} takes {' or '.join(AXES[count] for count in allowed)}, but gets the shape {shape}."
-            )
+            wanted = " or ".join(AXES[count] for count in allowed)
+            raise ValueError(f"{self} takes {wanted}, but gets the shape {shape}.")
 
     def check_window(self, shape: Shape, size: int) -> None:
         if min(shape[:-1]) < size:
-            raise ValueError(
-                f"{self} needs a shape of at least {(size,) * (len(shape) - 1) + shape[-1:]}, but gets {shape}."
-            )
+            least = (size,) * (len(shape) - 1) + shape[-1:]
+            raise ValueError(f"{self} needs a shape of at least {least}, but gets {shape}.")
 
     def settings(self, below: Tile, own: Tile) -> dict[str, Any]:
         sizes = *as_image(below.shape), *as_image((1, 1, *own.shape))[:2]
@@ -110,13 +108,10 @@ class Convolution(Spatial):
         return tuple(math.prod(sizes[axis:]) for axis in range(len(sizes)))
 
     def work_size(self, below: Tile, own: Tile) -> int:
-        n_taps = math.prod(self.weight_shape(below.shape)[:-1])
-        for_one_image = one_image.WINDOWS * (padded(self.filters, own.dtype) + n_taps + 1)
-        return (
-            for_one_image
-            if own.n_slots == 1
-            else (self.filters + convolution.BLOCK * (convolution.HEIGHT + 1)) * own.stride
-        )
+        if own.n_slots == 1:
+            n_taps = math.prod(self.weight_shape(below.shape)[:-1])
+            return one_image.WINDOWS * (padded(self.filters, own.dtype) + n_taps + 1)
+        return (self.filters + convolution.BLOCK * (convolution.HEIGHT + 1)) * own.stride
 
     def pairs_size(self, below: Tile, own: Tile) -> int:
         gains = all(count % 2 == 0 and count >= PAIRED_CHANNELS for count in (below.shape[-1], self.filters))
@@ -133,9 +128,8 @@ class Convolution(Spatial):
     def settings(self, below: Tile, own: Tile) -> dict[str, Any]:
         window = _window(below.shape, self.size, self.stride, self.spacing)
         filters = {"filters": self.filters, "weight_stride": padded(self.filters, own.dtype)}
-        return (
-            super().settings(below, own) | window | filters | {"setting": 0 if self.activation == "relu" else -np.inf}
-        )
+        floor = {"setting": 0 if self.activation == "relu" else -np.inf}
+        return super().settings(below, own) | window | filters | floor
 
     def n_products(self, shape: Shape) -> int:
         return math.prod(self.weight_shape(shape)) * math.prod(self.output_shape(shape)[:-1])

@@ -46,9 +46,8 @@ class Scalers(NamedTuple):
         mean, spread = np.zeros(n_outputs), np.ones(n_outputs)
         if self.targets:
             mean, spread = loss.units(*self.targets.seen.mean_and_variance(), dtype)
-        return Rescaling(
-            Scaler(rounded(centre, dtype), rounded(scale, dtype), self.inputs.pieces), mean, spread, columns
-        )
+        scaler = Scaler(rounded(centre, dtype), rounded(scale, dtype), self.inputs.pieces)
+        return Rescaling(scaler, mean, spread, columns)
 
 
 @dataclass(frozen=True)
@@ -74,9 +73,8 @@ class Checkpoint:
         """Random weights, around the output `biases` of a model that has not seen X. Constant columns get none."""
         sparse = not form.shape and scalers.are_sparse() and all(isinstance(first, Dense) for first in layers[:1])
         rescaling = scalers.rescaling(biases.size, loss, dtype, sparse)
-        layout = layout_for(
-            layers, form.shape or rescaling.scale.shape, biases.size, dtype, sparse, form.ragged, "tiles", form.per_step
-        )
+        shape = form.shape or rescaling.scale.shape
+        layout = layout_for(layers, shape, biases.size, dtype, sparse, form.ragged, "tiles", form.per_step)
         model = Model(layout, rescaling, loss, layout.random_parameters(seed)[None])
         weights, drawn_biases = model.arrays
         if layout.starts_dense:

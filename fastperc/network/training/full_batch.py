@@ -24,9 +24,8 @@ MOST_PASSES = 1 << 14
 def _single_passes(sides: list[Rows], model: Model, descent: Descent) -> Iterator[np.ndarray]:
     spans = np.array([(side, 0, 0) for side in range(len(sides))])
     while not descent.stopping["over"]:
-        losses, gradients = zip(
-            *(summed_loss(rows, model, side == FITTED) for side, rows in enumerate(sides)), strict=True
-        )
+        sums = [summed_loss(rows, model, side == FITTED) for side, rows in enumerate(sides)]
+        losses, gradients = zip(*sums, strict=True)
         records = np.empty((1, 2))
         conclude_pass(descent, Chunks(spans, np.array(losses), gradients[FITTED][None]), records[0])
         yield records
@@ -94,9 +93,8 @@ class FullBatch:
         )
         chunks = _chunks(task.sides, model)
         records: list[np.ndarray] = []
-        for latest in (
-            _shared_passes(task, model, descent, chunks) if chunks else _single_passes(task.sides, model, descent)
-        ):
+        calls = _shared_passes(task, model, descent, chunks) if chunks else _single_passes(task.sides, model, descent)
+        for latest in calls:
             progress.advance(len(latest) - (not records), latest[-1, len(totals) - 1])
             records.append(latest)
 
@@ -106,6 +104,5 @@ class FullBatch:
         reason, best = stop_reason(descent.stopping, len(totals) > 1), descent.best_parameters
         # Training goes on exactly where it ended, unless held-out rows showed those epochs to be overfitting.
         last = best if reason == "early_stopping" else model.parameters
-        return Outcome(
-            best, last, state, history, best_epoch, reason, float(history[best_epoch - 1, FITTED]), task.penalty[0]
-        )
+        loss = float(history[best_epoch - 1, FITTED])
+        return Outcome(best, last, state, history, best_epoch, reason, loss, task.penalty[0])

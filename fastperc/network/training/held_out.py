@@ -20,9 +20,8 @@ class Checks(NamedTuple):
     """How the held-out loss is watched."""
 
     spacing: float = 1.2  # from one check to the next, as a ratio of the steps so far
-    tolerance: float = (
-        0.01  # a later step is as good as the best if it gives up under this share of the fall in the loss
-    )
+    # A later step is as good as the best if it gives up under this share of the fall in the loss.
+    tolerance: float = 0.01
     shortest: float = 0.25  # the share of its steps that a trial takes in any case
 
     def steps(self, most: int, epoch: int) -> list[int]:

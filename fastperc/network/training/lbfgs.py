@@ -47,13 +47,5 @@ class Lbfgs:
         records = np.array(history or [(latest, np.nan)])
         best_epoch = len(records) * bool(np.isfinite(result.fun))
         reason = "max_iter" if result.status == 1 else "converged"
-        return Outcome(
-            model.parameters,
-            model.parameters,
-            self.optimiser.start(model.layout),
-            records,
-            best_epoch,
-            reason,
-            mean_loss(rows, model),
-            alpha,
-        )
+        best, state = model.parameters, self.optimiser.start(model.layout)
+        return Outcome(best, best, state, records, best_epoch, reason, mean_loss(rows, model), alpha)

@@ -32,11 +32,8 @@ def _block_gram(block: Block, model: Model, places: np.ndarray) -> np.ndarray:
     """The upper triangle of `J.T @ (weight * J)`, for the outputs' derivatives J by the parameters at `places`."""
     rows, n_outputs, stride = Partition(*block), model.layout.n_outputs, row_stride(places.size, np.float64)
     gram, tile = (aligned_zeros((n_rows, stride), np.float64) for n_rows in (places.size, TILE_ROWS))
-    room, active, size = (
-        (model.scratch(), model.layout.zeros()),
-        np.flatnonzero(rows.weights()),
-        -(-TILE_ROWS // n_outputs),
-    )
+    room = model.scratch(), model.layout.zeros()
+    active, size = np.flatnonzero(rows.weights()), -(-TILE_ROWS // n_outputs)
     for start in range(0, active.size, size):
         X, _, weight = rows.only(picks := active[start : start + size]).block(0, picks.size)
         slopes = np.empty((picks.size * n_outputs, places.size))

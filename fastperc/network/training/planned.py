@@ -81,9 +81,8 @@ class Planned:
     def _stepping(self, task: Task, shares: tuple[float, float]) -> Stepping:
         rows = task.sides[0]
         per_epoch, decay = epoch_steps(rows, self.batch_size), DECAY * (ROWS / rows.n_active()) ** LESS_DECAY
-        schedule, beta_2 = steadied(
-            Schedule(self.max_iter * per_epoch, PEAK_RATE, decay, FADING), shares, self.batch_size
-        )
+        usual = Schedule(self.max_iter * per_epoch, PEAK_RATE, decay, FADING)
+        schedule, beta_2 = steadied(usual, shares, self.batch_size)
         optimiser = replace(self.optimiser, beta_2=beta_2) if self.chooses_beta_2 else self.optimiser
         decays = schedule.decays if task.alpha is None else None
         return Stepping(optimiser, self.batch_size, per_epoch, self.shuffle, schedule.rates, True, decays)
@@ -111,6 +110,5 @@ class Planned:
         reason = "max_iter" if is_cut_short else "converged"
         alpha = stepping.decays(np.zeros(1))[0] if stepping.decays else task.penalty[0]
         loss = mean_loss(rows, model) if trainer.is_finite() else np.inf
-        return Outcome(
-            model.parameters, model.parameters, trainer.optimiser, history, len(history), reason, loss, alpha
-        )
+        parameters = model.parameters
+        return Outcome(parameters, parameters, trainer.optimiser, history, len(history), reason, loss, alpha)

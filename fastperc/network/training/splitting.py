@@ -60,9 +60,10 @@ def check_groups(groups: Any, rows: Rows) -> np.ndarray:
 def _deal(y: np.ndarray, share: float, seed: int) -> np.ndarray:
     """The fold of each of these targets. They are dealt in turn: by class or target, and at random among equals."""
     order = np.random.default_rng(seed).permutation(np.arange(len(y), dtype=np.int32))
-    order = order[
-        y.astype(np.int16)[order].argsort(kind="stable") if y.ndim == 1 else y[:, 0].astype(np.float32)[order].argsort()
-    ]
+    if y.ndim == 1:
+        order = order[y.astype(np.int16)[order].argsort(kind="stable")]
+    else:
+        order = order[y[:, 0].astype(np.float32)[order].argsort()]
     share = max(share, 1 / max(len(y), 1))  # few groups get a fold each
     # The deal starts in the middle, so that the first folds take neither the least target nor the greatest.
     places, folds = np.arange(0.5 + round(0.5 / share), len(y) + round(0.5 / share)), np.empty(len(y), np.int32)
@@ -106,11 +107,10 @@ def folds_for(rows: Rows, cv: Any, grouping: Grouping, influential: float = 1) -
         n_folds = min(MOST_FOLDS, math.ceil(ENOUGH_HELD_OUT / (SHARE * n_telling)))
         return split(rows, min(SHARE, MOST_HELD_OUT / n_telling), n_folds, grouping) if n_rows >= FEWEST_ROWS else []
     rows = _in_this_process(rows)
-    folds = (
-        split(rows, 1 / cv, int(cv), grouping)
-        if isinstance(cv, int | np.integer)
-        else _by_splitter(rows, cv, grouping.groups)
-    )
+    if isinstance(cv, int | np.integer):
+        folds = split(rows, 1 / cv, int(cv), grouping)
+    else:
+        folds = _by_splitter(rows, cv, grouping.groups)
     if not folds:
         raise ValueError(f"cv={cv!r} gives no split of these {n_rows} rows. A generator gives its splits only once.")
     return folds

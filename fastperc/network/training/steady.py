@@ -76,37 +76,29 @@ class Steady:
             if not trainer.is_finite():
                 return Outcome(best, best, trainer.optimiser, np.array(history), 0, "max_iter", np.inf, 0)
             epoch = len(history)
-            history.append(
-                (trainer.epoch_loss(epoch, factors), mean_loss(validation[0], model) if validation else np.nan)
-            )
-            progress.advance(1, history[-1][len(validation)])
+            loss = trainer.epoch_loss(epoch, factors)
+            validation_loss = mean_loss(validation[0], model) if validation else np.nan
+            history.append((loss, validation_loss))
+            progress.advance(1, validation_loss if validation else loss)
             if validation and self.score:
                 scores.append(self.score(validation[0], model))
                 watched = -scores[-1]
+            elif validation:
+                watched = validation_loss / factors.mean()
             else:
-                watched = (
-                    history[-1][1] / factors.mean()
-                    if validation
-                    else trainer.epoch_loss(epoch, 1) + self._penalty(trainer)
-                )
+                watched = trainer.epoch_loss(epoch, 1) + self._penalty(trainer)
             if judge(record, watched) and validation:
                 best = aligned_copy(model.parameters)
-            if (
-                len(history) < self.max_iter
-                and record["over"][0]
-                and solver.schedule == "adaptive"
-                and solver.rate > 1e-6
-            ):
+            may_slow_down = solver.schedule == "adaptive" and solver.rate > 1e-6
+            if may_slow_down and record["over"][0] and len(history) < self.max_iter:
                 solver = replace(solver, rate=solver.rate / 5)
                 trainer.stepping = solver._stepping(task)
                 record["deadline"], record["over"] = len(history) + record["patience"], False
 
         reason = stop_reason(record, bool(validation)) if record["over"][0] else "converged"
         last = best if reason == "early_stopping" else model.parameters
-        best_epoch, loss = (
-            int(record["best_epoch"][0]) if validation else len(history),
-            mean_loss(rows, model.with_parameters(best)),
-        )
+        best_epoch = int(record["best_epoch"][0]) if validation else len(history)
+        loss = mean_loss(rows, model.with_parameters(best))
         return Outcome(
             best, last, trainer.optimiser, np.array(history), best_epoch, reason, loss, task.penalty[0], scores or None
         )

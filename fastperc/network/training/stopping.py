@@ -20,9 +20,8 @@ class Stopping(NamedTuple):
     def start(self) -> np.ndarray:
         """The record that `kernels.network.stopping.judge` keeps."""
         max_iter, patience = min(int(self.max_iter), FOREVER), int(min(self.patience or np.inf, 2 * FOREVER))
-        return np.array(
-            [(max_iter, patience, self.relative, self.absolute, 0, patience, np.inf, 0, np.inf, 0)], STOPPING
-        )
+        record = max_iter, patience, self.relative, self.absolute, 0, patience, np.inf, 0, np.inf, 0
+        return np.array([record], STOPPING)
 
 
 def stop_reason(record: np.ndarray, held_out: bool) -> str:

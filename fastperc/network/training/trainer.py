@@ -89,9 +89,8 @@ def parameter_groups(layout: Layout, by_layer: bool, with_factors: bool) -> np.n
         if is_sparse:
             groups.append((start, stop, WHERE_USED, 0, placed.own.stride, rate, 1))
         elif placed.layer.decays:
-            moves, row = (
-                (WITH_FACTORS, placed.own.stride) if with_factors and placed is _factored(layout) else (WHOLE, 1)
-            )
+            has_factors = with_factors and placed is _factored(layout)
+            moves, row = (WITH_FACTORS, placed.own.stride) if has_factors else (WHOLE, 1)
             for first in range(start, stop, size := row * max(1, SLICE // row)):
                 groups.append((first, min(first + size, stop), moves, (first - start) // row, row, rate, 1))
     rest = layout.biases[1].start if isinstance(layout.placed[0].layer, Lookup) else layout.n_weights
@@ -113,9 +112,8 @@ class Trainer:
             weights[-1] *= QUIET_LAST
         self.optimiser = stepping.optimiser.state_for(layout, task.optimiser)
         self.average = aligned_copy(self.model.parameters) if is_restrained else self.model.parameters[:0]
-        self.factors = np.tile(
-            [1.0, 0, 0], (first.below.units if is_restrained and (first := _factored(layout)) else 0, 1)
-        )
+        factored = _factored(layout) if is_restrained else None
+        self.factors = np.tile([1.0, 0, 0], (factored.below.units if factored else 0, 1))
         self.last_steps = np.zeros(layout.n_lazy_rows, np.intp)
         self.mean_weight = float(task.row_weight or task.sides[0].mean_weight())
         self.first_epoch, self.epoch_rows = task.n_rows_seen, task.sides[0].n_active()  # which number the shuffles
@@ -192,10 +190,8 @@ class Trainer:
         """(epochs, rows): the order of this epoch, and of any that follow it and are ready."""
         owner, first, orders = self._orders
         if owner is not partition or not first <= epoch < first + len(orders):
-            count, number = (
-                min(n_wanted, 1 + ORDERED_ROWS // partition.n_rows),
-                self.first_epoch + epoch * self.epoch_rows,
-            )
+            count = min(n_wanted, 1 + ORDERED_ROWS // partition.n_rows)
+            number = self.first_epoch + epoch * self.epoch_rows
             self._orders = _, _, orders = None, 0, NO_RESULTS  # frees the old ones first
             orders = epoch_orders(partition, self.seed, (number, self.epoch_rows), count, self.stepping.shuffle)
             self._orders = _, first, _ = partition, epoch, orders
@@ -219,9 +215,8 @@ class Trainer:
         work = size * layout.effort * partition.n_entries / partition.n_rows + 4 * _n_stepped(layout)
         most = int(2 * BLOCK_WORK * n_members / work) if partition.direct else partition.block_rows() // max(size, 1)
         current = self._with_states(partition, epoch) if layout.ragged else partition
-        stop = min(
-            stop, self.n_steps + max(most, 1), (epoch + (len(orders) if current is partition else 1)) * epoch_steps
-        )
+        n_ready = len(orders) if current is partition else 1
+        stop = min(stop, self.n_steps + max(most, 1), (epoch + n_ready) * epoch_steps)
 
         numbers = np.arange(self.n_steps, stop + 1)
         epochs, places = np.divmod(numbers - epoch * epoch_steps, epoch_steps)

@@ -49,9 +49,8 @@ def _spellings(labels: Sequence[Label], folds: bool) -> dict[str, int]:
     """What `_FIND` makes of each label, and beyond ASCII of its usual cases, with its position. Sorted by bytes."""
     found: dict[str, int] = {}
     for position, text in enumerate(map(str, labels)):
-        for each in (text, fold(text), text.lower(), text.upper(), text.title(), text.capitalize())[
-            : 6 if folds else 1
-        ]:
+        cases = (text, fold(text), text.lower(), text.upper(), text.title(), text.capitalize()) if folds else (text,)
+        for each in cases:
             plain = " ".join(each.translate(_PLAINLY).split()) if folds else each
             found.setdefault(plain.removesuffix(".") or plain if folds else plain, position)
     return dict(sorted(found.items(), key=lambda pair: pair[0].encode(errors="backslashreplace")))
@@ -78,10 +77,8 @@ def category_cases(program: Program, encoder: RecordEncoder) -> str:
     find = program.function("find", "int", "const char *text, int folds, const char *const *spellings, int count", body)
     cases = []
     for place, (rule, gaps, levels) in columns.items():
-        spellings, positions = (
-            program.strings("spellings", levels),
-            program.array("positions", [*levels.values()], "int"),
-        )
+        spellings = program.strings("spellings", levels)
+        positions = program.array("positions", [*levels.values()], "int")
         lines = [
             f"if (!text || {find}(text, 1, {program.strings('gaps', gaps)}, {len(gaps)}) >= 0) return NAN;",
             f"const int found = {find}(text, {rule.ignore_case:d}, {spellings}, {len(levels)});",

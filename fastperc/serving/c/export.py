@@ -85,10 +85,8 @@ def _predicting(program: Program, description: Description, sizes: dict[str, int
             f"if ({call}({row}, encoded{place})) return {_refusal(program)}(out, $$OUTPUTS);",
         ]
         row, given = f"encoded{place}", "double"
-    signature, comment = (
-        "int $predict(const $number *row, $number *out)",
-        "One row, or an image or series with its channels last.",
-    )
+    signature = "int $predict(const $number *row, $number *out)"
+    comment = "One row, or an image or series with its channels last."
     if not (len(layout.input_shape) == 2 and description.takes_any_size and not description.encoders):
         steps = f"int steps = {layout.input_shape[0]};\n(void)steps;" * description.is_spatial
         return [_public(comment, signature, *lines, steps, *_answering(program, description, row))]
@@ -110,14 +108,15 @@ def _streaming(program: Program, description: Description, sizes: dict[str, int]
         stepwise = description.for_stream()
         layout, sizes["STEP_OUTPUTS"] = stepwise.model.layout, stepwise.n_answers
         n_rings = sum(isinstance(placed.layer, History) for placed in layout.placed)
-        members = f"$real values[{max(layout.reach.n_notes - STATES, 1)}];", f"int places[{max(n_rings, 1)}];"
+        n_values, n_places = max(layout.reach.n_notes - STATES, 1), max(n_rings, 1)
+        members = f"$real values[{n_values}];", f"int places[{n_places}];"
         return [
             f"/* All that a stream remembers. Assign it to copy it. */\ntypedef struct {block(*members)} $state;",
             _public(
                 "Start a series.",
                 "void $reset($state *state)",
-                copying("0", "state->values[{}]", max(layout.reach.n_notes - STATES, 1)),
-                copying("0", "state->places[{}]", max(n_rings, 1)),
+                copying("0", "state->values[{}]", n_values),
+                copying("0", "state->places[{}]", n_places),
             ),
             _public(
                 "As $predict, for the next sample of a series. One that is not finite leaves the state as it was.",
@@ -136,11 +135,8 @@ def _naming(program: Program, description: Description) -> list[str]:
         if texts is not None and len(texts):
             names = program.strings(f"{noun}_names", map(str, texts))
             found = f"number >= 0 && number < {len(texts)} ? {names}[number] : 0"
-            functions.append(
-                _public(
-                    f"The name of a {noun} in UTF-8, or null.", f"const char *${noun}(int number)", f"return {found};"
-                )
-            )
+            comment = f"The name of a {noun} in UTF-8, or null."
+            functions.append(_public(comment, f"const char *${noun}(int number)", f"return {found};"))
     if encoder and (cases := category_cases(program, encoder)):
         comment = "What stands in `row` for the UTF-8 text of a column's category. Null or an empty text is missing."
         functions.append(_public(comment, "$number $category(int column, const char *text)", cases))
@@ -148,24 +144,17 @@ def _naming(program: Program, description: Description) -> list[str]:
 
 
 def _refusal(program: Program) -> str:
-    return program.function(
-        "refuse", "int", "$number *out, int count", copying("NAN", "out[{}]", "count"), "return -1;"
-    )
+    filling = copying("NAN", "out[{}]", "count")
+    return program.function("refuse", "int", "$number *out, int count", filling, "return -1;")
 
 
 def _rescaling(program: Program, description: Description, row: str) -> list[str]:
     """From `row` to the first tile, and whether something was `not_finite`."""
-    layout, rescaling, n_columns = (
-        description.model.layout,
-        description.model.rescaling,
-        math.prod(description.row_shape),
-    )
+    layout, rescaling = description.model.layout, description.model.rescaling
+    n_columns = math.prod(description.row_shape)
     centre, scale, pieces = rescaling.for_kernels(n_columns)
-    n_runs = (
-        "steps"
-        if len(layout.input_shape) == 2 and description.takes_any_size
-        else math.prod(layout.input_shape) // scale.size
-    )
+    has_any_length = len(layout.input_shape) == 2 and description.takes_any_size
+    n_runs = "steps" if has_any_length else math.prod(layout.input_shape) // scale.size
     place, columns = f"run * {scale.size} + unit", rescaling.columns
     value = f"{row}[{place if columns is None else program.array('columns', columns, 'int') + '[unit]'}]"
     if centre.any() or (scale != 1).any():
@@ -178,18 +167,15 @@ def _rescaling(program: Program, description: Description, row: str) -> list[str
     if columns is not None:
         lines.append(loop("unit", size := str(n_columns), f"not_finite |= {row}[unit] * 0 != 0;"))
     if pieces.size:
-        numbers = program.array("pieces", [list(each) for each in pieces[["low", "high", "anchor", "slope"]].tolist()])
-        places = program.array(
-            "piece_places", [list(each) for each in pieces[["start", "step", "shift"]].tolist()], "int"
-        )
+        numbers = program.array("pieces", pieces[["low", "high", "anchor", "slope"]].tolist())
+        places = program.array("piece_places", pieces[["start", "step", "shift"]].tolist(), "int")
         shrunk = block(
             f"const $real value = ($real){row}[place];",
             "inputs[place + at[2]] += ((value < own[0] ? own[0] : value > own[1] ? own[1] : value) - own[2]) * own[3];",
         )
         each_piece = f"const $real *own = {numbers} + 4 * piece;", f"const int *at = {places} + 3 * piece;"
-        lines.append(
-            loop("piece", pieces.size, *each_piece, f"for (int place = at[0]; place < {size}; place += at[1]) {shrunk}")
-        )
+        each_place = f"for (int place = at[0]; place < {size}; place += at[1]) {shrunk}"
+        lines.append(loop("piece", pieces.size, *each_piece, each_place))
     return [*lines, loop("unit", f"{n_runs} * {scale.size}", "not_finite |= inputs[unit] * 0 != 0;")]
 
 
@@ -219,15 +205,12 @@ def _answering(program: Program, description: Description, row: str, n_answers: 
     model, (sizes, layers, top) = description.model, _layers(program, description)
     n_outputs, refusal = model.rescaling.mean.size, f"return {_refusal(program)}(out, {n_answers});"
     mean, spread = model.rescaling.mean, model.rescaling.spread / len(model.members)
-    answer, n_steps = (
-        f"out[step * {description.n_answers} + {description.n_answers - n_outputs} + unit]",
-        "steps" if model.layout.per_step else 1,
-    )
+    answer = f"out[step * {description.n_answers} + {description.n_answers - n_outputs} + unit]"
+    n_steps = "steps" if model.layout.per_step else 1
     earlier = f"(member ? {answer} : {program.array('means', mean)}[unit])"
     value = f"{top}[step * {n_outputs} + unit] * {program.array('spreads', spread)}[unit] + {earlier}"
-    adding = loop(
-        "step", n_steps, loop("unit", n_outputs, f"{answer} = ($number)({value});", f"not_finite |= {answer} * 0 != 0;")
-    )
+    each_unit = f"{answer} = ($number)({value});", f"not_finite |= {answer} * 0 != 0;"
+    adding = loop("step", n_steps, loop("unit", n_outputs, *each_unit))
     return [
         f"$real {', '.join(f'{tile}[{size}]' for tile, size in sizes.items())};",
         "int winner = 0;",

@@ -60,10 +60,8 @@ def _dense(layer: Dense, given: Given) -> list[str]:
 
 @statements.register
 def _distances(layer: Distances, given: Given) -> list[str]:
-    call, of = (
-        product(given.program, given.weights[:, None], 0 * given.biases, term="({x} - {w}) * ({x} - {w})"),
-        given.program.math,
-    )
+    call = product(given.program, given.weights[:, None], 0 * given.biases, term="({x} - {w}) * ({x} - {w})")
+    of = given.program.math
     value = f"{of('exp')}(y[unit] / -2)" if isinstance(layer, Bumps) else f"{of('sqrt')}(y[unit])"
     return [f"{call}(x, y, member);", loop("unit", layer.units, f"y[unit] = {value};")]
 
@@ -146,10 +144,8 @@ def _average_pool(layer: GlobalAveragePool, given: Given) -> list[str]:
 def _padding(layer: Padding, given: Given) -> list[str]:
     (*_, width, size), (*_, framed, _) = given.shape, given.own_shape
     if len(given.shape) == 2:
-        inside, more = (
-            copying("x[{}]", f"y[{layer.front * size} + {{}}]", _count(given.shape)),
-            layer.front + layer.back,
-        )
+        inside = copying("x[{}]", f"y[{layer.front * size} + {{}}]", _count(given.shape))
+        more = layer.front + layer.back
         return [copying("0", "y[{}]", f"(steps + {more}) * {size}"), inside, f"steps += {more};"]
     target = f"y[((row + {layer.front}) * {framed} + {layer.front}) * {size} + {{}}]"
     inside = loop("row", given.shape[0], copying(f"x[row * {width * size} + {{}}]", target, width * size))
@@ -216,9 +212,8 @@ def _lookup(layer: Lookup, given: Given) -> list[str]:
     program, n_curves, lines = given.program, layer.n_curves, []
     size, wide, n_moving = lookup.CURVES, lookup.VECTOR, layer.n_moving(given.shape)
     if n_curves:
-        curves = given.biases.reshape(len(given.biases), lookup.KNOTS, n_curves, lookup.LANES)[..., :size].swapaxes(
-            1, 2
-        )
+        by_knot = given.biases.reshape(len(given.biases), lookup.KNOTS, n_curves, lookup.LANES)
+        curves = by_knot[..., :size].swapaxes(1, 2)
         left = f"{program.array('curves', curves)} + ((member * {n_curves} + input) * {lookup.KNOTS} + knot) * {size}"
         between = (
             f"y[input * {size} + unit] = left[unit] + (left[{size} + unit] - left[unit]) * (x[input] - ($real)knot);"
@@ -227,10 +222,8 @@ def _lookup(layer: Lookup, given: Given) -> list[str]:
         lines.append(loop("input", n_curves, knot, f"const $real *left = {left};", loop("unit", size, between)))
     if layer.n_vectors:
         entry = f"(member * {layer.n_entries} + (int)x[{n_curves} + input]) * {wide}"
-        source, target = (
-            f"{program.array('vectors', given.weights)}[{entry} + {{}}]",
-            f"y[{n_curves * size} + input * {wide} + {{}}]",
-        )
+        source = f"{program.array('vectors', given.weights)}[{entry} + {{}}]"
+        target = f"y[{n_curves * size} + input * {wide} + {{}}]"
         lines.append(loop("input", layer.n_vectors, copying(source, target, wide)))
     if layer.n_flags:
         flag = f"x[{n_curves + layer.n_vectors} + input]"

@@ -73,9 +73,8 @@ def _position(cell: Value, rule: CategoryRule, is_text: bool) -> str:
     levels = np.array(rule.levels, np.float64)
     spellings = dict(zip(levels.astype(np.float32).tolist(), range(count), strict=True))
     spellings = {level: at for level, at in spellings.items() if isinstance(rule.levels[at], float)}
-    values, positions = zip(
-        *sorted((spellings | dict(zip(levels.tolist(), range(count), strict=True))).items()), strict=True
-    )
+    spellings |= zip(levels.tolist(), range(count), strict=True)
+    values, positions = zip(*sorted(spellings.items()), strict=True)
     table = program.array("levels", values, "double")
     cell.lines.append(f"const int nearest = {_below(program)}({cell.name}, {table}, {len(values)});")
     return f"{table}[nearest] == {cell.name} ? {program.array('positions', positions, 'int')}[nearest] : {count}"
@@ -83,7 +82,7 @@ def _position(cell: Value, rule: CategoryRule, is_text: bool) -> str:
 
 def _column(cell: Value, plan: Plan, is_text: bool, start: int) -> None:
     """Write its inputs from `start` on."""
-    xp, lines = sys.modules[__name__], cell.lines
+    xp, program, lines = sys.modules[__name__], cell.program, cell.lines
     if isinstance(plan, LogPlan):
         lines.append(f"inputs[{start}] = {plan.scale.apply(cell, xp).name};")
         return
@@ -97,9 +96,7 @@ def _column(cell: Value, plan: Plan, is_text: bool, start: int) -> None:
         found, size = _position(cell, rule, is_text), table.shape[1]
         lines.append(f"const int position = {missing.name} != 0 ? {len(table) - 1} : {found};")
         is_one_hot = np.array_equal(table, np.eye(*table.shape))  # whose table would grow with the square of the levels
-        entry = (
-            "position == input" if is_one_hot else f"{cell.program.array('inputs', table)}[position * {size} + input]"
-        )
+        entry = "position == input" if is_one_hot else f"{program.array('inputs', table)}[position * {size} + input]"
         lines.append(loop("input", size, f"inputs[{start} + input] = {entry};") * (size > 0))
     if plan.flagged:
         lines.append(f"inputs[{start + len(plan.suffixes()) - 1}] = {missing.name};")

@@ -73,9 +73,8 @@ def _declare(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = No
 def _convert(scope: Any, operator: Any, container: Any) -> None:
     graph = Graph(f"{scope.get_unique_operator_name('fastperc')}/")
     model = operator.raw_operator
-    raw_scores = (
-        hasattr(type(model), "decision_function") and container.get_options(model, {"raw_scores": False})["raw_scores"]
-    )
+    has_scores = hasattr(type(model), "decision_function")
+    raw_scores = has_scores and container.get_options(model, {"raw_scores": False})["raw_scores"]
     outputs = _write(graph, model, list(operator.inputs), raw_scores)
     for (value, _), variable in zip(outputs.values(), operator.outputs, strict=True):
         graph.output(value, variable.full_name)

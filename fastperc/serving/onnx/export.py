@@ -74,16 +74,14 @@ def _read(graph: Graph, description: Description, dtype: np.dtype) -> tuple[dict
     shape: tuple[int | None, ...] = description.flattens or description.row_shape
     if description.takes_any_size:
         # A recurrent layer takes the rows of an image as its steps, so these keep their width.
-        by_rows = any(
-            isinstance(each.layer, Recurrent) and len(each.below.shape) > 2 for each in description.model.layout.placed
-        )
+        placed = description.model.layout.placed
+        by_rows = any(isinstance(each.layer, Recurrent) and len(each.below.shape) > 2 for each in placed)
         n_free = 1 if by_rows else len(shape) - 1
         shape = (*[None] * n_free, *shape[n_free:])
     inputs = {"X": (X, (len(encoders[0].names),) if encoders else shape)}
     if encoders:
-        columns = {
-            name: Value(graph, name or UNNAMED, kind) for name, kind in used_columns(encoders[0], "ONNX").items()
-        }
+        used = used_columns(encoders[0], "ONNX")
+        columns = {name: Value(graph, name or UNNAMED, kind) for name, kind in used.items()}
         if encoders[0].by_name or any(column.dtype.kind == "O" for column in columns.values()):
             inputs, first = {column.name: (column, (1,)) for column in columns.values()}, encoders.pop(0)
             X = encode(first, [columns.get(name) for name in first.names])
@@ -115,9 +113,8 @@ def _through(inputs: Value, layout: Layout, parameters: np.ndarray, states: list
         beside = values[placed.beside + 1] if isinstance(placed.layer, Sum) and placed.beside is not None else None
         given, start = Exported(values[-1], placed.below.shape, weights, biases, beside), placed.reach.n_notes - STATES
         if states and (size := placed.layer.n_state(given.shape)):
-            own, state = placed.layer.to_onnx(
-                given._replace(state=states[0].columns(start, start + size).astype(inputs.dtype))
-            )
+            before = states[0].columns(start, start + size).astype(inputs.dtype)
+            own, state = placed.layer.to_onnx(given._replace(state=before))
             states.append(state)
         else:
             own = placed.layer.to_onnx(given)
