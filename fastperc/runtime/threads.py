@@ -14,6 +14,7 @@ from joblib.parallel import LokyBackend, get_active_backend
 
 Result = TypeVar("Result")
 _helping = local()
+_submitting = cache(Lock)  # another thread may replace joblib's pool of processes just before this one uses it
 
 
 class Abandoned(Exception):
@@ -34,6 +35,7 @@ def pool() -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):  # threads do not survive a fork; Windows has none
     os.register_at_fork(after_in_child=pool.cache_clear)
+    os.register_at_fork(after_in_child=_submitting.cache_clear)
 
 
 def n_threads(n_jobs: int | None) -> int:
@@ -97,9 +99,13 @@ def interruptibly(function: Callable[..., Result], *args: Any, n_operations: flo
     if n_operations < 4e9:
         return function(*args)
     # A backend of our own, since the caller's configuration or a loop around us may have chosen threads.
-    in_a_process = joblib.Parallel(2, LokyBackend(nesting_level=0), max_nbytes=None, require=None, verbose=0)
+    backend = LokyBackend(nesting_level=0)
+    in_a_process = joblib.Parallel(2, backend, return_as="generator", max_nbytes=None, require=None, verbose=0)
     try:
-        return in_a_process([joblib.delayed(function)(*args)])[0]
+        with _submitting():
+            results = in_a_process([joblib.delayed(function)(*args)])
+        (result,) = results
+        return result
     except BrokenExecutor as error:  # a RuntimeError, which is also how solvers say that they did not converge
         raise ChildProcessError("The process that ran a dense solver was killed, perhaps for its memory.") from error
 
