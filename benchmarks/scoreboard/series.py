@@ -1,8 +1,7 @@
 """The rows for series with an output at each step."""
 
-from functools import cache, partial
+from functools import partial
 
-import numba
 import numpy as np
 
 import fastperc
@@ -11,7 +10,7 @@ from benchmarks.scoreboard.checks import ROUGH_SCORE, SAME
 from benchmarks.scoreboard.inputs import signals
 from benchmarks.scoreboard.layered import Stack
 from benchmarks.scoreboard.row import Entrant, Model, Row, Topic, cross
-from benchmarks.scoreboard.serving import N_CALLS, in_a_loop
+from benchmarks.scoreboard.serving import N_CALLS, compiled_loop, in_a_loop
 
 N_EPOCHS, BATCH_SIZE, RATE = 12, 32, 0.003
 SIGNALS, RECORDING = signals(512, 128, 8), signals(1, 200_000, 8)
@@ -38,23 +37,12 @@ class Stepped(Model):
         return partial(stream.step, job.X[0, 0])
 
 
-@cache
-def _loop():
-    predict_step = fastperc.kernels.predict_step
-
-    @numba.njit(nogil=True)
-    def loop(packed, sample, state, out):
-        for _ in range(N_CALLS):
-            predict_step(packed, sample, state, out)
-        return out
-
-    return loop
-
-
 class CompiledSteps(Model):
     def prepare(self, job):
         stream = fastperc.freeze(job.model).stream()
-        return partial(_loop(), stream.packed, job.X[0, 0], stream.state, np.empty(stream.n_outputs))
+        return partial(
+            compiled_loop("predict_step"), stream.packed, job.X[0, 0], stream.state, np.empty(stream.n_outputs)
+        )
 
 
 def _model(kind, note, stack, n_epochs=1):

@@ -39,13 +39,14 @@ class Frozen(Model):
 
 
 @cache
-def _loop():
-    predict_row = fastperc.kernels.predict_row
+def compiled_loop(name):
+    """Of the kernel `predict_row` or `predict_step`."""
+    predict = getattr(fastperc.kernels, name)
 
     @numba.njit(nogil=True)
     def loop(packed, row, scratch, out):
         for _ in range(N_CALLS):
-            predict_row(packed, row, scratch, out)
+            predict(packed, row, scratch, out)
         return out
 
     return loop
@@ -54,7 +55,7 @@ def _loop():
 class Compiled(Model):
     def prepare(self, job):
         frozen = _frozen(job)
-        loop, row = _loop(), job.asked[0].ravel()
+        loop, row = compiled_loop("predict_row"), job.asked[0].ravel()
         arguments = frozen.packed, row, np.empty(frozen.n_scratch), np.empty(frozen.n_outputs)
         return lambda: loop(*arguments)
 

@@ -42,7 +42,7 @@ def distinct_counts(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _wide_gaps(ordered: np.ndarray) -> Gaps | None:
     distinct, counts = distinct_counts(ordered)
-    # `Gaps` sorts twice to find the median deviation. The nearer quartile is a lower bound that clears most columns.
+    # `Gaps` would sort again. The nearer quartile of these values clears most columns without that.
     below, steps = np.sqrt(counts).cumsum(), distinct[1:] - distinct[:-1]
     lower, median, upper = distinct[below.searchsorted(below[-1] * np.array([0.25, 0.5, 0.75]))]
     wide = np.flatnonzero(steps > WIDEST * max(min(median - lower, upper - median), steps.min(initial=np.inf)))

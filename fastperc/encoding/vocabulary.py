@@ -10,7 +10,7 @@ import numpy as np
 from fastperc.encoding.cells import Label, to_quantity
 
 MISSING = -1
-INVISIBLE, SPACES = "\0\u00ad\u200b\u2060\ufeff", "".join(filter(str.isspace, map(chr, range(0x3001))))
+INVISIBLE = "\0\u00ad\u200b\u2060\ufeff"
 _INVISIBLE = re.compile(f"[{INVISIBLE}]")
 _ANSWERS = {"y", "n"}, {"t", "f"}, {"m", "f"}
 _SLIP_SHARE = 0.1  # a spelling that is rarer than this, among those of a category, is a slip

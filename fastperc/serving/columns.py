@@ -11,6 +11,7 @@ from fastperc.encoding.records import RecordEncoder
 from fastperc.encoding.rules import CategoryRule, NumberRule
 
 BLURRED = 2**15  # spreads from zero, at which float32 is off by a thousandth of one
+SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # all that the encoders split a text at
 
 
 def used_columns(encoder: RecordEncoder, language: str) -> dict[str, np.dtype]:

@@ -65,7 +65,7 @@ class _Descent:
         weights, biases = ([np.ones(array.shape) for array in part] for part in model.arrays)
         self.places = np.flatnonzero(model.layout.pack((weights, biases)))
         self.weights, self.decays = model.parameters[self.places], self.places < model.layout.n_weights
-        self.losses, _ = summed_loss(rows, self.model, with_gradient=True)
+        self.losses, _ = summed_loss(rows, self.model)
         error = 2 * self.losses.mean() / rows.total_weight()  # about 1 for drawn weights, and tiny on a warm start
         self.damping = rows.total_weight() / 10 * min(1, error + 1e-12)
         self.most_noise = _most_noise(rows) * rows.mean_weight()

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from fastperc.encoding.cells import Label
 from fastperc.encoding.records import RecordEncoder
 from fastperc.encoding.rules import CategoryRule
-from fastperc.encoding.vocabulary import INVISIBLE, SPACES, fold
+from fastperc.encoding.vocabulary import INVISIBLE, fold
 from fastperc.serving.c.program import Program, block
-from fastperc.serving.columns import used_columns
+from fastperc.serving.columns import SPACES, used_columns
 
 _PLAINLY = str.maketrans(string.ascii_uppercase, string.ascii_lowercase, INVISIBLE)
 _STARTS = """for (int number = 0; number < count; number++) {

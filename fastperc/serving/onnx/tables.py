@@ -13,8 +13,8 @@ from fastperc.encoding.inputs import to_range
 from fastperc.encoding.plans import LogPlan, Plan
 from fastperc.encoding.records import RecordEncoder
 from fastperc.encoding.rules import CategoryRule, NumberRule
-from fastperc.encoding.vocabulary import INVISIBLE, MISSING, SPACES, fold
-from fastperc.serving.columns import used_columns
+from fastperc.encoding.vocabulary import INVISIBLE, MISSING, fold
+from fastperc.serving.columns import SPACES, used_columns
 from fastperc.serving.onnx import functions
 from fastperc.serving.onnx.graph import Value, side_by_side
 
