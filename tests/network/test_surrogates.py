@@ -248,6 +248,8 @@ def test_the_short_way_notices_what_has_changed():
         with pytest.raises(ValueError, match=r"NaN|features"):
             model.partial_fit(rows, y)
     assert_array_equal(model.predict(X), before)
+    with pytest.raises(ValueError, match="masked"):
+        model.partial_fit(X[:1], Y[:1]).partial_fit(X[:1], np.ma.array(Y[:1], mask=True))
     assert (model.partial_fit(X[:1], Y[:1]).coefs_[0] != weights).any()
     assert frozen.predict(X[0]) == pytest.approx(before[0])
     before = model.predict(X)

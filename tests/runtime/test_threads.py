@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from benchmarks.workloads import linear_problem
-from fastperc import MLPClassifier
+from fastperc import MLPClassifier, MLPRegressor
 from fastperc.runtime.pieces import PIECE_ROWS, each_piece
 from fastperc.runtime.threads import interruptibly, n_threads, run_tasks, sum_tasks
 from tests.processes import run_python
@@ -122,3 +122,20 @@ def test_pieces_cover_each_row_once_and_leave_empty_vectors_empty(n_rows):
     assert np.array_equal(np.concatenate(pieces), rows)
     assert max(map(len, pieces)) <= PIECE_ROWS
     assert not any(sizes)
+
+
+def test_each_task_runs_once():
+    ran = []
+    assert run_tasks(lambda number: ran.append(number) or number, 20_000, -1) == list(range(20_000))
+    assert sorted(ran) == list(range(20_000))
+
+
+def test_a_step_that_takes_long_returns_to_python_between_its_chunks(monkeypatch):
+    """Which is where Ctrl-C is noticed."""
+    X = np.random.default_rng(0).normal(size=(2048, 30))
+    model, returns = MLPRegressor(batch_size=2048, alpha=0, max_iter=1, n_iter_no_change=None, random_state=0), []
+    monkeypatch.setattr("fastperc.network.training.trainer.stop_if_abandoned", lambda: returns.append(1))
+    whole, n_usual = model.fit(X, X[:, 0]).predict(X), len(returns)
+    monkeypatch.setattr("fastperc.network.training.trainer.BLOCK_WORK", 1)
+    assert (model.fit(X, X[:, 0]).predict(X) == whole).all()
+    assert len(returns) > 2 * n_usual + 1

@@ -60,6 +60,8 @@ class Following:
         self._learn: Any = learn_batch.compile(tuple(map(typeof, arguments))) if self._room else None
 
     def _read_targets(self, y: Any, rows: slice) -> bool:
+        if isinstance(y, np.ma.MaskedArray):  # whose mask the long way checks
+            return False
         y, loss, units = np.asarray(y), self.model.loss, self.model.rescaling
         if self._numbers:
             numbers = [self._numbers.get(label, -1) for label in y.tolist()] if y.shape == self.shape[:1] else [-1]
