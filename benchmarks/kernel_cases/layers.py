@@ -238,7 +238,7 @@ def _for_one_row(kernel, twin, networks, forms=DOUBLE, goes_back=True):
 
 
 # Only a layer that learns asks for deltas from above, so the others lie on one.
-POINTWISE, MEAN, IMAGE = ("Conv2D", 3, 1, "tanh"), ("GlobalAveragePool",), (28, 28, 1)
+POINTWISE, POOL, MEAN, IMAGE = ("Conv2D", 3, 1, "tanh"), ("MaxPool", 2), ("GlobalAveragePool",), (28, 28, 1)
 DENSE = [
     ((7,), [("Dense", 19, "silu"), ("Dense", 33)]),
     ((300,), [("Dense", 257, "tanh"), ("Dense", 128, "tanh")]),
@@ -264,6 +264,8 @@ CONVOLUTIONS = [
     ((10, 7, 3), [POINTWISE, ("Conv2D", 18, 2, "logistic", "valid", 2)]),
     ((23, 3), [("Conv1D", 6, 4), ("Conv1D", 5, 3, "gelu")]),
     ((23, 3), [("Conv1D", 6, 2, "tanh", "causal", 1, 5), ("Conv1D", 5, 3, "silu", "valid", 2, 3)]),
+    ((17, 20, 2), [POINTWISE, ("Conv2D", 35, 3, "softplus"), POOL, ("Conv2D", 3, 2, "tanh", "valid", 2), POOL]),
+    ((121, 2), [("Conv1D", 9, 3, "identity"), POOL, ("Conv1D", 5, 2, "tanh", "same", 1, 2), POOL]),
     (IMAGE, [("Conv2D", 8, 3), ("Conv2D", 16, 3), MEAN]),
 ]
 PADDINGS = [
@@ -274,7 +276,7 @@ RAGGED = [((steps, 3), [("Conv1D", 5, 2, "tanh"), ("Conv1D", 3, 3, "tanh", "same
 TURNS = [(shape, [POINTWISE]) for shape in [(5, 7, 2), IMAGE]]
 POOLS = [
     ((23, 3), [("Conv1D", 19, 1, "tanh"), ("MaxPool", 3)]),
-    *((shape, [POINTWISE, ("MaxPool", 2)]) for shape in [(9, 11, 2), IMAGE]),
+    *((shape, [("Conv2D", 3, 1, "silu"), POOL]) for shape in [(9, 11, 2), IMAGE]),
 ]
 MEANS = [(shape, [("Conv2D", 19, 1), MEAN]) for shape in [(5, 7, 2), IMAGE]]
 RECURRENT = [
@@ -284,6 +286,7 @@ RECURRENT = [
 WIDE_CONVOLUTIONS = [
     ((9, 12, 2), [("Conv2D", 8, 1, "tanh"), ("Conv2D", 10, 3, "tanh", "valid", 2)]),
     ((47, 8), [("Conv1D", 18, 2, "tanh"), ("Conv1D", 34, 3, "tanh", "causal", 1, 2)]),
+    ((17, 16, 8), [("Conv2D", 8, 1, "tanh"), ("Conv2D", 10, 3, "identity"), POOL, MEAN]),
     ((150, 8), [("Conv1D", 32, 7), ("Conv1D", 32, 7), MEAN]),
 ]
 WIDE_RECURRENT = [*(((5, 3), [(cell, 33), (cell, 35)]) for cell in ("RNN", "GRU", "LSTM")), RECURRENT[-1]]

@@ -75,6 +75,7 @@ def linear_loss(draw, kernel, twin, n_rows, n_columns, n_outputs, loss):
 
 @case(
     "linear.scores.score_rows",
+    *(f"conclusions.write_{form}" for form in ("scores", "probabilities", "winners")),
     sizes=[
         (*shape, form)
         for shape in [(1, 5, 3), (7, 1, 1), (75, 70, 1), (131, 141, 7), (20, 9, 101), (70, 333, 3)]
@@ -83,7 +84,7 @@ def linear_loss(draw, kernel, twin, n_rows, n_columns, n_outputs, loss):
     timed=[(2000, 100, 1, "SCORES"), (2000, 100, 10, "PROBABILITIES")],
     forms=ROWS,
 )
-def score_rows(draw, kernel, twin, n_rows, n_columns, n_outputs, form):
+def score_rows(draw, kernels, twin, n_rows, n_columns, n_outputs, form):
     from fastperc.kernels import conclusions
     from fastperc.kernels.panel import panel_size
 
@@ -96,7 +97,8 @@ def score_rows(draw, kernel, twin, n_rows, n_columns, n_outputs, form):
     result = draw.unset((n_rows - winners.size, n_answers), float)
     tile = draw.array(conclusions.new_tile(n_outputs), float)
     planes = np.empty(0), weights if n_outputs > 1 else weights.ravel(), intercept
-    ours = filling(winners if winners.size else result, kernel, X, *planes, tile, room, number, result, winners)
+    address = conclusions.form_address(number, draw.dtype if by_product else tile.dtype)
+    ours = filling(winners if winners.size else result, kernels[0], X, *planes, tile, room, address, result, winners)
     return ours, lambda: twin(dense, 0, weights, intercept, number)
 
 

@@ -234,12 +234,13 @@ _MEMBERS = {"sizes": [(1, 1, 1), (70, 83, 1), (70, 21, 3)], "timed": [(512, 100,
 
 @case("network.answers.network_answers", **_MEMBERS)
 def network_answers(draw, kernel, twin, n_rows, n_columns, n_members):
-    from fastperc.kernels.conclusions import N_SPARE, SCORES
+    from fastperc.kernels.conclusions import N_SPARE, SCORES, form_address
 
     net, outputs = Net(draw, n_rows, (n_columns,), HIDDEN), draw.unset((n_rows, N_CLASSES), float)
     packed, members = _members(draw, net.layout, n_members)
     room = draw.array(net.layout.scratch()), draw.zeros((N_CLASSES, net.layout.n_slots)), draw.unset(N_SPARE, float)
-    ours = filling(outputs, kernel, net.rows, packed, room, SCORES, outputs, np.empty(0, np.intp))
+    form = form_address(SCORES, draw.dtype), True
+    ours = filling(outputs, kernel, net.rows, packed, room, form, outputs, np.empty(0, np.intp))
     return ours, lambda: twin(net.X, members, *packed[2:])
 
 

@@ -104,9 +104,9 @@ def perceptron_each(draw, kernel, twin, n_rows, n_columns, n_outputs):
         draw.rng.integers(n_rows, size=n_rows),
         np.arange(1, n_outputs),
     )
-    updates = np.zeros(n_outputs, np.int64)
+    work = np.zeros((3, n_outputs), np.int64)
     return run.calls(
-        filling(updates[1:], kernel, Block(*run.block), picks, run.learner, 5, classes, updates),
+        filling(work[0, 1:], kernel, Block(*run.block), picks, run.learner, 5, classes, work),
         lambda: np.array(twin(run.dense_block, picks, run.plain_learner, 5, classes)),
     )
 

@@ -55,10 +55,11 @@ def _roots_of_repeats(ordered: np.ndarray, weight: np.ndarray) -> np.ndarray:
 
     A placeholder can then fill most of a column without becoming its median.
     """
-    starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
-    roots = np.zeros(ordered.shape)
-    roots.flat[starts] = np.sqrt(np.add.reduceat(weight.ravel(), starts))
-    return roots
+    is_new, roots = np.ones(ordered.shape, bool), np.zeros(ordered.size)
+    is_new[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    starts = np.flatnonzero(is_new)
+    roots[starts] = np.sqrt(np.add.reduceat(weight.ravel(), starts))
+    return roots.reshape(ordered.shape)
 
 
 def as_runs(places: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
@@ -87,8 +88,10 @@ class Gaps:
         (median,) = _quantiles(ordered, weight, 0.5)
         lower, upper = _quantiles(ordered, weight * (ordered != median[:, None]), 0.25, 0.75)
         gaps = cls(columns[varies], median, np.minimum(abs(median - lower), abs(upper - median)), np.empty(0, RUN))
-        places = np.arange(len(cells)).repeat(cells.shape[1])
-        return replace(gaps, runs=gaps._joined(places, ordered.ravel(), ordered.ravel()))
+        ends = np.ones((len(cells), cells.shape[1] + 1), bool)  # of the intervals that no wide gap can lie in
+        ends[:, 1:-1] = ordered[:, 1:] - ordered[:, :-1] > WIDEST * gaps.deviation[:, None]
+        places, starts = ends[:, :-1].nonzero()
+        return replace(gaps, runs=gaps._joined(places, ordered[places, starts], ordered[ends[:, 1:]]))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}

@@ -1,9 +1,10 @@
-"""Numba's compiler, with two changes that save time.
+"""Numba's compiler, with changes that save time.
 
 LLVM does not unroll loops of unknown length. Kernels unroll by hand, into tiles, and most of their loops then run a few
 times for each row. Working out how many turns an unrolled loop leaves over would take as long as the loop.
 
-And a function that only compiled code calls gets no machine code of its own.
+A function that only compiled code calls gets no machine code of its own. And the passes for closures, `with` blocks and
+array expressions are left out, so kernels can use none of these.
 """
 
 import gc
@@ -22,6 +23,7 @@ from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
 
 NOTICEABLE = 2  # seconds
+_NEEDLESS = "WithLifting", "InlineClosureLikes", "InlineInlinables", "InlineOverloads", "NopythonRewrites"
 _spent = SimpleNamespace(seconds=0.0)
 
 
@@ -41,13 +43,21 @@ class _Lowering(NativeLowering):
     _name, lowering_class = f"{__name__}.lowering", _RolledLoops
 
 
-class _ForLinking(JITCodeLibrary):
-    """Its callers optimise it, once it is a part of them."""
-
-    codegen = SimpleNamespace(set_env=lambda *_: None)
+class _OptimisedOnce(JITCodeLibrary):
+    """Numba's earlier rounds are there to drop reference counts, which kernels have none of."""
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class _ForLinking(_OptimisedOnce):
+    """Its callers optimise it, once it is a part of them."""
+
+    codegen = SimpleNamespace(set_env=lambda *_: None)
 
     def _optimize_final_module(self) -> None:
         pass
@@ -61,10 +71,12 @@ class _ForLinking(JITCodeLibrary):
 
 class KernelCompiler(Compiler):
     def define_pipelines(self) -> list[Any]:
-        if self.state.flags.no_cpython_wrapper:
-            self.state.library = _ForLinking(self.state.targetctx.codegen(), "helper")
+        kind = _ForLinking if self.state.flags.no_cpython_wrapper else _OptimisedOnce
+        self.state.library = kind(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        self.state.library.enable_object_caching()
         (pipeline,) = super().define_pipelines()
-        pipeline.passes = [(_Lowering if step is NativeLowering else step, text) for step, text in pipeline.passes]
+        needed = [(step, text) for step, text in pipeline.passes if step.__name__ not in _NEEDLESS]
+        pipeline.passes = [(_Lowering if step is NativeLowering else step, text) for step, text in needed]
         pipeline.finalize()
         return [pipeline]
 

@@ -1,11 +1,21 @@
-"""From a tile of scores, (outputs, rows) in either dtype, to float64 scores or probabilities, or to classes."""
+"""From a tile of scores, (outputs, rows) in either dtype, to float64 scores or probabilities, or to classes.
 
+Each of these forms is a kernel `(outputs, spare, result, winners)` that is called by its address, so only those in use
+are compiled. It writes to `result` or `winners`, and the other is empty. `outputs` has rows of whole vectors, and is
+spoilt.
+"""
+
+from functools import cache
+from typing import Any
+
+import numba
 import numpy as np
-from numba import uintp
+from numba import types, uintp
 
-from fastperc.kernels.jit import inlined, subroutine
+from fastperc.kernels.jit import inlined, kernel
 from fastperc.kernels.panel import TILE_ROWS
 from fastperc.kernels.simd.functions import wide_exp
+from fastperc.kernels.simd.indirect import address_of, caller
 from fastperc.kernels.simd.memory import (
     CACHE_LINE,
     first_line,
@@ -58,8 +68,8 @@ def _are_finite(outputs: np.ndarray, n_rows: int) -> bool:
     return total(probe) == 0
 
 
-@inlined
-def _write_winners(outputs: np.ndarray, winners: np.ndarray) -> None:
+@kernel
+def write_winners(outputs: np.ndarray, spare: np.ndarray, result: np.ndarray, winners: np.ndarray) -> None:
     like = vector_like(outputs)
     for first in range(0, winners.size, width(like)):
         best = load_padded(outputs, (0, first), like)
@@ -120,22 +130,38 @@ def _write_rows(outputs: np.ndarray, shares: np.ndarray, result: np.ndarray) -> 
             result[row, output] = outputs[output, row] * shares[row]
 
 
-@subroutine
-def conclude(form: int, outputs: np.ndarray, spare: np.ndarray, result: np.ndarray, winners: np.ndarray) -> bool:
-    """Write what `form` asks to `result` or `winners`, one of which is empty. Returns whether the scores are finite.
+@kernel
+def write_scores(outputs: np.ndarray, spare: np.ndarray, result: np.ndarray, winners: np.ndarray) -> None:
+    for row in range(len(result)):
+        spare[row] = 1
+    _write_rows(outputs, spare, result)
 
-    `outputs` has rows of whole vectors, and is spoilt.
-    """
-    finite = _are_finite(outputs, max(len(result), winners.size))
-    if form == WINNERS:
-        _write_winners(outputs, winners)
-    elif form == PROBABILITIES and len(outputs) == 1:
+
+@kernel
+def write_probabilities(outputs: np.ndarray, spare: np.ndarray, result: np.ndarray, winners: np.ndarray) -> None:
+    if len(outputs) == 1:
         _write_two_chances(outputs, spare, result)
     else:
-        if form == PROBABILITIES:
-            _exponentiate(outputs, spare, result)
-        else:
-            for row in range(len(result)):
-                spare[row] = 1
+        _exponentiate(outputs, spare, result)
         _write_rows(outputs, spare, result)
+
+
+def _form_types(real: Any) -> tuple:
+    return real[:, ::1], types.float64[::1], types.float64[:, ::1], types.intp[::1]
+
+
+_call_form = caller(lambda arguments: _form_types(arguments[0].dtype))
+
+
+@cache
+def form_address(form: int, dtype: np.dtype) -> int:
+    """For a tile of this dtype."""
+    return address_of((write_scores, write_probabilities, write_winners)[form], _form_types(numba.from_dtype(dtype)))
+
+
+@inlined
+def conclude(address: int, outputs: np.ndarray, spare: np.ndarray, result: np.ndarray, winners: np.ndarray) -> bool:
+    """Returns whether the scores are finite."""
+    finite = _are_finite(outputs, max(len(result), winners.size))
+    _call_form(address, (outputs, spare, result, winners))
     return finite

@@ -12,7 +12,7 @@ from fastperc.data.inputs import predict_rows, require_fit
 from fastperc.data.rows import NO_RESULTS, NO_ROWS, new_results
 from fastperc.data.scoring import ClassifierMixin
 from fastperc.data.targets import as_predicted, n_outputs_for
-from fastperc.kernels.conclusions import PROBABILITIES, SCORES, WINNERS, new_tile
+from fastperc.kernels.conclusions import PROBABILITIES, SCORES, WINNERS, form_address, new_tile
 from fastperc.kernels.data.columns import ByColumn
 from fastperc.kernels.linear.scores import score_rows, score_short_rows
 from fastperc.kernels.panel import panel_size
@@ -44,9 +44,12 @@ def _score(block: Block, centre: np.ndarray, coef: np.ndarray, intercept: np.nda
     else:
         by_product = is_plain and n_rows * n_columns * max(n_outputs, 16) > FEW_PRODUCTS
         room = np.empty(panel_size(n_columns, n_outputs, n_outputs), X.dtype) if by_product else None
-        finite = score_rows(X, centre, weights, intercept, new_tile(n_outputs), room, form, result, winners)
+        planes, tile = (X, centre, weights, intercept), new_tile(n_outputs)
+        finite = score_rows(
+            *planes, tile, room, form_address(form, (tile if room is None else room).dtype), result, winners
+        )
         if not finite and by_product and X.dtype == np.float32:  # which may be too narrow for these scores
-            finite = score_rows(X, centre, weights, intercept, new_tile(n_outputs), None, form, result, winners)
+            finite = score_rows(*planes, tile, None, form_address(form, tile.dtype), result, winners)
     if not finite:
         refuse_values(X)
     return winners if form == WINNERS else result

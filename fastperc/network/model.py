@@ -15,7 +15,7 @@ from numba import typeof
 
 from fastperc.data.checks import refuse_values
 from fastperc.data.rows import NO_RESULTS, NO_ROWS, Partition, new_results
-from fastperc.kernels.conclusions import N_SPARE, PROBABILITIES, SCORES, WINNERS
+from fastperc.kernels.conclusions import N_SPARE, PROBABILITIES, SCORES, WINNERS, form_address
 from fastperc.kernels.network.answers import network_answers, network_values
 from fastperc.kernels.network.layers.pieces import STATES
 from fastperc.kernels.network.layers.table import Network
@@ -219,7 +219,14 @@ class Model:
             result, winners = NO_RESULTS, np.empty(count, np.intp)
         else:
             result, winners = np.empty((count, n_answers)) if layout.n_steps else new_results(block, n_answers), NO_ROWS
-        arguments = X, model.packed, model.room(), form, result, winners
+        arguments = (
+            X,
+            model.packed,
+            model.room(),
+            (form_address(form, model.layout.dtype), form == SCORES),
+            result,
+            winners,
+        )
         if is_ready and X.dtype not in _COMPILED:
             _COMPILED[X.dtype] = network_answers.compile(tuple(map(typeof, arguments)))
         if not (_COMPILED[X.dtype] if is_ready else network_answers)(*arguments):
@@ -245,7 +252,10 @@ class Model:
             return Partition(X).densified().stack(self.values, origin)
         model = self._for_block(X, X.shape[0])
         depth = sum(placed.origin <= origin for placed in model.layout.placed)
-        network = model.network._replace(layers=model.network.layers[: max(depth, 1)])
+        network = model.network._replace(layers=model.network.layers[: max(depth, 1)].copy())
+        if (last := network.layers[-1])["grid"]["pooling"]:  # its values are wanted before they are pooled
+            last["beside"], last["grid"]["pooling"] = last["own"], 0
+        network.layers.setflags(write=False)
         units, stride, by_lanes, start, _ = network.layers[-1]["own" if depth else "below"].tolist()
         source = (start, 1, stride) if by_lanes else (start, stride, 1)
         values = model._copied(X, network, source, new_results(block, units))

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from fastperc import kernels, reference
 from fastperc.data.rows import NO_ROWS, as_csr, for_kernels
-from fastperc.kernels.conclusions import SCORES
+from fastperc.kernels.conclusions import SCORES, form_address
 from fastperc.kernels.network.answers import network_answers
 from fastperc.kernels.network.gradient import accumulate, add_loss
 from fastperc.kernels.rows import Block
@@ -74,7 +74,7 @@ class Problem:
             self.X,
             packed,
             (scratch, np.zeros((self.layout.n_outputs, 64), scratch.dtype), np.zeros(128)),
-            SCORES,
+            (form_address(SCORES, scratch.dtype), True),
             outputs,
             NO_ROWS,
         )

@@ -246,3 +246,14 @@ def test_frames_of_channels_in_another_order_are_refused():
     for call in lambda: model.predict(swapped), lambda: model.fit(frames[:10] + swapped[10:], y):
         with pytest.raises(ValueError, match=r"Out of place.*heat"):
             call()
+
+
+@pytest.mark.parametrize(("convolution", "shape"), [(Conv1D(3, 2), (9, 2)), (Conv2D(3, 2, "tanh"), (6, 7, 2))])
+def test_a_convolution_that_pools_still_shows_its_own_values(convolution, shape):
+    X = np.random.default_rng(0).normal(size=(20, *shape))
+    model = NetworkRegressor([convolution, MaxPool(2)], max_iter=1, random_state=0).fit(X, np.arange(20))
+    before = model.predict(X)
+    for layer in 0, 1:
+        one_by_one = [model.hidden_outputs(row[None], layer)[0] for row in X]
+        assert_allclose(model.hidden_outputs(X, layer), one_by_one, atol=1e-12)
+    assert_allclose(model.predict(X), before)

@@ -2,13 +2,14 @@
 
 import numpy as np
 from numba import int64, uint64
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from fastperc.kernels.arguments import INTEGER, PICKS, changed, expecting
 from fastperc.kernels.jit import inlined, kernel
 
 RANDOM, SHUFFLE, CYCLIC, SWEEP = range(4)
 SELECTIONS = {"random": RANDOM, "shuffle": SHUFFLE, "cyclic": CYCLIC}
-SHUFFLE_GROUP = 64
+SHUFFLE_GROUP = 62
 N_WINDOWS, WINDOW_ROWS = 4093, 64  # of a sweep; a prime count falls in with no period of the data
 
 _expect_counters = expecting(seed=INTEGER, counter=INTEGER, n_rows=INTEGER)
@@ -44,19 +45,19 @@ def fill_picks(seed: int, epoch: int, first: int, n_rows: int, selection: int, p
     for position in range(picks.size):
         picks[position] = first + position
     # Scrambling is one-to-one on n_bits, so repeating it until the result is a row permutes the rows. A group of picks
-    # does that together, since a branch on each would be mispredicted.
+    # does that in rounds, with a bit for each that needs another, since a branch on each would be mispredicted.
     for start in range(0, picks.size if selection == SHUFFLE else 0, SHUFFLE_GROUP):
-        group, first_pending, highest = picks[start : start + SHUFFLE_GROUP], 0, n_rows
-        while highest >= n_rows:
-            highest = 0
-            for position in range(group.size):
-                row = group[position]
+        pending = (1 << min(SHUFFLE_GROUP, picks.size - start)) - 1
+        while pending:
+            this_round, pending = pending, 0
+            while this_round:
+                member = trailing_zeros(this_round)
+                row = picks[uint64(start + member)]
                 for turn in range(4):
                     row = (row * 0x2545F4914F6CDD1D + (key >> (11 * turn))) & ((1 << n_bits) - 1)
                     row ^= row >> (n_bits >> 1)
-                group[position] = row = row if group[position] >= first_pending else group[position]
-                highest = max(highest, row)
-            first_pending = n_rows
+                picks[uint64(start + member)] = row
+                this_round, pending = this_round & this_round - 1, pending | int64(row >= n_rows) << member
 
 
 @inlined

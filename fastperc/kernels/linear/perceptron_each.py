@@ -35,11 +35,6 @@ from fastperc.kernels.simd.tile import (
 
 
 @inlined
-def _are_wrong(scores: Tile, classes: Any, labels: Any) -> Tile:
-    return where_less(0, scores, 1, 0) - where_equal(classes, labels, 1, 0)
-
-
-@inlined
 def _correct(n_columns: int, learner: PerceptronLearner, member: int, output: int, amount: float, clock: int) -> None:
     """Move a class by a staged row, and score the staged rows for it again."""
     like, products = vector_like(learner.weights), tile_like(learner.weights, GROUP, 1)
@@ -55,30 +50,37 @@ def _correct(n_columns: int, learner: PerceptronLearner, member: int, output: in
     keep_scores(learner, output, products)
 
 
-def _dense(
-    X: Any, block: Block, picks: Any, learner: PerceptronLearner, clock: int, classes: Any, updates: Any
-) -> None:
-    like = row_sums(tile_like(learner.scores, GROUP, 1))
-    members = lane_numbers(like)
+@inlined
+def _next_wrong(learner: PerceptronLearner, output: int, labels: Tile, after: int) -> int:
+    """The first staged row after that one which a class gets wrong."""
+    wrong = where_less(0, load_padded(learner.scores, (output, 0), labels), 1, 0) - where_equal(output, labels, 1, 0)
+    return first_nonzero(where_less(after, lane_numbers(labels), wrong, 0))
+
+
+def _dense(X: Any, block: Block, picks: Any, learner: PerceptronLearner, clock: int, classes: Any, work: Any) -> None:
+    # The classes take turns, with one update each: these do not wait for each other, and no branch depends on a score.
+    like, (updates, outputs, members) = row_sums(tile_like(learner.scores, GROUP, 1)), (work[0], work[1], work[2])
     for first in range(0, picks.size, GROUP):
         score_group(block, picks, first, learner, classes)
-        labels, n_members = like, min(GROUP, picks.size - first)
+        labels, n_members, n_wrong = like, min(GROUP, picks.size - first), uintp(0)
         for member in range(n_members):
-            labels = where_equal(members, member, block.y[uintp(picks[first + member])], labels)
+            labels = where_equal(lane_numbers(like), member, block.y[uintp(picks[first + member])], labels)
         for output in classes:
-            member = first_nonzero(_are_wrong(load_padded(learner.scores, (output, 0), like), output, labels))
-            while member < n_members:
-                row = picks[first + member]
-                amount = weight_of(block.weight, row) * (1 if block.y[uintp(row)] == output else -1)
+            outputs[n_wrong], members[n_wrong] = output, _next_wrong(learner, output, labels, -1)
+            n_wrong += uintp(members[n_wrong] < n_members)
+        while n_wrong:
+            n_turns, n_wrong = n_wrong, uintp(0)
+            for turn in range(n_turns):
+                output, member = outputs[turn], members[turn]
+                row = picks[uintp(first + member)]
+                amount = weight_of(block.weight, row) * (2 * (block.y[uintp(row)] == output) - 1)
                 _correct(X.shape[1], learner, member, output, amount, clock + first + member)
                 updates[uintp(output)] += 1
-                wrong = _are_wrong(load_padded(learner.scores, (output, 0), like), output, labels)
-                member = first_nonzero(where_less(member, members, wrong, 0))
+                outputs[n_wrong], members[n_wrong] = output, _next_wrong(learner, output, labels, member)
+                n_wrong += uintp(members[n_wrong] < n_members)
 
 
-def _sparse(
-    X: Any, block: Block, picks: Any, learner: PerceptronLearner, clock: int, classes: Any, updates: Any
-) -> None:
+def _sparse(X: Any, block: Block, picks: Any, learner: PerceptronLearner, clock: int, classes: Any, work: Any) -> None:
     for position, row in enumerate(picks):
         score_all_classes(block, picks, position, learner)
         label = block.y[uintp(row)]
@@ -86,7 +88,7 @@ def _sparse(
             if (learner.scores[0, uintp(output)] > 0) != (label == output):
                 amount = weight_of(block.weight, row) * (1 if label == output else -1)
                 move(X, row, learner, learner.weights[output], learner.lag[output], amount, (clock + position, row))
-                updates[uintp(output)] += 1
+                work[0, uintp(output)] += 1
 
 
 _learn_each = by_storage(_dense, _sparse)
@@ -94,7 +96,7 @@ _learn_each = by_storage(_dense, _sparse)
 
 @kernel
 def learn_each(
-    block: Block, picks: np.ndarray, learner: PerceptronLearner, clock: int, classes: Any, updates: Any
+    block: Block, picks: np.ndarray, learner: PerceptronLearner, clock: int, classes: Any, work: Any
 ) -> None:
-    """`learn` for each of the `classes`. Their counts of updates are added to `updates`, by class."""
-    _learn_each(block.X, block, picks, learner, clock, classes, updates)
+    """`learn` for each of the `classes`. `work` is (3, all classes), and its first row counts their updates."""
+    _learn_each(block.X, block, picks, learner, clock, classes, work)

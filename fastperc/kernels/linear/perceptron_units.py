@@ -63,17 +63,17 @@ def export(
     for output in range(shares.size):
         clock = clocks[output % clocks.size]
         shares[output] = 1 / clock if clock else 0.0
-    probe = 0.0
+    finite = True
     for position in range(wanted.size):
-        column = wanted[position]
-        for output in range(shares.size if 0 <= column < coef.shape[0] else 0):
+        column = uintp(wanted[position])
+        for output in range(uintp(shares.size if column < uintp(len(coef)) else 0)):
             value = coef[column, output] = weights[output, column] - shares[output] * lag[output, column]
-            probe += value * 0
+            finite &= abs(value) < np.inf
     for output in range(shares.size):
         threshold = weights[output, -1] - shares[output] * lag[output, -1]
         for position in range(centred.size):
             column = centred[position]
             threshold -= (weights[output, column] - shares[output] * lag[output, column]) * centre[column]
         intercept[output] = threshold
-        probe += threshold * 0
-    return probe == 0
+        finite &= abs(threshold) < np.inf
+    return finite

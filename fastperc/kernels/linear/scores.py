@@ -45,7 +45,7 @@ from fastperc.kernels.simd.tile import (
 )
 from fastperc.kernels.simd.transpose import transpose
 
-ENTRIES_AHEAD = 24  # whose weights are fetched into cache before their turn
+ENTRIES_AHEAD = 64  # whose weights are fetched into cache before their turn
 CANCELLATION = 24  # how much larger than the spread of a row's scores their terms may be, for float32 to do
 
 
@@ -71,6 +71,7 @@ def prefetch_weights(X: Csr, entry: int, weights: np.ndarray, first: int, count:
     column = uintp(X.indices[min(entry + uintp(ENTRIES_AHEAD), uintp(X.indptr[-1] - 1))])
     for output in range(0, count, per_line(weights)):
         prefetch(weights, (column, first + output))
+    prefetch(weights, (column, first + count - 1))
 
 
 def _sparse_sums(X: Csr, row: int, centre: np.ndarray, weights: np.ndarray, output: int, sums: Tile) -> Tile:
@@ -86,7 +87,7 @@ _row_sums = by_storage(_dense_sums, _sparse_sums)
 @inlined
 def _score_row(X: Any, row: int, centre: np.ndarray, weights: np.ndarray, intercept: np.ndarray, scores: Any) -> None:
     """Entry by entry, each a vector of outputs."""
-    output, narrow, wide = 0, tile_like(scores, 1, 2), tile_like(scores, 1, 4)
+    output, narrow, wide = 0, tile_like(scores, 1, 2), tile_like(scores, 1, 3)
     while intercept.size - output > width(narrow):
         store(scores, output, _row_sums(X, row, centre, weights, output, load(intercept, output, wide)))
         output += width(wide)
@@ -242,10 +243,10 @@ def score_rows(
     result: np.ndarray,
     winners: np.ndarray,
 ) -> bool:
-    """Write what `form` asks of `(X - centre) @ weights + intercept`, and return whether those scores are finite.
+    """Write a `form` of `(X - centre) @ weights + intercept`, and return whether those scores are finite.
 
-    `SCORES` (rows, outputs) and `PROBABILITIES` (rows, classes) go to `result`, and `WINNERS` to `winners` (rows,).
-    Given `room` for a panel, dense rows are scored by a matrix product in its dtype.
+    Given `room` for a panel, dense rows are scored by a matrix product in its dtype, and else in float64. `form` is
+    the address for that dtype. Scores or probabilities go to `result` (rows, outputs or classes).
     """
     _check_planes(X, weights, intercept)
     finite, scores, panel = True, by_output_and_by_row(tile, intercept.size), panel_for(weights, centre, room)

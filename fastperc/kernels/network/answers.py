@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastperc.kernels.conclusions import SCORES, conclude
+from fastperc.kernels.conclusions import conclude
 from fastperc.kernels.jit import inlined, kernel
 from fastperc.kernels.network.gradient import backward, forward_rows
 from fastperc.kernels.network.layers.table import Network, by_lanes, by_rows
@@ -42,11 +42,11 @@ def _to_units(answers: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> bool
 
 
 @kernel
-def network_answers(X: Any, packed: Any, room: Any, form: int, result: Any, winners: Any) -> bool:
+def network_answers(X: Any, packed: Any, room: Any, form: tuple[int, bool], result: Any, winners: Any) -> bool:
     """As `score_rows` does for hyperplanes. Returns whether the rescaled X and the outputs are finite.
 
     `room` is the scratch, one of (outputs, padded slots), and the spare one of `conclude`. With outputs at each step,
-    the answers for all rows come one step after the other.
+    the answers for all rows come one step after the other. `form` is an address, and whether it gives scores.
     """
     network, (members, mean, spread), (scratch, sums, spare) = Network(*packed[0]), packed[1:], room
     last, finite = network.layers[-1].own, True
@@ -59,8 +59,8 @@ def network_answers(X: Any, packed: Any, room: Any, form: int, result: Any, winn
             if step:
                 _add_outputs(last, scratch, step, n_rows, 1.0, True, sums)
             rows = slice(step * X.shape[0] + start, step * X.shape[0] + start + n_rows)
-            finite &= conclude(form, sums, spare, result[rows], winners[rows])
-            if form == SCORES:
+            finite &= conclude(form[0], sums, spare, result[rows], winners[rows])
+            if form[1]:
                 finite &= _to_units(result[rows], mean, spread)
         if not finite:
             return False

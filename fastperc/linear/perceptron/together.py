@@ -1,5 +1,6 @@
 """Training all classes against the rest in step, on one reading of the rows. Each still stops by itself."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
@@ -13,7 +14,7 @@ from fastperc.kernels.linear.perceptron_each import learn_each
 from fastperc.kernels.linear.perceptron_stream import CLOCK, EPOCHS, MISTAKES
 from fastperc.linear.base import block_scores
 from fastperc.linear.perceptron.run import MachineFit, Outcome
-from fastperc.linear.perceptron.state import PerceptronState, Planes
+from fastperc.linear.perceptron.state import Planes
 from fastperc.runtime.progress import Progress
 from fastperc.runtime.threads import n_threads, run_tasks
 
@@ -24,39 +25,33 @@ def can_go_together(rows: Rows, n_shards: int | str) -> bool:
     return type(rows) is Partition and rows.n_entries >= FEWEST_ENTRIES and n_shards in (1, "auto")
 
 
-def _are_wrong(rows: Partition, planes: Planes) -> np.ndarray:
-    """Whether each class has a wrong row, which usually turns up among the first few."""
-    classes, found, start = np.arange(len(planes[1])), np.zeros(len(planes[1]), bool), 0
-    while start < rows.n_rows and not found.all():
-        stop = min(rows.n_rows, start + min(64 + 3 * start, rows.block_rows(classes.size)))
-        block = rows.block(start, stop)
-        wrong = (block_scores(block, *planes) > 0) != (block.y[:, None] == classes)
-        found, start = found | (wrong[block.weight > 0] if block.weight.size else wrong).any(axis=0), stop
-    return found
+class _Weights:
+    """Those of all machines between two epochs. One search for wrong rows serves all, and goes as far as is asked."""
 
+    def __init__(self, rows: Partition, planes: Planes) -> None:
+        self.rows, self.planes, self.n_searched = rows, planes, 0
+        self.are_wrong = np.zeros(len(planes[1]), bool)
 
-class _Shared:
-    """What the machines ask about their weights between two epochs, found for all of them at once."""
-
-    def __init__(self, rows: Partition, state: PerceptronState) -> None:
-        self.planes = planes = cache(state.planes)
-        self.are_wrong = cache(lambda averaged: _are_wrong(rows, planes(averaged)))
-
-    def forget(self) -> None:
-        self.planes.cache_clear()
-        self.are_wrong.cache_clear()
+    def separate(self, machine: int) -> bool:
+        rows, classes = self.rows, np.arange(self.are_wrong.size)
+        while (start := self.n_searched) < rows.n_rows and not self.are_wrong[machine]:
+            self.n_searched = min(rows.n_rows, start + min(64 + start, rows.block_rows(classes.size)))
+            block = rows.block(start, self.n_searched)
+            wrong = (block_scores(block, *self.planes) > 0) != (block.y[:, None] == classes)
+            self.are_wrong |= (wrong[block.weight > 0] if block.weight.size else wrong).any(axis=0)
+        return not self.are_wrong[machine]
 
 
 @dataclass
 class _InStep(MachineFit):
-    shared: _Shared
+    shared: Callable[[bool], _Weights]  # the last weights, or the averaged ones
 
     def planes(self, averaged: bool) -> Planes:
-        coef, intercept = self.shared.planes(averaged)
-        return coef[[self.machine]], intercept[[self.machine]]
+        coef, intercept = self.shared(averaged).planes
+        return coef[self.machine, None].copy(), intercept[[self.machine]]
 
     def separates(self, averaged: bool, planes: Planes | None = None) -> bool:
-        return not self.shared.are_wrong(averaged)[self.machine]
+        return self.shared(averaged).separate(self.machine)
 
 
 def _epoch(fit: MachineFit, picker: Picker, machines: np.ndarray) -> np.ndarray:
@@ -68,12 +63,12 @@ def _epoch(fit: MachineFit, picker: Picker, machines: np.ndarray) -> np.ndarray:
     n_shares = min(n_threads(rows.n_jobs), machines.size, most)
 
     def learn(share: int) -> np.ndarray:
-        learner, updates, now = state.all_classes(rows.is_sparse), np.zeros(len(state.counts), np.int64), clock
+        learner, work, now = state.all_classes(rows.is_sparse), np.zeros((3, len(state.counts)), np.int64), clock
         own = machines[machines.size * share // n_shares : machines.size * (share + 1) // n_shares]
         for block, picks in picker.blocks((state.seed, epoch, fit.settings.selection), 0, picker.n_picks):
-            learn_each(block, picks, learner, now, own, updates)
+            learn_each(block, picks, learner, now, own, work)
             now += picks.size
-        return updates
+        return work[0]
 
     updates = sum(run_tasks(learn, n_shares, rows.n_jobs), np.zeros(1, np.int64))
     state.counts[machines, CLOCK] += picker.n_picks
@@ -86,7 +81,8 @@ def train_together(fits: list[MachineFit], progress: Progress, pockets: list[Any
     rows, prepared, state, settings = fits[0].rows, fits[0].prepared, fits[0].state, fits[0].settings
     assert type(rows) is Partition
     assert type(prepared.rows) is Partition
-    picker, shared = Picker(prepared.rows, effort=len(fits)), _Shared(rows, state)
+    picker = Picker(prepared.rows, effort=len(fits))
+    shared = cache(lambda averaged: _Weights(rows, state.planes(averaged)))
     members = (_InStep(rows, prepared, state, machine, settings, shared) for machine in range(len(fits)))
     courses = [each.course(progress, pocket, lambda: None) for each, pocket in zip(members, pockets, strict=True)]
     latest = [next(course) for course in courses]
@@ -95,7 +91,7 @@ def train_together(fits: list[MachineFit], progress: Progress, pockets: list[Any
         updates = sum(
             _epoch(fits[0], picker, np.array(list(group))) for _, group in groupby(sorted(live, key=so_far), so_far)
         )
-        shared.forget()
+        shared.cache_clear()
         for machine, count in zip(live, np.take(updates, live).tolist(), strict=True):
             latest[machine] = courses[machine].send([count])
     return [outcome for outcome in latest if isinstance(outcome, Outcome)]

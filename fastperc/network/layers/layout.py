@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ from fastperc.network.layers.base import Kernels, Layer, Purpose, Shape
 from fastperc.network.layers.dense import Dense, Output
 from fastperc.network.layers.lookup import Lookup
 from fastperc.network.layers.plain import Dropout, Fork
+from fastperc.network.layers.spatial import Convolution
 from fastperc.network.losses import loss_for
 
 Arrays = tuple[list[np.ndarray], list[np.ndarray]]  # the weights and the biases of each layer that has any
@@ -171,6 +173,10 @@ class Layout:
         table = self._table.copy()
         for record, placed in zip(table, self.placed, strict=True):
             self._fill(record, placed)
+        for (record, pool), (placed, following) in zip(pairwise(table), pairwise(self.placed), strict=True):
+            if self.n_slots > 1 and isinstance(placed.layer, Convolution) and placed.layer.takes_in(following.layer):
+                record["beside"], record["grid"]["pooling"] = pool["own"], placed.layer.n_axes
+                pool["grid"]["out_height"] = 0  # which leaves it nothing to do
         table.setflags(write=False)
         return table
 

@@ -108,10 +108,7 @@ class Convolution(Spatial):
         return tuple(math.prod(sizes[axis:]) for axis in range(len(sizes)))
 
     def work_size(self, below: Tile, own: Tile) -> int:
-        if own.n_slots == 1:
-            n_taps = math.prod(self.weight_shape(below.shape)[:-1])
-            return one_image.WINDOWS * (padded(self.filters, own.dtype) + n_taps + 1)
-        return (self.filters + convolution.BLOCK * (convolution.HEIGHT + 1)) * own.stride
+        return (self.filters + convolution.BLOCK * (convolution.TALL + 1)) * own.stride * (own.n_slots > 1)
 
     def pairs_size(self, below: Tile, own: Tile) -> int:
         gains = all(count % 2 == 0 and count >= PAIRED_CHANNELS for count in (below.shape[-1], self.filters))
@@ -130,6 +127,10 @@ class Convolution(Spatial):
         filters = {"filters": self.filters, "weight_stride": padded(self.filters, own.dtype)}
         floor = {"setting": 0 if self.activation == "relu" else -np.inf}
         return super().settings(below, own) | window | filters | floor
+
+    def takes_in(self, following: Layer) -> bool:
+        """Whether its kernels for tiles can do that layer's work. They pool first, which a rising activation allows."""
+        return following == MaxPool(2) and not self.nonlinearity.kernels.keeps_slopes
 
     def n_products(self, shape: Shape) -> int:
         return math.prod(self.weight_shape(shape)) * math.prod(self.output_shape(shape)[:-1])

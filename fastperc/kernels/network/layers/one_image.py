@@ -13,12 +13,9 @@ from fastperc.kernels.network.layers.average_pool import counted, join_earlier
 from fastperc.kernels.network.layers.one_row import times_transposed
 from fastperc.kernels.network.layers.pieces import length_of
 from fastperc.kernels.network.layers.table import Layer, activate, by_rows, differentiate
-from fastperc.kernels.product import multiply
 from fastperc.kernels.simd.memory import load_padded, matrix, store, store_padded
 from fastperc.kernels.simd.runs import clear
-from fastperc.kernels.simd.tile import maximum, vector_like, width
-
-WINDOWS = 32  # that a convolution lays out as the rows of one product
+from fastperc.kernels.simd.tile import fma, maximum, tile_like, vector_like, width
 
 
 @inlined
@@ -26,14 +23,6 @@ def _copy(scratch: np.ndarray, source: int, target: int, size: int) -> None:
     like, run = vector_like(scratch), scratch[target : target + size]
     for index in range(0, size, width(like)):
         store(run, index, load_padded(scratch, source + index, like))
-
-
-@inlined
-def _copy_vectors(scratch: np.ndarray, source: int, target: int, size: int) -> None:
-    """Up to the end of a vector, for runs that are written from the first to the last."""
-    like = vector_like(scratch)
-    for index in range(0, size, width(like)):
-        store_padded(scratch, target + index, load_padded(scratch, source + index, like))
 
 
 @inlined
@@ -102,30 +91,45 @@ def _n_windows(layer: Layer, scratch: np.ndarray) -> int:
 @inlined
 def _corner(layer: Layer, position: int) -> int:
     """The first input of a window."""
-    down, across = divmod(position, layer.grid.out_width)
+    down, across = divmod(np.uint32(position), np.uint32(layer.grid.out_width))
     return (down * layer.grid.width + across) * layer.grid.channels * layer.grid.stride
+
+
+@inlined
+def _convolve(
+    layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_positions: int, first: int, like: Any
+) -> None:
+    """For a tile of filters from the `first` on, and four windows at a time. The last stands in for those beyond."""
+    grid, n_across, last = layer.grid, layer.grid.window_width * layer.grid.channels, n_positions - 1
+    weights = matrix(parameters, layer.weights, grid.window_height * n_across, grid.weight_stride)
+    values, inputs = matrix(scratch, layer.own.values, n_positions, grid.filters), scratch[layer.below.values :]
+    for start in range(0, n_positions, 4):
+        one, two, three = min(start + 1, last), min(start + 2, last), min(start + 3, last)
+        x_0, x_1 = inputs[_corner(layer, start) :], inputs[_corner(layer, one) :]
+        x_2, x_3 = inputs[_corner(layer, two) :], inputs[_corner(layer, three) :]
+        sums_0 = sums_1 = sums_2 = sums_3 = load_padded(parameters, layer.biases + first, like)
+        for row in range(grid.window_height):
+            for tap in range(n_across):
+                some, place = (
+                    load_padded(weights, (row * n_across + tap, first), like),
+                    uintp(row * grid.tap_step + tap),
+                )
+                sums_0, sums_1 = fma(some, x_0[place], sums_0), fma(some, x_1[place], sums_1)
+                sums_2, sums_3 = fma(some, x_2[place], sums_2), fma(some, x_3[place], sums_3)
+        for position, sums in (start, sums_0), (one, sums_1), (two, sums_2), (three, sums_3):
+            store(values, (position, first), maximum(sums, layer.setting))
 
 
 @kernel
 def convolution(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, key: int) -> None:
-    """`work` holds the sums (WINDOWS, padded filters), and then the windows (WINDOWS, taps) and a spare vector."""
-    grid, n_positions = layer.grid, _n_windows(layer, scratch)
-    n_across, n_down, row_step = grid.window_width * grid.channels, grid.window_height, grid.tap_step
-    n_filters, padded_filters, n_taps = grid.filters, grid.weight_stride, n_down * n_across
-    weights, biases = matrix(parameters, layer.weights, n_taps, padded_filters), parameters[layer.biases :]
-    windows = layer.work + WINDOWS * padded_filters
-    for first in range(0, n_positions, WINDOWS):
-        count = min(WINDOWS, n_positions - first)
-        for number in range(count):
-            corner = layer.below.values + _corner(layer, first + number)
-            for row in range(n_down):
-                _copy_vectors(scratch, corner + row * row_step, windows + number * n_taps + row * n_across, n_across)
-        sums = matrix(scratch, layer.work, count, padded_filters)
-        multiply(matrix(scratch, windows, count, n_taps), weights, sums, (0, n_filters), biases, False)
-        for number in range(count):
-            target = layer.own.values + (first + number) * n_filters
-            _copy_vectors(scratch, layer.work + number * padded_filters, target, n_filters)
-    activate(layer, by_rows(scratch, layer.own, 1)[0], n_positions * n_filters)
+    n_positions, n_filters, pair = _n_windows(layer, scratch), layer.grid.filters, tile_like(scratch, 1, 2)
+    for first in range(0, n_filters, width(pair)):
+        if n_filters - first > width(pair) // 2:
+            _convolve(layer, parameters, scratch, n_positions, first, pair)
+        else:
+            _convolve(layer, parameters, scratch, n_positions, first, vector_like(scratch))
+    if layer.setting < 0:
+        activate(layer, by_rows(scratch, layer.own, 1)[0], n_positions * n_filters)
 
 
 @kernel

@@ -10,7 +10,7 @@ import numpy as np
 from fastperc.kernels.jit import inlined, kernel
 from fastperc.kernels.network.layers.cells import GRU, cell_backward, cell_forward
 from fastperc.kernels.network.layers.pieces import goes_on, length_of, new_steps, state_at
-from fastperc.kernels.network.layers.rounding import ONE_ROW, both_ways, product
+from fastperc.kernels.network.layers.rounding import ONE_ROW, as_factor, both_ways, product
 from fastperc.kernels.network.layers.table import NOWHERE, Layer, by_rows, differentiate
 from fastperc.kernels.simd.memory import load, matrix, store
 from fastperc.kernels.simd.runs import clear
@@ -100,44 +100,25 @@ def _hand_over(layer: Layer, scratch: np.ndarray, slot: int, after: np.ndarray) 
 
 
 @inlined
-def _forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, rounded: Any) -> None:
+def _forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, pairs: Any) -> None:
     grid, cell, work, no_bias = layer.grid, layer.grid.gates, _work(layer), scratch[:0]
     n_channels, n_units, n_sums = grid.channels, grid.filters, cell * work.size
     (inputs, _), (outputs, _) = by_rows(scratch, layer.below, n_rows), by_rows(scratch, layer.own, n_rows)
     weights = matrix(parameters, layer.weights, n_channels + n_units, grid.weight_stride)
     biases, in_pieces = parameters[layer.biases :], layer.pieces.notes != NOWHERE
-    n_steps = _longest(layer, scratch, n_rows)
-    for step in range(n_steps):
+    on_x, rest = as_factor(pairs, weights[:n_channels], n_sums)
+    on_h, rest = as_factor(rest, weights[n_channels:], n_sums)
+    for step in range(_longest(layer, scratch, n_rows)):
         now, following = _rows(layer, scratch, work, step, n_rows)
         for row in range(n_rows if in_pieces and step <= layer.pieces.lead else 0):
             if step == new_steps(layer, scratch, row)[0]:
                 _take_over(layer, scratch, row, _parts(now, row, work)[1])
         x, h = inputs[:, step * n_channels : (step + 1) * n_channels], now[:, 4 * work.size : 4 * work.size + n_units]
-        product(rounded, layer, scratch, x, weights, now, (0, n_sums), biases, False)
-        product(
-            rounded,
-            layer,
-            scratch,
-            h,
-            weights[n_channels:],
-            now,
-            (0, 2 * work.size if cell == GRU else n_sums),
-            no_bias,
-            True,
-        )
+        product(rest, x, on_x, now, (0, n_sums), biases, False)
+        product(rest, h, on_h, now, (0, 2 * work.size if cell == GRU else n_sums), no_bias, True)
         if cell == GRU:  # the reset gate scales the new state's part from h, so that has a place and a bias of its own
             shifted = matrix(now[0], work.size, n_rows, work.stride)
-            product(
-                rounded,
-                layer,
-                scratch,
-                h,
-                weights[n_channels:],
-                shifted,
-                (2 * work.size, n_sums),
-                biases[work.size :],
-                False,
-            )
+            product(rest, h, on_h, shifted, (2 * work.size, n_sums), biases[work.size :], False)
         for row in range(n_rows):
             (gates, before), (_, after) = _parts(now, row, work), _parts(following, row, work)
             first, handover, length = new_steps(layer, scratch, row)
@@ -161,9 +142,7 @@ def _drop_faded(deltas: np.ndarray) -> None:
 
 
 @inlined
-def _backward(
-    layer: Layer, parameters: Any, scratch: Any, n_rows: int, gradient: Any, first: bool, rounded: Any
-) -> None:
+def _backward(layer: Layer, parameters: Any, scratch: Any, n_rows: int, gradient: Any, first: bool, pairs: Any) -> None:
     grid, cell, work, no_bias = layer.grid, layer.grid.gates, _work(layer), scratch[:0]
     n_channels, n_units, n_sums = grid.channels, grid.filters, cell * work.size
     inputs, input_deltas = by_rows(scratch, layer.below, n_rows)
@@ -179,6 +158,8 @@ def _backward(
     if first:
         transpose_padded(weights[n_channels:], on_states)
         transpose_padded(weights[:n_channels], on_inputs)
+    to_states, room = as_factor(pairs, on_states, n_units)
+    to_inputs, room = as_factor(room, on_inputs, n_channels * passes_on)
     for row in range(n_rows):
         clear(deltas[row])
         clear(input_deltas[row] if passes_on else no_bias)
@@ -201,21 +182,22 @@ def _backward(
                 cell_backward(cell, gates, (before, after), of_state, of_gates)
         x, h = inputs[:, step * n_channels : (step + 1) * n_channels], now[:, 4 * work.size : 4 * work.size + n_units]
         differentiate(layer, deltas, n_sums + work.size * (cell == GRU), deltas, gradient[layer.biases :])
+        factor, rest = as_factor(room, deltas, n_sums)
         if layer.learns:
-            product(rounded, layer, scratch, x.T, deltas, weight_gradient[:n_channels], (0, n_sums), no_bias, True)
+            product(rest, x.T, factor, weight_gradient[:n_channels], (0, n_sums), no_bias, True)
         if passes_on:
-            product(
-                rounded, layer, scratch, deltas[:, :n_sums], on_inputs, step_deltas, (0, n_channels), no_bias, False
-            )
+            product(rest, deltas[:, :n_sums], to_inputs, step_deltas, (0, n_channels), no_bias, False)
         for row in range(n_rows):
             if passes_on:
                 _copy(step_deltas[row], input_deltas[row][step * n_channels : (step + 1) * n_channels], False)
             if cell == GRU:  # h reaches the new state by way of the fourth place
                 _copy(deltas[row][n_sums:], deltas[row][2 * work.size : n_sums], False)
+        if cell == GRU:
+            factor, rest = as_factor(room, deltas, n_sums)
         if layer.learns:
-            product(rounded, layer, scratch, h.T, deltas, weight_gradient[n_channels:], (0, n_sums), no_bias, True)
+            product(rest, h.T, factor, weight_gradient[n_channels:], (0, n_sums), no_bias, True)
         if step:
-            product(rounded, layer, scratch, deltas[:, :n_sums], on_states, carried, (0, n_units), no_bias, True)
+            product(rest, deltas[:, :n_sums], to_states, carried, (0, n_units), no_bias, True)
 
 
 forward, backward, rounded_forward, rounded_backward = both_ways("recurrent", _forward, _backward)

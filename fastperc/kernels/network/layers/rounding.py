@@ -1,7 +1,7 @@
 """Products whose factors are rounded to bfloat16, which lets one instruction add two.
 
-A layer that can do so is written once, for an argument `rounded` that is None or True. It makes its pairs of factors
-in the scratch, from `layer.pairs` on.
+A layer that can do so is written once, for an argument `pairs`. That is None for exact products, and else the part of
+the scratch in which it makes its pairs of factors.
 """
 
 from typing import Any
@@ -18,11 +18,11 @@ from fastperc.kernels.simd.tile import vector_like, width
 
 
 @inlined
-def pair_rows(source: np.ndarray, columns: tuple[int, int], pairs: np.ndarray) -> None:
+def pair_rows(source: np.ndarray, n_columns: int, pairs: np.ndarray) -> None:
     """The first half of the rows with the second."""
     like, half = vector_like(source), len(pairs)
     for row in range(half):
-        for column in range(columns[0], columns[1], width(like)):
+        for column in range(0, n_columns, width(like)):
             high = load_padded(source, (row + half, column), like) if row + half < len(source) else like
             store_padded(pairs, (row, column), paired(load_padded(source, (row, column), like), high))
 
@@ -36,50 +36,54 @@ def pair_columns(source: np.ndarray, pairs: np.ndarray) -> None:
             store_padded(pairs, (row, column), paired(low, high))
 
 
-def _exactly(
-    rounded: Any, layer: Layer, scratch: Any, A: Any, B: Any, C: Any, columns: Any, bias: Any, add: Any
-) -> None:
+def _paired_factor(pairs: np.ndarray, B: np.ndarray, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
+    lanes = width(vector_like(pairs))
+    factor = matrix(pairs, 0, (len(B) + 1) // 2, n_columns + -n_columns % lanes | lanes)
+    pair_rows(B, n_columns, factor)
+    return factor, pairs[factor.size :]
+
+
+# B as `product` takes it, and what is left of `pairs`. One that is used again need not be paired again.
+as_factor = by_type(lambda way, *_: _paired_factor if isinstance(way, types.Array) else lambda way, B, _: (B, way))
+
+
+def _exactly(pairs: None, A: Any, B: Any, C: Any, columns: Any, bias: Any, add: Any) -> None:
     multiply(A, B, C, columns, bias, add)
 
 
-def _in_pairs(
-    rounded: Any, layer: Layer, scratch: Any, A: Any, B: Any, C: Any, columns: Any, bias: Any, add: Any
-) -> None:
-    depth, lanes = (A.shape[1] + 1) // 2, width(vector_like(scratch))
-    right = matrix(scratch, layer.pairs, depth, columns[1] + -columns[1] % lanes | lanes)
-    pair_rows(B[: A.shape[1]], columns, right)
+def _in_pairs(pairs: np.ndarray, A: Any, B: Any, C: Any, columns: Any, bias: Any, add: Any) -> None:
+    lanes = width(vector_like(pairs))
     if A.strides[1] == A.itemsize:
-        left = matrix(scratch, layer.pairs + right.size, len(A), depth + -depth % lanes)
+        left = matrix(pairs, 0, len(A), len(B) + -len(B) % lanes)
         pair_columns(A, left)
-        multiply(left[:, :depth], right, C, columns, bias, add, True)
+        multiply(left[:, : len(B)], B, C, columns, bias, add, True)
     else:
-        left = matrix(scratch, layer.pairs + right.size, depth, len(A) + -len(A) % lanes | lanes)
-        pair_rows(A.T, (0, len(A)), left)
-        multiply(left[:, : len(A)].T, right, C, columns, bias, add, True)
+        left, _ = as_factor(pairs, A.T, len(A))
+        multiply(left[:, : len(A)].T, B, C, columns, bias, add, True)
 
 
-def _one_row(way: Any, layer: Layer, scratch: Any, A: Any, B: Any, C: Any, columns: Any, bias: Any, add: Any) -> None:
+def _one_row(way: int, A: Any, B: Any, C: Any, columns: Any, bias: Any, add: Any) -> None:
     multiply_row(A[0], B, C[0], columns, bias, add)
 
 
-# product(rounded, layer, scratch, *the arguments of `multiply`). The rows or the columns of A are contiguous.
-# In place of `rounded`, ONE_ROW asks for the exact product of a single row.
+# product(pairs, *the arguments of `multiply`). The rows or the columns of A are contiguous.
+# In place of `pairs`, ONE_ROW asks for the exact product of a single row.
 product = by_type(
-    lambda way, *_: _exactly if way == types.none else _in_pairs if isinstance(way, types.Boolean) else _one_row
+    lambda way, *_: _exactly if way == types.none else _in_pairs if isinstance(way, types.Array) else _one_row
 )
 ONE_ROW = 1
 
 
 def both_ways(kind: str, go_forward: Any, go_back: Any) -> list[Any]:
-    """A layer's `forward` and `backward`, and the same in bfloat16, from inlined functions that end with `rounded`."""
+    """A layer's `forward` and `backward`, and the same in bfloat16, from inlined functions that end with `pairs`."""
 
-    def kernels(rounded: Any) -> list[Any]:
+    def kernels(rounds: bool) -> list[Any]:
         def forward(layer: Layer, parameters: Any, scratch: Any, n_rows: int, key: int) -> None:
-            go_forward(layer, parameters, scratch, n_rows, rounded)
+            go_forward(layer, parameters, scratch, n_rows, scratch[layer.pairs :] if rounds else None)
 
         def backward(layer: Layer, parameters: Any, scratch: Any, n_rows: int, gradient: Any, first: bool) -> None:
-            go_back(layer, parameters, scratch, n_rows, gradient, first, rounded)
+            go_back(layer, parameters, scratch, n_rows, gradient, first, scratch[layer.pairs :] if rounds else None)
 
-        return [named_kernel(each, kind + "_rounded" * bool(rounded)) for each in (forward, backward)]
+        return [named_kernel(each, kind + "_rounded" * rounds) for each in (forward, backward)]
 
-    return kernels(None) + kernels(True)
+    return kernels(False) + kernels(True)

@@ -38,6 +38,7 @@ GRID = _integers(
     *("window_height", "window_width", "stride", "weight_stride"),
     *("tap_step", "span"),  # a window's rows lie so many inputs apart, and it covers so many steps
     *("top", "left"),  # of a border
+    "pooling",  # see `convolution.py`
     *("slots", "cell_size", "cell_stride", "input_stride", "gates"),  # of a recurrent layer
 )
 # Of a layer on pieces of series: see `pieces.py`. Their notes are (slots, stride) in the scratch. A piece of n steps
