@@ -74,6 +74,17 @@ def linear_loss(draw, kernel, twin, n_rows, n_columns, n_outputs, loss):
 
 
 @case(
+    "product.shared_multiply",
+    twin="product.multiply",
+    sizes=[(1, 3, 64), (10, 129, 80), (13, 7, 16), (67, 33, 112)],
+    timed=[(64, 64, 64), (64, 784, 128)],
+)
+def product(draw, kernel, twin, n_rows, depth, n_columns):
+    A, B, bias = draw.normal((depth, n_rows)).T, draw.normal((depth, n_columns)), draw.normal(n_columns)
+    return alike(kernel, twin, A, B, draw.zeros((n_rows, n_columns)), (0, n_columns), bias, False)
+
+
+@case(
     "linear.scores.score_rows",
     *(f"conclusions.write_{form}" for form in ("scores", "probabilities", "winners")),
     sizes=[

@@ -16,6 +16,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from fastperc.kernels.rows import Block, Csr
+from fastperc.runtime.saved import FLOATS
 from fastperc.runtime.threads import add, run_tasks, sum_tasks
 
 Result = TypeVar("Result")
@@ -31,14 +32,13 @@ GOLDEN_STEP = 0.6180339887498949  # the fractions of its multiples spread evenly
 NO_WEIGHT = np.empty(0)
 NO_ROWS = np.empty(0, np.intp)
 NO_RESULTS = np.empty((0, 0))
-_FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 
 
 def working_dtype(dtype: np.dtype) -> np.dtype:
     """float32 for the dtypes it holds exactly, such as uint8 and float16, and float64 for the others."""
-    if dtype in _FLOATS:
+    if dtype in FLOATS:
         return dtype
-    return _FLOATS[not np.can_cast(dtype, np.float32)]
+    return FLOATS[not np.can_cast(dtype, np.float32)]
 
 
 def power_of_two(most: int) -> int:
@@ -49,7 +49,7 @@ def power_of_two(most: int) -> int:
 def is_direct(X: np.ndarray) -> bool:
     """Whether kernels can read the array as it is."""
     flags = X.flags
-    return X.dtype in _FLOATS and flags.c_contiguous and flags.aligned
+    return X.dtype in FLOATS and flags.c_contiguous and flags.aligned
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba import types, uintp
 
-from fastperc.kernels.jit import by_type, inlined, subroutine
+from fastperc.kernels.jit import by_type, inlined, kernel, subroutine
 from fastperc.kernels.simd.bfloat16 import add_pair_products
 from fastperc.kernels.simd.memory import load, load_column, load_padded, store_padded
 from fastperc.kernels.simd.tile import (
@@ -83,6 +83,12 @@ def multiply(
         else:
             _panel(A, B, C, bias, add, column, tile_like(C, 4, WIDEST), in_pairs)
         column += vectors * lanes
+
+
+@kernel
+def shared_multiply(A: Any, B: Any, C: Any, columns: tuple[int, int], bias: np.ndarray, add: bool) -> None:
+    """For layers to call by its address. A copy of `multiply` in each of them would take long to compile."""
+    multiply(A, B, C, columns, bias, add)
 
 
 @inlined

@@ -45,9 +45,8 @@ def _score(block: Block, centre: np.ndarray, coef: np.ndarray, intercept: np.nda
         by_product = is_plain and n_rows * n_columns * max(n_outputs, 16) > FEW_PRODUCTS
         room = np.empty(panel_size(n_columns, n_outputs, n_outputs), X.dtype) if by_product else None
         planes, tile = (X, centre, weights, intercept), new_tile(n_outputs)
-        finite = score_rows(
-            *planes, tile, room, form_address(form, (tile if room is None else room).dtype), result, winners
-        )
+        address = form_address(form, X.dtype if by_product else tile.dtype)
+        finite = score_rows(*planes, tile, room, address, result, winners)
         if not finite and by_product and X.dtype == np.float32:  # which may be too narrow for these scores
             finite = score_rows(*planes, tile, None, form_address(form, tile.dtype), result, winners)
     if not finite:

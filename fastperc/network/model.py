@@ -219,14 +219,8 @@ class Model:
             result, winners = NO_RESULTS, np.empty(count, np.intp)
         else:
             result, winners = np.empty((count, n_answers)) if layout.n_steps else new_results(block, n_answers), NO_ROWS
-        arguments = (
-            X,
-            model.packed,
-            model.room(),
-            (form_address(form, model.layout.dtype), form == SCORES),
-            result,
-            winners,
-        )
+        conclusion = form_address(form, model.layout.dtype), form == SCORES
+        arguments = X, model.packed, model.room(), conclusion, result, winners
         if is_ready and X.dtype not in _COMPILED:
             _COMPILED[X.dtype] = network_answers.compile(tuple(map(typeof, arguments)))
         if not (_COMPILED[X.dtype] if is_ready else network_answers)(*arguments):

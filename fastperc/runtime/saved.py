@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-FLOATS = np.float32, np.float64
+FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 
 
 class Saved:

@@ -12,11 +12,8 @@ AT_ONCE = 64  # values whose searches take turns, so that none waits for its lat
 def rank_values(values: np.ndarray, knots: np.ndarray, ranks: np.ndarray) -> None:
     """Fill `ranks` as `np.interp(values, knots, range(len(knots)))` would, for 2 or more rising knots. NaN gives 0."""
     for start in range(0, values.size, AT_ONCE):
-        some, lows, count = (
-            values[start : start + AT_ONCE],
-            ranks[start : start + AT_ONCE].view(np.intp),
-            knots.size - 1,
-        )
+        some, lows = values[start : start + AT_ONCE], ranks[start : start + AT_ONCE].view(np.intp)
+        count = knots.size - 1
         for index in range(some.size):
             lows[index] = 0
         while count > 1:

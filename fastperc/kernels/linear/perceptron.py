@@ -119,8 +119,9 @@ _picks_ahead = by_storage(lambda X: 2 + min(30, 8192 // (X.shape[1] * X.itemsize
 _prefetch_place = by_storage(lambda X, row: None, lambda X, row: prefetch(X.indptr, row))
 
 
-_count = by_storage(lambda classes: classes.size, lambda classes: classes)
-_class = by_storage(lambda classes, number: classes[uintp(number)], lambda classes, number: number)
+# Some classes are an array of their numbers, and all are just their count.
+_count = by_type(lambda classes: (lambda classes: classes) if classes == types.intp else lambda classes: classes.size)
+_class = by_type(lambda classes, _: (lambda _, n: n) if classes == types.intp else lambda some, n: some[uintp(n)])
 
 
 @inlined

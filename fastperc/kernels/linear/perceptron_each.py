@@ -42,9 +42,8 @@ def _correct(n_columns: int, learner: PerceptronLearner, member: int, output: in
     for column in range(0, n_columns, width(like)):
         scale = load_padded(learner.scale, column, like)
         step = load_padded(staged, (member, column), like) * (scale * amount) * scale
-        products = fma(
-            load_padded(staged, (0, column), products), moved_by(learner, (output, column), step, clock), products
-        )
+        moved = moved_by(learner, (output, column), step, clock)
+        products = fma(load_padded(staged, (0, column), products), moved, products)
     learner.weights[uintp(output), -1] += amount
     learner.lag[uintp(output), -1] += amount * clock
     keep_scores(learner, output, products)

@@ -154,9 +154,8 @@ def _dense_gram(X: np.ndarray, centre: np.ndarray, weight: np.ndarray, extra: np
             if root > 0:
                 for column in range(0, n_columns, width(like)):
                     prefetch(X, (row + 8, column))
-                    store_padded(
-                        tile, (n_rows, column), (load(X, (row, column), like) - load(centre, column, like)) * root
-                    )
+                    centred = load(X, (row, column), like) - load(centre, column, like)
+                    store_padded(tile, (n_rows, column), centred * root)
                 for column in range(extra.shape[1]):
                     tile[n_rows, n_columns + column] = extra[row, column] * root
                 n_rows += 1

@@ -93,9 +93,8 @@ def _ask_for(output: int, deltas: np.ndarray, n_rows: int) -> None:
     like = vector_like(deltas)
     for other in range(len(deltas)):
         for lane in range(0, deltas.shape[1], width(like)):
-            store_padded(
-                deltas, (other, lane), where_less(lane_numbers(like), (n_rows - lane) * (other == output), 1, 0)
-            )
+            n_ones = (n_rows - lane) * (other == output)
+            store_padded(deltas, (other, lane), where_less(lane_numbers(like), n_ones, 1, 0))
 
 
 @kernel

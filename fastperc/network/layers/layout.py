@@ -19,6 +19,7 @@ from fastperc.kernels.network.layers.table import (
     backward_address,
     differentiate_address,
     forward_address,
+    multiply_address,
 )
 from fastperc.kernels.network.losses import loss_address
 from fastperc.kernels.simd.memory import aligned_zeros, padded
@@ -188,7 +189,10 @@ class Layout:
         for name, kernel in zip(names, kernels[: 1 + goes_back], strict=False):
             if kernel is None:
                 raise layer.lacks(f"{name} kernel")
-        record["forward"] = forward_address(kernels.forward, self.dtype)
+        record["forward"], record["multiply"] = (
+            forward_address(kernels.forward, self.dtype),
+            multiply_address(self.dtype),
+        )
         if activation is not IDENTITY:
             record["activation"]["activate"] = activate_address(activation.activate, self.dtype)
         if goes_back:

@@ -27,11 +27,8 @@ def counted(layer: Layer, scratch: np.ndarray, slot: int) -> tuple[int, int, flo
 def join_earlier(layer: Layer, scratch: np.ndarray, slot: int, stride: int) -> None:
     """Add the part of the earlier pieces to a row's means, which lie `stride` apart, and keep these for the next."""
     if layer.pieces.notes != NOWHERE:
-        state, n_channels, share = (
-            scratch[state_at(layer, slot) :],
-            layer.own.units,
-            counted(layer, scratch, slot)[SHARE],
-        )
+        state, n_channels = scratch[state_at(layer, slot) :], layer.own.units
+        share = counted(layer, scratch, slot)[SHARE]
         for channel in range(n_channels):
             place = layer.own.values + channel * stride + slot
             scratch[place] += state[channel] * state[n_channels] * share if goes_on(layer, scratch, slot) else 0
@@ -55,9 +52,8 @@ def forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: i
         for channel in range(len(means)):
             sums = like
             for position in range(len(inputs) // len(means)):
-                sums += _if_counted(
-                    load_padded(inputs, (position * len(means) + channel, lane), like), position, work, lane
-                )
+                values = load_padded(inputs, (position * len(means) + channel, lane), like)
+                sums += _if_counted(values, position, work, lane)
             store_padded(means, (channel, lane), sums * load_padded(work, (SHARE, lane), like))
     for slot in range(n_rows):
         join_earlier(layer, scratch, slot, layer.own.stride)

@@ -16,7 +16,7 @@ from fastperc.kernels.simd.transpose import transpose_padded
 def _forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: int, pairs: Any) -> None:
     below, own = layer.below, layer.own
     (inputs, _), (values, _) = by_rows(scratch, below, n_rows), by_rows(scratch, own, n_rows)
-    weights, rest = as_factor(pairs, matrix(parameters, layer.weights, below.units, own.stride), own.units)
+    weights, rest = as_factor(pairs, layer, matrix(parameters, layer.weights, below.units, own.stride), own.units)
     product(rest, inputs[:, : below.units], weights, values, (0, own.units), parameters[layer.biases :], False)
     activate(layer, values, own.units)
 
@@ -28,7 +28,7 @@ def _backward(layer: Layer, parameters: Any, scratch: Any, n_rows: int, gradient
     differentiate(layer, values, own.units, deltas, gradient[layer.biases :])
     weight_gradient = matrix(gradient, layer.weights, below.units, own.stride)
     if layer.learns:
-        factor, rest = as_factor(pairs, deltas, own.units)
+        factor, rest = as_factor(pairs, layer, deltas, own.units)
         product(rest, inputs[:, : below.units].T, factor, weight_gradient, (0, own.units), no_bias, True)
     weights = matrix(parameters, layer.weights, layer.n_deltas, own.stride)
     if below.deltas != NOWHERE and n_rows == 1 and pairs is None:
@@ -37,7 +37,7 @@ def _backward(layer: Layer, parameters: Any, scratch: Any, n_rows: int, gradient
         transposed = matrix(scratch, layer.work, own.units, below.stride)
         if first:
             transpose_padded(weights, transposed)
-        factor, rest = as_factor(pairs, transposed, layer.n_deltas)
+        factor, rest = as_factor(pairs, layer, transposed, layer.n_deltas)
         product(rest, deltas[:, : own.units], factor, input_deltas, (0, layer.n_deltas), no_bias, False)
 
 

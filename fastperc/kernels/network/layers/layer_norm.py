@@ -25,10 +25,8 @@ def forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: i
     (inputs, _), (values, _) = by_rows(scratch, layer.below, n_rows), by_rows(scratch, layer.own, n_rows)
     like, size, n_places = vector_like(scratch), layer.grid.channels, layer.grid.width
     for place in range(n_places):
-        kept, span = (
-            matrix(scratch, layer.work + 2 * place * n_rows, n_rows, 2),
-            slice(place * size, (place + 1) * size),
-        )
+        kept = matrix(scratch, layer.work + 2 * place * n_rows, n_rows, 2)
+        span = slice(place * size, (place + 1) * size)
         # A loop over the rows for each stage, so that one row's sum across the lanes does not hold up the next.
         for row in range(n_rows):
             sums = like
@@ -56,10 +54,8 @@ def backward(
     (inputs, input_deltas), (_, deltas) = by_rows(scratch, layer.below, n_rows), by_rows(scratch, layer.own, n_rows)
     like, size, weights = vector_like(scratch), layer.grid.channels, parameters[layer.weights :]
     for place in range(layer.grid.width):
-        kept, span = (
-            matrix(scratch, layer.work + 2 * place * n_rows, n_rows, 2),
-            slice(place * size, (place + 1) * size),
-        )
+        kept = matrix(scratch, layer.work + 2 * place * n_rows, n_rows, 2)
+        span = slice(place * size, (place + 1) * size)
         for index in range(0, size, width(like)):
             by_weights = load_padded(gradient, layer.weights + index, like)
             by_biases = load_padded(gradient, layer.biases + index, like)

@@ -26,9 +26,8 @@ def forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: i
             for column in range(grid.window_width):
                 inputs = scratch[layer.below.values + (corner + row * grid.width + column) * cell :]
                 for index in range(0, cell, width(like)):
-                    store_padded(
-                        peaks, index, maximum(load_padded(so_far, index, like), load_padded(inputs, index, like))
-                    )
+                    peak = maximum(load_padded(so_far, index, like), load_padded(inputs, index, like))
+                    store_padded(peaks, index, peak)
                 so_far = peaks
 
 

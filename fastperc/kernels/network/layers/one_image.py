@@ -110,10 +110,8 @@ def _convolve(
         sums_0 = sums_1 = sums_2 = sums_3 = load_padded(parameters, layer.biases + first, like)
         for row in range(grid.window_height):
             for tap in range(n_across):
-                some, place = (
-                    load_padded(weights, (row * n_across + tap, first), like),
-                    uintp(row * grid.tap_step + tap),
-                )
+                some = load_padded(weights, (row * n_across + tap, first), like)
+                place = uintp(row * grid.tap_step + tap)
                 sums_0, sums_1 = fma(some, x_0[place], sums_0), fma(some, x_1[place], sums_1)
                 sums_2, sums_3 = fma(some, x_2[place], sums_2), fma(some, x_3[place], sums_3)
         for position, sums in (start, sums_0), (one, sums_1), (two, sums_2), (three, sums_3):
@@ -139,9 +137,8 @@ def convolution_back(layer: Layer, parameters: Any, scratch: Any, n_rows: int, g
     differentiate(layer, values, n_positions * grid.filters, deltas, gradient)
     for position in range(n_positions):
         for row in range(grid.window_height):
-            weights = matrix(
-                parameters, layer.weights + row * n_across * grid.weight_stride, n_across, grid.weight_stride
-            )
+            start = layer.weights + row * n_across * grid.weight_stride
+            weights = matrix(parameters, start, n_across, grid.weight_stride)
             window = input_deltas[_corner(layer, position) + row * grid.tap_step :][:n_across]
             times_transposed(deltas[0][position * grid.filters :][: grid.filters], weights, window, True)
 

@@ -6,8 +6,7 @@ Weights are (units, the stride below); `work` holds the inputs turned.
 import numpy as np
 
 from fastperc.kernels.jit import inlined, kernel
-from fastperc.kernels.network.layers.table import NOWHERE, Layer, by_lanes, by_rows
-from fastperc.kernels.product import multiply
+from fastperc.kernels.network.layers.table import NOWHERE, Layer, by_lanes, by_rows, call_multiply
 from fastperc.kernels.simd.memory import load_padded, matrix, store_padded
 from fastperc.kernels.simd.tile import (
     fma,
@@ -47,7 +46,7 @@ def forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: i
     else:
         turned = matrix(scratch, layer.work, below.stride, own.stride)
         transpose_rows(inputs, below.units, turned)
-        multiply(weights[:, : below.units], turned, outputs, (0, n_rows), scratch[:0], False)
+        call_multiply(layer.multiply, (weights[:, : below.units], turned, outputs, (0, n_rows), scratch[:0], False))
     for output in range(own.units):
         bias = parameters[layer.biases + output]
         for row in range(0, n_rows, width(like)):
@@ -69,7 +68,7 @@ def backward(
         gradient[layer.biases + output] += total(sums)
     weight_gradient = matrix(gradient, layer.weights, own.units, below.stride)
     if layer.learns:
-        multiply(deltas[:, :n_rows], inputs, weight_gradient, (0, below.units), no_bias, True)
+        call_multiply(layer.multiply, (deltas[:, :n_rows], inputs, weight_gradient, (0, below.units), no_bias, True))
     if below.deltas != NOWHERE:
         weights = matrix(parameters, layer.weights, own.units, below.stride)
-        multiply(deltas[:, :n_rows].T, weights, input_deltas, (0, below.units), no_bias, False)
+        call_multiply(layer.multiply, (deltas[:, :n_rows].T, weights, input_deltas, (0, below.units), no_bias, False))

@@ -40,16 +40,8 @@ def _work(layer: Layer) -> Work:
     deltas = layer.work + (grid.width + 1) * grid.slots * stride
     on_states = deltas + grid.slots * stride
     on_inputs = on_states + n_sums * size
-    return Work(
-        layer.work,
-        deltas,
-        on_states,
-        on_inputs,
-        on_inputs + n_sums * grid.input_stride,
-        size,
-        stride,
-        grid.input_stride,
-    )
+    input_deltas = on_inputs + n_sums * grid.input_stride
+    return Work(layer.work, deltas, on_states, on_inputs, input_deltas, size, stride, grid.input_stride)
 
 
 @inlined
@@ -106,8 +98,8 @@ def _forward(layer: Layer, parameters: np.ndarray, scratch: np.ndarray, n_rows: 
     (inputs, _), (outputs, _) = by_rows(scratch, layer.below, n_rows), by_rows(scratch, layer.own, n_rows)
     weights = matrix(parameters, layer.weights, n_channels + n_units, grid.weight_stride)
     biases, in_pieces = parameters[layer.biases :], layer.pieces.notes != NOWHERE
-    on_x, rest = as_factor(pairs, weights[:n_channels], n_sums)
-    on_h, rest = as_factor(rest, weights[n_channels:], n_sums)
+    on_x, rest = as_factor(pairs, layer, weights[:n_channels], n_sums)
+    on_h, rest = as_factor(rest, layer, weights[n_channels:], n_sums)
     for step in range(_longest(layer, scratch, n_rows)):
         now, following = _rows(layer, scratch, work, step, n_rows)
         for row in range(n_rows if in_pieces and step <= layer.pieces.lead else 0):
@@ -158,8 +150,8 @@ def _backward(layer: Layer, parameters: Any, scratch: Any, n_rows: int, gradient
     if first:
         transpose_padded(weights[n_channels:], on_states)
         transpose_padded(weights[:n_channels], on_inputs)
-    to_states, room = as_factor(pairs, on_states, n_units)
-    to_inputs, room = as_factor(room, on_inputs, n_channels * passes_on)
+    to_states, room = as_factor(pairs, layer, on_states, n_units)
+    to_inputs, room = as_factor(room, layer, on_inputs, n_channels * passes_on)
     for row in range(n_rows):
         clear(deltas[row])
         clear(input_deltas[row] if passes_on else no_bias)
@@ -182,7 +174,7 @@ def _backward(layer: Layer, parameters: Any, scratch: Any, n_rows: int, gradient
                 cell_backward(cell, gates, (before, after), of_state, of_gates)
         x, h = inputs[:, step * n_channels : (step + 1) * n_channels], now[:, 4 * work.size : 4 * work.size + n_units]
         differentiate(layer, deltas, n_sums + work.size * (cell == GRU), deltas, gradient[layer.biases :])
-        factor, rest = as_factor(room, deltas, n_sums)
+        factor, rest = as_factor(room, layer, deltas, n_sums)
         if layer.learns:
             product(rest, x.T, factor, weight_gradient[:n_channels], (0, n_sums), no_bias, True)
         if passes_on:
@@ -193,7 +185,7 @@ def _backward(layer: Layer, parameters: Any, scratch: Any, n_rows: int, gradient
             if cell == GRU:  # h reaches the new state by way of the fourth place
                 _copy(deltas[row][n_sums:], deltas[row][2 * work.size : n_sums], False)
         if cell == GRU:
-            factor, rest = as_factor(room, deltas, n_sums)
+            factor, rest = as_factor(room, layer, deltas, n_sums)
         if layer.learns:
             product(rest, h.T, factor, weight_gradient[n_channels:], (0, n_sums), no_bias, True)
         if step:

@@ -10,7 +10,7 @@ import numpy as np
 from numba import types
 
 from fastperc.kernels.jit import by_type, inlined, named_kernel
-from fastperc.kernels.network.layers.table import Layer
+from fastperc.kernels.network.layers.table import Layer, call_multiply
 from fastperc.kernels.product import multiply, multiply_row
 from fastperc.kernels.simd.bfloat16 import paired
 from fastperc.kernels.simd.memory import load, load_padded, matrix, store_padded
@@ -36,19 +36,23 @@ def pair_columns(source: np.ndarray, pairs: np.ndarray) -> None:
             store_padded(pairs, (row, column), paired(low, high))
 
 
-def _paired_factor(pairs: np.ndarray, B: np.ndarray, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
+def _paired_factor(pairs: np.ndarray, layer: Any, B: np.ndarray, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
     lanes = width(vector_like(pairs))
     factor = matrix(pairs, 0, (len(B) + 1) // 2, n_columns + -n_columns % lanes | lanes)
     pair_rows(B, n_columns, factor)
     return factor, pairs[factor.size :]
 
 
-# B as `product` takes it, and what is left of `pairs`. One that is used again need not be paired again.
-as_factor = by_type(lambda way, *_: _paired_factor if isinstance(way, types.Array) else lambda way, B, _: (B, way))
+@by_type
+def as_factor(way: Any, layer: Any, B: Any, n_columns: Any) -> Any:
+    """B as `product` takes it, and the way for that: what is left of `pairs`, or the address of the exact product."""
+    if isinstance(way, types.Array):
+        return _paired_factor
+    return (lambda way, layer, B, _: (B, layer.multiply)) if way == types.none else lambda way, _, B, __: (B, way)
 
 
-def _exactly(pairs: None, A: Any, B: Any, C: Any, columns: Any, bias: Any, add: Any) -> None:
-    multiply(A, B, C, columns, bias, add)
+def _exactly(address: int, A: Any, B: Any, C: Any, columns: Any, bias: Any, add: Any) -> None:
+    call_multiply(address, (A, B, C, columns, bias, add))
 
 
 def _in_pairs(pairs: np.ndarray, A: Any, B: Any, C: Any, columns: Any, bias: Any, add: Any) -> None:
@@ -58,20 +62,18 @@ def _in_pairs(pairs: np.ndarray, A: Any, B: Any, C: Any, columns: Any, bias: Any
         pair_columns(A, left)
         multiply(left[:, : len(B)], B, C, columns, bias, add, True)
     else:
-        left, _ = as_factor(pairs, A.T, len(A))
+        left, _ = as_factor(pairs, None, A.T, len(A))
         multiply(left[:, : len(A)].T, B, C, columns, bias, add, True)
 
 
-def _one_row(way: int, A: Any, B: Any, C: Any, columns: Any, bias: Any, add: Any) -> None:
+def _one_row(way: bool, A: Any, B: Any, C: Any, columns: Any, bias: Any, add: Any) -> None:
     multiply_row(A[0], B, C[0], columns, bias, add)
 
 
-# product(pairs, *the arguments of `multiply`). The rows or the columns of A are contiguous.
+# product(way, *the arguments of `multiply`). The rows or the columns of A are contiguous.
 # In place of `pairs`, ONE_ROW asks for the exact product of a single row.
-product = by_type(
-    lambda way, *_: _exactly if way == types.none else _in_pairs if isinstance(way, types.Array) else _one_row
-)
-ONE_ROW = 1
+product = by_type(lambda way, *_: {types.intp: _exactly, types.boolean: _one_row}.get(way, _in_pairs))
+ONE_ROW = True
 
 
 def both_ways(kind: str, go_forward: Any, go_back: Any) -> list[Any]:

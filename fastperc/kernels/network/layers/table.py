@@ -19,6 +19,7 @@ import numpy as np
 from numba import types
 
 from fastperc.kernels.jit import inlined
+from fastperc.kernels.product import shared_multiply
 from fastperc.kernels.simd.indirect import address_of, caller
 from fastperc.kernels.simd.memory import matrix
 
@@ -51,6 +52,7 @@ LAYER = np.dtype(
     [
         ("forward", np.intp),
         ("backward", np.intp),
+        ("multiply", np.intp),  # the address of `shared_multiply`
         ("below", TILE),
         ("beside", TILE),
         ("own", TILE),
@@ -109,10 +111,14 @@ def _differentiate_types(real: Any) -> tuple:
     return *_activate_types(real), real[:, ::1], real[::1]
 
 
+def _multiply_types(real: Any) -> tuple:
+    return real[:, :], real[:, ::1], real[:, ::1], types.UniTuple(types.intp, 2), real[::1], types.boolean
+
+
 # Each takes an address, and a tuple of the arguments.
 call_forward = caller(lambda arguments: _forward_types(arguments[1].dtype))
 call_backward = caller(lambda arguments: _backward_types(arguments[1].dtype))
-
+call_multiply = caller(lambda arguments: _multiply_types(arguments[2].dtype))
 _call_activate = caller(lambda arguments: _activate_types(arguments[0].dtype))
 _call_differentiate = caller(lambda arguments: _differentiate_types(arguments[0].dtype))
 
@@ -136,6 +142,11 @@ def activate_address(activate: Any, dtype: np.dtype) -> int:
 @cache
 def differentiate_address(differentiate: Any, dtype: np.dtype) -> int:
     return address_of(differentiate, _differentiate_types(numba.from_dtype(dtype)))
+
+
+@cache
+def multiply_address(dtype: np.dtype) -> int:
+    return address_of(shared_multiply, _multiply_types(numba.from_dtype(dtype)))
 
 
 @inlined

@@ -19,9 +19,8 @@ def _trim(layer: Layer, scratch: np.ndarray, n_rows: int, source: np.ndarray, ta
         lengths = load_padded(scratch, layer.work + lane, like)
         for step in range(layer.grid.width):
             for unit in range(step * n_channels, (step + 1) * n_channels):
-                store_padded(
-                    target, (unit, lane), where_less(step, lengths, load_padded(source, (unit, lane), like), 0)
-                )
+                values = load_padded(source, (unit, lane), like)
+                store_padded(target, (unit, lane), where_less(step, lengths, values, 0))
 
 
 @kernel
