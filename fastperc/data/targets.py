@@ -232,6 +232,8 @@ def labels_match(y: Any, predicted: np.ndarray) -> np.ndarray:
 
 def as_matrix(partition: Partition) -> Partition:
     """Rows whose y is a finite float64 matrix with a column for each output."""
+    if partition.y.dtype.kind in "mM":
+        raise TypeError("y holds dates or durations. Pass numbers in a unit of your choice, such as days.")
     y = as_floats(partition.y, "y")
     return partition.with_targets(writable(y.reshape(len(y), -1)), partition.weight)
 

@@ -107,7 +107,10 @@ class TableNetwork(BaseEstimator):
         training, grouping = self._training(targets, earlier), self._grouping(groups, rows)
         judges = targets.rows if X_val is None else targets.encode(local_rows(self._encode(X_val), y_val, None, 1))
         folds, is_held_out = self._folds(training, grouping, None if X_val is None else judges, earlier)
-        members = training.run(self._starts(training, len(folds), earlier), folds, self.verbose)
+        starts = self._starts(training, len(folds), earlier)
+        members = training.run(starts, folds, self.verbose)
+        if self.cv is not None and X_val is None:  # splits in time order train on none of the latest rows
+            members = training.on_all_rows(starts, members)
         self._keep(members)
         grouping = grouping if X_val is None else grouping._replace(groups=None)
         self._calibrate(HeldOut.of(members, judges, grouping) if is_held_out else None, training)
@@ -155,7 +158,7 @@ class TableNetwork(BaseEstimator):
         task = Task(model, [model.prepared(targets.rows)], None, self._seed, self.n_jobs, targets.biases)
         shares = recipe.knot_shares(targets.rows.X, fields.layer.n_curves)
         most_epochs = np.inf if isinstance(self.max_iter, str) else self.max_iter
-        return Training(replace(task, n_rows_seen=int(bool(earlier))), fields, shares, most_epochs)
+        return Training(replace(task, n_rows_seen=1, is_drawn=False) if earlier else task, fields, shares, most_epochs)
 
     def _grouping(self, groups: Any, rows: Partition) -> Grouping:
         return Grouping(None if groups is None else check_groups(groups, rows), np.ones(rows.n_columns), self._seed)

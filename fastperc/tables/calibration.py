@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from fastperc.network.training.splitting import FEWEST_ROWS, Grouping, split
 from fastperc.tables.members import Training
 
 TRUST = 20  # the curvature of the belief that the probabilities are right as they are
-N_QUANTILES = 1001
+N_QUANTILES, STEP = 1001, 0.001
 JUDGING = 0.4  # the share of the errors that give the quantiles
 WIDTH_EFFORT = 0.15  # the share of a member's steps in which the widths of intervals are learned
 
@@ -31,6 +32,11 @@ def sharpening(outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
         slope = np.sum(weight * (mean - scores[y, np.arange(y.size)])) + TRUST * (factor - 1)
         factor = np.clip(factor - slope / (np.sum(weight * (square - mean**2)) + TRUST), factor / 2, factor * 2)
     return float(factor)
+
+
+def _beyond(known: float, wanted: Any) -> Any:
+    """How much further out than a known share of the errors a smaller one lies, in an exponential tail of mean 1."""
+    return np.log(np.maximum(known / wanted, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,17 +61,19 @@ class Intervals:
             task = replace(training.task, model=model, sides=[rows], biases=np.zeros(usual.size))
             model = replace(training, task=task).run([model.parameters], folds, False, WIDTH_EFFORT)[0].model
             errors = errors.only(np.flatnonzero(folds[0][1].weights()))  # type: ignore[attr-defined]
-        ratios, levels = errors.y / errors.stack(model.outputs), np.linspace(0, 1, N_QUANTILES)
+        ratios, levels = errors.y / errors.stack(model.outputs), np.linspace(0, 1, N_QUANTILES).clip(STEP, 1 - STEP)
         quantiles, weight = [], errors.weights()
         for column in ratios.T:
             order = column.argsort()
             # The next row is as likely to fall into each gap between these, or beyond them.
-            quantiles.append(np.interp(levels, weight[order].cumsum() / (weight.sum() + weight.mean()), column[order]))
+            known = weight[order].cumsum() / (weight.sum() + weight.mean())
+            tails = _beyond(1 - known[-1], 1 - levels) - _beyond(known[0], levels)
+            quantiles.append(np.interp(levels, known, column[order]) + tails)
         return cls(model, np.array(quantiles).T)
 
     def around(self, model: Model, block: Block, coverage: float) -> np.ndarray:
         """(rows, targets, 2)"""
-        first = math.floor((1 - coverage) / 2 * (N_QUANTILES - 1) + 1e-9)
-        ratios = self.quantiles[[first, -1 - first]].T
+        first = math.floor((1 - coverage) / 2 / STEP + 1e-9)
+        ratios = self.quantiles[[first, -1 - first]].T + _beyond(STEP, (1 - coverage) / 2) * np.array([-1, 1])
         ends = model.outputs(block)[..., None] + self.widths.outputs(block)[..., None] * ratios
         return np.maximum(ends, 0) if model.loss.link == "exp" else ends

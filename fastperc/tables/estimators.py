@@ -37,7 +37,8 @@ class TableClassifier(ClassNetwork, TableNetwork):
     max_iter : int or "auto"
         The most epochs of a member. "auto" plans the steps by the number of rows.
     cv : int, splitter, list of splits or None
-        The rows that the members hold out, as in scikit-learn. None gives each another eighth.
+        The splits that choose the number of steps, as in scikit-learn; the members then train on all rows. With None,
+        each holds out another eighth for good.
     class_weight : dict, "balanced" or None
     warm_start : bool
         Let `fit` go on from the previous one. New categories and classes are added by name.

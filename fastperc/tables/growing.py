@@ -1,8 +1,9 @@
-"""Carrying a member's weights over to a network with more categories, columns or classes, by their names."""
+"""Carrying a member's weights over to a network with more categories, columns, classes or range, by their names."""
 
 import numpy as np
 
-from fastperc.kernels.network.layers.lookup import LANES
+from fastperc.encoding import arrays
+from fastperc.kernels.network.layers.lookup import KNOTS, LANES
 from fastperc.network.layers.layout import Arrays
 from fastperc.tables.fields import Fields
 
@@ -29,12 +30,18 @@ class Growth:
 
     def __init__(self, old: Fields, new: Fields, classes: tuple[np.ndarray, np.ndarray] | None) -> None:
         self.lanes, self.vectors, self.values = map(_places, _names(old), _names(new))
+        knots = {field[:3]: np.array(field.entries, float) for field in new.all if field.form == "curve"}
+        # For each old curve, where on it the new knots lie.
+        self.ranks = [arrays.rank(knots[each[:3]], list(each.entries)) for each in old.all if each.form == "curve"]
         self.classes = _places(classes[0].tolist(), classes[1].tolist()) if classes else []
 
     def copy(self, old: Arrays, new: Arrays) -> None:
         """Into a random start. What is new has no effect until it has learned."""
         (vectors, *weights), (curves, *biases) = ([array.copy() for array in part] for part in old)
-        new[0][0][self.vectors], new[1][0][:, self.lanes] = vectors[: len(self.vectors)], curves[:, : len(self.lanes)]
+        new[0][0][self.vectors] = vectors[: len(self.vectors)]
+        for lane, place in enumerate(self.lanes):
+            ranks = self.ranks[lane // LANES]
+            new[1][0][: ranks.size, place] = np.interp(ranks, range(KNOTS), curves[:, lane])
         weights[0], seen = np.zeros((len(new[0][1]), weights[0].shape[1])), weights[0]
         weights[0][self.values] = seen
         if biases[-1].size != (n_classes := new[1][-1].size):

@@ -36,6 +36,7 @@ class Trained(NamedTuple):
     """A member at its best step."""
 
     model: Model
+    n_steps: int
     n_epochs: int
     picks: np.ndarray  # the rows that it held out, among those of their side of the fold
     outputs: np.ndarray  # its own for them
@@ -70,7 +71,23 @@ class Training:
             trainer = Trainer(replace(task, model=start, sides=fold, seed=task.seed + number, n_jobs=n_jobs), stepping)
             step, (model,) = best_step([trainer], [fold], n_steps, 1, progress, recipe.CHECKS)
             picks = np.flatnonzero(fold[1].weights())
-            return Trained(model, -(-step // stepping.epoch_steps), picks, fold[1].only(picks).stack(model.outputs))
+            return Trained(
+                model, step, -(-step // stepping.epoch_steps), picks, fold[1].only(picks).stack(model.outputs)
+            )
 
         with Progress(verbose, len(folds) * -(-n_steps // stepping.epoch_steps), "loss") as progress:
             return run_tasks(train, len(folds), task.n_jobs)
+
+    def on_all_rows(self, starts: list[np.ndarray], trials: list[Trained]) -> list[Trained]:
+        """The members anew, for as many steps as the longest of their `trials` has borne."""
+        task, longest = self.task, max(trials, key=lambda trial: trial.n_steps)
+        stepping, _ = recipe.plan(task, self.fields, self.shares, self.most_epochs)
+        n_jobs = -(-n_threads(task.n_jobs) // len(starts))
+
+        def train(number: int) -> Trained:
+            start = task.model.with_parameters(starts[number])
+            trainer = Trainer(replace(task, model=start, seed=task.seed + number, n_jobs=n_jobs), stepping)
+            trainer.advance(task.sides[0], longest.n_steps)
+            return trials[number]._replace(model=trainer.result(), n_epochs=longest.n_epochs)
+
+        return run_tasks(train, len(starts), task.n_jobs)

@@ -27,8 +27,13 @@ TAILS = 0.4  # by how much the knots crowd toward the ends
 _WORDS = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 
 
+def _thinned(ordered: np.ndarray, most: int) -> np.ndarray:
+    return ordered[np.linspace(0, len(ordered) - 1, most).astype(np.intp)] if len(ordered) > most else ordered
+
+
 def _knots(ordered: np.ndarray, wave: Wave | None = None) -> Knots | None:
     """At even ranks, among which equal values count as the root of their number, so that a spike takes few knots."""
+    ordered = np.sort(wave.apply(ordered).round(6)) if wave else ordered
     distinct, counts = distinct_counts(ordered)
     if distinct.size > KNOTS:
         ranks = np.sqrt(counts).cumsum()
@@ -113,11 +118,10 @@ class LookupPlanner(ColumnPlanner):
 def _ranked(numbers: Numbers, override: Override, targets: Partition) -> Choice:
     if is_constant(numbers, override):
         return None, "constant"
-    ordered = numbers.ordered
-    sample = ordered[np.linspace(0, len(ordered) - 1, SAMPLE).astype(np.intp)] if len(ordered) > SAMPLE else ordered
+    sample = _thinned(numbers.ordered, SAMPLE)
     cycles = chosen_cycles(numbers, sample, override)
     waves = [Wave(cycle, function) for cycle in cycles for function in ("sin", "cos")]
-    curves = [_knots(sample), *(_knots(np.sort(wave.apply(sample).round(6)), wave) for wave in waves)]
+    curves = [_knots(sample, wave) for wave in (None, *waves)]
     codes = _repeated(numbers).tolist() if override.encoding is None else []
     if codes and not is_rough(Ranked([], codes, numbers.unit).inputs(numbers.floats(), arrays)[0], targets):
         codes = []
@@ -126,11 +130,21 @@ def _ranked(numbers: Numbers, override: Override, targets: Partition) -> Choice:
     return Ranked([curve for curve in curves if curve], codes, numbers.unit, numbers.notation), "; ".join(notes)
 
 
+def _widened(curve: Knots, sample: np.ndarray) -> Knots:
+    """With the knots that the sample has beyond its range, for which as many others give way."""
+    old, own = np.array(curve.values), _knots(sample, curve.wave)
+    new = np.array(own.values) if own else curve.wave.apply(sample[:1]).round(6) if curve.wave else sample[:1]
+    values = _thinned(np.union1d(old, new[(new < old[0]) | (new > old[-1])]), KNOTS).tolist()
+    fill = np.interp(curve.fill, range(old.size), arrays.rank(old, values))
+    return Knots(values, float(fill), curve.wave)
+
+
 def _extended(plan: ColumnPlan, column: Column) -> ColumnPlan:
-    """With the column's new categories or codes, and a flag if it now has missing cells."""
+    """With the column's new categories, range or codes, and a flag if it now has missing cells."""
     rule, column = plan.rule, plan.read(column)
-    if isinstance(rule, Ranked) and rule.codes and isinstance(column, Numbers):
-        rule = replace(rule, codes=np.union1d(rule.codes, _repeated(column)).tolist())
+    if isinstance(rule, Ranked) and isinstance(column, Numbers) and column.ordered.size:
+        curves = [_widened(curve, _thinned(column.ordered, SAMPLE)) for curve in rule.curves]
+        rule = replace(rule, curves=curves, codes=rule.codes and np.union1d(rule.codes, _repeated(column)).tolist())
     elif isinstance(rule, Numbered) and rule.form != "curve":
         labels = column.as_labels().with_one_spelling() if rule.ignore_case else column.as_labels()
         is_new = rule.vocabulary.positions(labels.levels) == len(rule.levels)

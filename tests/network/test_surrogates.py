@@ -256,3 +256,13 @@ def test_the_short_way_notices_what_has_changed():
     assert_allclose(model.set_params(learning_rate_init=1e-12).partial_fit(X[:1], Y[:1]).predict(X), before, 1e-6)
     model.coefs_[-1] = 0 * model.coefs_[-1]
     assert np.ptp(model.partial_fit(X[:1], Y[:1]).predict(X)) < 1e-6
+
+
+@pytest.mark.parametrize("difference", [0, 1e-3, 0.1, 1])
+def test_given_weights_take_a_textbook_step_however_alike_the_targets(difference):
+    rng = np.random.default_rng(0)
+    X, y, first, last = rng.normal(size=(2, 4)), np.array([1, 1 + difference]), *rng.normal(size=(2, 4, 4))
+    plain = {"solver": "sgd", "momentum": 0.0, "alpha": 0.0, "learning_rate_init": 1e-3}
+    model = NetworkRegressor.from_weights([Dense(4, "identity")], 4, [first, last[:, :1]], [np.zeros(4), [0]], **plain)
+    gradient = np.outer((X @ first @ last[:, 0] - y) @ X, last[:, 0]) / 2
+    assert_allclose(model.partial_fit(X, y).coefs_[0], first - 1e-3 * gradient)

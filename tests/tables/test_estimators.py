@@ -232,3 +232,43 @@ def test_other_sizes(sizes):
     model = TableRegressor(hidden_layer_sizes=sizes, n_members=7, random_state=0).fit(FRAME, AMOUNTS)
     assert model.score(FRESH, FRESH_SIGNAL) > 0.9
     assert_allclose(model.explain(FRESH[:50]).sum(axis=1) + model.baseline_, model.predict(FRESH[:50]), atol=1e-3)
+
+
+def daily_trend():
+    y = 0.05 * np.arange(1500) + np.random.default_rng(0).normal(size=1500)
+    return pd.DataFrame({"day": pd.date_range("2020", periods=1500)}), y
+
+
+def test_splits_in_time_order_leave_no_row_untrained():
+    X, y = daily_trend()
+    X["product"] = np.where(np.arange(1500) % 2 & (np.arange(1500) > 1300), "new", "old")
+    y += 10 * (X["product"] == "new").to_numpy()
+    model = TableRegressor(cv=TimeSeriesSplit(), random_state=0).fit(X, y)
+    assert abs(model.predict(X[1400:]) - y[1400:]).mean() < 1  # the noise alone gives 0.8
+
+
+def test_a_warm_start_learns_beyond_the_first_range_and_starts_from_the_same_curves(monkeypatch):
+    X, y = daily_trend()
+    model = TableRegressor(warm_start=True, random_state=0).fit(X[:1000], y[:1000])
+    assert abs(model.fit(X, y).predict(X[1400:]) - y[1400:]).mean() < 1
+    before, later = model.predict(X), X[-300:] + pd.Timedelta(days=300)
+    monkeypatch.setattr("fastperc.tables.recipe.RATE", 0)
+    model.fit(pd.concat([X, later]), np.append(y, y[-300:]))
+    assert_allclose(model.predict(X), before, atol=0.05 * y.std())
+
+
+@pytest.mark.parametrize("coverage", [0.99, 0.9995])
+def test_intervals_reach_beyond_the_errors_of_few_rows(coverage):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(6):
+        X = rng.normal(size=(5200, 3))
+        y = X[:, 0] + rng.normal(size=5200)
+        low, high = TableRegressor(random_state=0).fit(X[:200], y[:200]).predict_interval(X[200:], coverage).T
+        covered.append((low <= y[200:]) & (y[200:] <= high))
+    assert 1 - np.mean(covered) < 2 * (1 - coverage)
+
+
+def test_durations_as_targets_are_refused():
+    X, y = daily_trend()
+    with pytest.raises(TypeError, match="dates or durations"):
+        TableRegressor().fit(X, pd.to_timedelta(y, "D"))

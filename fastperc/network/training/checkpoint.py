@@ -105,6 +105,8 @@ class Checkpoint:
 
         centre, scale = np.where(inputs, (new.centre, new.scale), (old.scaler.centre, old.scaler.scale))
         mean, spread = np.where(outputs, (wanted.mean, wanted.spread), (old.mean, old.spread))
+        if streaming and not scalers.standardize:  # the errors stay as they are, however alike a batch's targets
+            spread = np.maximum(spread, old.spread)
         units = Rescaling(Scaler(centre, scale, new.pieces), mean, spread, old.columns)
         if scalers.standardize:
             model = self._best_under(units, model, rows, is_young, streaming)
