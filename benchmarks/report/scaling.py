@@ -14,7 +14,7 @@ import numpy as np
 
 import fastperc
 from benchmarks import workloads
-from benchmarks.measuring import race, timed, warm_race
+from benchmarks.measuring import timed, warm_race
 from benchmarks.report.network import fixed_epochs
 from benchmarks.report.tables import Table, duration, times
 from benchmarks.scoreboard.rows import THREADED
@@ -28,18 +28,23 @@ def startup():
     table = Table(
         "Start-up",
         "A whole new process that trains on wine and predicts it. Here a ratio is how many times *longer* it takes "
-        "than one with scikit-learn's `Perceptron`. A cold cache compiles, once for each installation.",
+        "than one with scikit-learn's `Perceptron`. A cold cache compiles, once for each installation. "
+        "Each is the best of three turns.",
         ["estimator", "cold", "ratio", "warm", "ratio"],
     )
 
+    def cold(name):
+        with tempfile.TemporaryDirectory() as empty:
+            train_in_new_process("fastperc", name, empty)
+
     def add(name, cache):
-        cold, _ = timed(lambda: train_in_new_process("fastperc", name, cache))
-        peer, warm = race(
+        calls = (
             lambda: train_in_new_process("sklearn.linear_model", "Perceptron", cache),
+            lambda: cold(name),
             lambda: train_in_new_process("fastperc", name, cache),
-            budget=2,
         )
-        table.add(f"`{name}`", *(cell for taken in (cold, warm) for cell in (duration(taken), f"{taken / peer:.2f}")))
+        peer, *ours = np.min([[timed(call)[0] for call in calls] for _ in range(3)], axis=0)
+        table.add(f"`{name}`", *(cell for taken in ours for cell in (duration(taken), f"{taken / peer:.2f}")))
 
     for name in ESTIMATORS:
         with tempfile.TemporaryDirectory() as cache:

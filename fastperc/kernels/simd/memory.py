@@ -7,6 +7,7 @@ over the last row, that row stands in for the missing ones. `load` and `store` s
 
 import ctypes
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -96,21 +97,20 @@ class _Place:
 
     def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any, n_rows: int) -> None:
         kind, index_kind = signature.args[:2]
-        array = context.make_array(kind)(context, builder, arguments[0])
+        model = context.data_model_manager[kind]  # `make_array` would copy the array's fields, which compiles slowly
+        data, shape, strides = (model.get(builder, arguments[0], field) for field in ("data", "shape", "strides"))
+        shape, strides = cgutils.unpack_tuple(builder, shape), cgutils.unpack_tuple(builder, strides)
         if kind.ndim == 1:
             parts = [(arguments[1], index_kind)]
         else:
             parts = list(zip(cgutils.unpack_tuple(builder, arguments[1]), index_kind, strict=True))
         index = [context.cast(builder, value, part_kind, types.intp) for value, part_kind in parts]
-        shape = cgutils.unpack_tuple(builder, array.shape)
-        self.builder = builder
-        self.room = builder.sub(shape[-1], index[-1])
-        self.pointers = [cgutils.get_item_pointer(context, builder, kind, array, index)]
-        last = builder.sub(shape[0], shape[0].type(1))
+        self.builder, self.room, places = builder, builder.sub(shape[-1], index[-1]), [index]
         for offset in range(1, n_rows):
-            row = builder.add(index[0], index[0].type(offset))
-            row = builder.select(builder.icmp_signed("<", row, last), row, last)
-            self.pointers.append(cgutils.get_item_pointer(context, builder, kind, array, [row, index[1]]))
+            row, last = builder.add(index[0], index[0].type(offset)), builder.sub(shape[0], shape[0].type(1))
+            places.append([builder.select(builder.icmp_signed("<", row, last), row, last), index[1]])
+        locate = partial(cgutils.get_item_pointer2, context, builder, data, shape, strides, kind.layout)
+        self.pointers = list(map(locate, places))
 
     def pieces(self, tile: Tile) -> list[tuple[Any, int]]:
         """The address of each piece of the tile, and its first column within the tile."""
@@ -139,12 +139,12 @@ def _loader(trusting: bool) -> Any:
             def whole() -> Any:
                 return cgutils.pack_array(builder, [builder.load(pointer, align=1) for pointer, _ in pieces])
 
-            def partial() -> Any:
+            def masked() -> Any:
                 name = f"llvm.masked.load.{suffix(vector)}.p0"
                 operands = [(pointer, INT32(1), place.mask(like, column), vector(None)) for pointer, column in pieces]
                 return cgutils.pack_array(builder, [call_llvm(builder, name, vector, *each) for each in operands])
 
-            loaded = whole() if trusting else _either(builder, place.fits(like), whole, partial)
+            loaded = whole() if trusting else _either(builder, place.fits(like), whole, masked)
             if array.dtype == like.dtype:
                 return loaded
             convert = builder.fpext if like.dtype == types.float64 else builder.fptrunc
@@ -175,12 +175,17 @@ def _storer(trusting: bool) -> Any:
             values = cgutils.unpack_tuple(builder, arguments[2], tile.n_pieces)
             # Upward, so that the last row of the array gets its own values after those of rows that hang over.
             pairs = list(zip(values, place.pieces(tile), strict=True))[::-1]
-            fits = cgutils.true_bit if trusting else place.fits(tile)
-            with builder.if_else(fits, likely=True) as (whole, partial):
-                with whole:
-                    for value, (pointer, _) in pairs:
-                        builder.store(value, pointer, align=1)
-                with partial:
+
+            def whole() -> None:
+                for value, (pointer, _) in pairs:
+                    builder.store(value, pointer, align=1)
+
+            if trusting:
+                return whole()
+            with builder.if_else(place.fits(tile), likely=True) as (usual, rare):
+                with usual:
+                    whole()
+                with rare:
                     name = f"llvm.masked.store.{suffix(tile.vector)}.p0"
                     for value, (pointer, column) in pairs:
                         call_llvm(builder, name, ir.VoidType(), value, pointer, INT32(1), place.mask(tile, column))
