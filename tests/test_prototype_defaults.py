@@ -245,3 +245,16 @@ def test_hundreds_of_clusters_are_found():
     rng = np.random.default_rng(0)
     X = (rng.normal(size=(300, 5)) * 30)[rng.integers(300, size=30_000)] + rng.normal(size=(30_000, 5))
     assert CompetitiveLearning(300, random_state=0).fit(X).inertia_ < 1.3 * KMeans(300, random_state=0).fit(X).inertia_
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_batch_rule_leaves_no_twist(seed):
+    X = np.random.default_rng(0).random((10_000, 2))
+    assert KohonenMap(random_state=seed).fit(X).topographic_error(X) < 0.002
+
+
+def test_heavy_weights_on_a_rare_class_are_not_learned_by_heart():
+    rng, y, balanced = np.random.default_rng(0), np.arange(1000) < 30, np.arange(4000) % 2 > 0
+    X, new = (rng.normal(size=(labels.size, 5)) + 0.9 * labels[:, None] for labels in (y, balanced))
+    model = RBFClassifier(random_state=0).fit(X, y, np.where(y, 32, 1))
+    assert model.score(new, balanced) > 0.8  # the best rule gets 0.84

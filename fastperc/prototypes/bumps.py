@@ -46,6 +46,8 @@ def output_fitter(
     """From a width after `scale` to the output layer. One pass gives the Gram matrix, which judges all alphas."""
     n_units, size = len(prototypes), len(prototypes) + n_outputs
     n_rows = n_originals(rows, ROWS_PER_UNIT * n_units) if alphas.size > 1 else rows.n_active()
+    if rows.weight.size:  # Kish's effective count: a fit can follow a few heavy rows as easily as a few rows
+        n_rows = round(n_rows * rows.weight.sum() ** 2 / np.square(rows.weight).sum() / rows.n_active())
     far = _loneliest(rows, Units(prototypes, np.float64, scale / usual_width))
 
     @cache

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from fastperc.data.inputs import require_fit
-from fastperc.data.picks import picked_blocks
+from fastperc.data.picks import Order, picked_blocks
 from fastperc.data.rows import Partition
 from fastperc.kernels.data.sampling import SHUFFLE
 from fastperc.kernels.prototypes.learning import organize
@@ -29,7 +29,7 @@ FINAL_RATE = 0.1  # of the first
 NEIGHBOURS = 1.5  # units nearer than this on the grid touch: eight on a rectangular one, six on a hexagonal one
 MAX_UNITS = 1 << 20
 COPIES = 4  # of the prototypes in float64, which training or prediction holds at once
-BATCH_ROWS, BATCH_ROWS_PER_UNIT = 10_000, 20  # from which "auto" trains by the batch rule
+BATCH_ROWS, ROWS_PER_UNIT = 10_000, 20  # from which "auto" trains by the batch rule
 TOPOLOGIES = "rectangular", "hexagonal"
 
 
@@ -125,14 +125,18 @@ class KohonenMap(Quantizer):
         seed = draw_seed(self.random_state)
         n_units = len(self.positions_)
         units = random_units(rows, n_units, seed)
-        is_large = rows.n_active() >= max(BATCH_ROWS, BATCH_ROWS_PER_UNIT * n_units)
+        n_rows, edges = rows.n_active(), np.linspace(0, 1, self.max_iter + 1)
+        is_large = n_rows >= max(BATCH_ROWS, ROWS_PER_UNIT * n_units)
+        is_batch = self.training == "batch" or (self.training == "auto" and is_large)
+        if is_batch:  # its few steps cannot undo the twists of a random start
+            self._online(rows, units, (seed, 0, SHUFFLE), (0, 0), max(1, n_rows // (ROWS_PER_UNIT * n_units)))
         with Progress(self.verbose, self.max_iter, "move") as progress:
             for epoch in range(self.max_iter):
                 start = units.columns.copy()
-                if self.training == "batch" or (self.training == "auto" and is_large):
+                if is_batch:
                     self._batch_epoch(rows, units, epoch)
                 else:
-                    self._online_epoch(rows, units, seed, epoch)
+                    self._online(rows, units, (seed, epoch, SHUFFLE), edges[epoch : epoch + 2])
                 progress.advance(1, float(np.abs(units.columns - start).max()) * units.step)
         self.prototypes_, self.n_iter_ = units.prototypes(), self.max_iter
         return self
@@ -145,12 +149,12 @@ class KohonenMap(Quantizer):
         first = self.radius or max(max(self.shape_) / 4, self.final_radius)
         return first * (self.final_radius / first) ** elapsed
 
-    def _online_epoch(self, rows: Partition, units: Units, seed: int, epoch: int) -> None:
+    def _online(self, rows: Partition, units: Units, order: Order, span: Any, n_parts: int = 1) -> None:
+        """An epoch, or the first of `n_parts` of one, over this `span` of the shares of training."""
         scratch, grid = units.scratch(), np.ascontiguousarray(self.positions_.T, rows.dtype)
-        n_rows = rows.n_active()
-        clock = epoch * n_rows
-        for block, picks in picked_blocks(rows, (seed, epoch, SHUFFLE), 32 * units.effort):
-            elapsed = (clock + np.arange(picks.size)) / (self.max_iter * n_rows)
+        clock, pace = 0, (span[1] - span[0]) * n_parts / rows.n_active()
+        for block, picks in picked_blocks(rows, order, 32 * units.effort, 0, n_parts):
+            elapsed = span[0] + (clock + np.arange(picks.size)) * pace
             rates = self.learning_rate * FINAL_RATE**elapsed
             if block.weight.size:  # a row of weight w pulls as w copies of it would
                 rates = 1 - (1 - rates) ** block.weight[picks]

@@ -21,6 +21,7 @@ from fastperc.network.files import model_from_file, model_to_file
 from fastperc.network.layers.layout import layout_for
 from fastperc.network.model import Model
 from fastperc.network.rescaling import Rescaling
+from fastperc.network.training.checkpoint import adrift
 from fastperc.network.training.splitting import Grouping, check_groups
 from fastperc.network.training.task import Task
 from fastperc.runtime.fitting import all_or_nothing, draw_seed
@@ -30,7 +31,7 @@ from fastperc.runtime.scikit import check_feature_names_in
 from fastperc.tables import recipe
 from fastperc.tables.explanation import Explainer
 from fastperc.tables.fields import Fields
-from fastperc.tables.growing import Growth
+from fastperc.tables.growing import Growth, in_units_of
 from fastperc.tables.members import Trained, Training, member_folds
 from fastperc.tables.planning import LookupPlanner
 
@@ -152,7 +153,9 @@ class TableNetwork(BaseEstimator):
             sizes = (old.layout.n_outputs, n_outputs) if loss.link != "softmax" else (0, 0)
             if (old.layout.layers[1:], old.loss.link, sizes[0]) != (layers[1:], loss.link, sizes[1]):
                 raise ValueError("Training cannot go on with other layer sizes, another kind of y or another link.")
-            units = (old.rescaling.mean, old.rescaling.spread) if targets.scaler else units
+            before = old.rescaling.mean, old.rescaling.spread
+            if targets.scaler and not adrift(before[0], 1 / before[1], units[0], 1 / units[1]).any():
+                units = before
         layout = layout_for(layers, fields.order.shape, n_outputs, dtype, False, False, "tiles", False)
         model = Model(layout, Rescaling(fields.scaler, *units), loss, layout.zeros()[None])
         task = Task(model, [model.prepared(targets.rows)], None, self._seed, self.n_jobs, targets.biases)
@@ -180,10 +183,14 @@ class TableNetwork(BaseEstimator):
             growth = Growth(earlier.fields, self._fields, classes)
             for old, new in zip(earlier.model.members, starts, strict=False):
                 growth.copy(earlier.model.layout.views(old), training.task.model.layout.views(new))
+            if earlier.classes is None:
+                return in_units_of(training.task, starts, earlier.model.rescaling)
         return starts
 
     def _keep(self, members: list[Trained]) -> None:
         first = members[0].model
+        if not all(np.isfinite(each.outputs).all() for each in members):
+            raise ValueError("The loss overflowed: rescale y or the weights if they are extreme.")
         self._model = Model.of(first.layout, first.rescaling, first.loss, [each.model.arrays for each in members])
         self.n_iter_ = max(each.n_epochs for each in members)
 

@@ -79,15 +79,15 @@ class Training:
             return run_tasks(train, len(folds), task.n_jobs)
 
     def on_all_rows(self, starts: list[np.ndarray], trials: list[Trained]) -> list[Trained]:
-        """The members anew, for as many steps as the longest of their `trials` has borne."""
-        task, longest = self.task, max(trials, key=lambda trial: trial.n_steps)
+        """The members anew, for as many steps as their `trials` have borne on average."""
+        task, n_steps = self.task, sum(trial.n_steps for trial in trials) // len(trials)
         stepping, _ = recipe.plan(task, self.fields, self.shares, self.most_epochs)
         n_jobs = -(-n_threads(task.n_jobs) // len(starts))
 
         def train(number: int) -> Trained:
             start = task.model.with_parameters(starts[number])
             trainer = Trainer(replace(task, model=start, seed=task.seed + number, n_jobs=n_jobs), stepping)
-            trainer.advance(task.sides[0], longest.n_steps)
-            return trials[number]._replace(model=trainer.result(), n_epochs=longest.n_epochs)
+            trainer.advance(task.sides[0], n_steps)
+            return trials[number]._replace(model=trainer.result(), n_epochs=-(-n_steps // stepping.epoch_steps))
 
         return run_tasks(train, len(starts), task.n_jobs)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from fastperc.tables.roughness import is_rough
 SAMPLE = 100_000  # values that place the knots
 REPEATS = 5  # rows of a value that has a vector of its own
 MOST_WORDS, MOST_BUCKETS = 256, 1 << 18  # with their pairs: of one text, and of a column
+MOST_LAMPS = 64  # that a warm start adds up to, before it learns the column anew with vectors
 TAILS = 0.4  # by how much the knots crowd toward the ends
 _WORDS = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 
@@ -77,12 +79,34 @@ class LookupPlanner(ColumnPlanner):
         for position, name in enumerate(table.names):
             override = read_override(name, choices.get(position), "words")
             if earlier and earlier[position].rule:
-                plans.append(_extended(earlier[position], table.column(position)))
+                plans.append(self._extended(earlier[position], table.column(position), override))
             else:
                 plan = self.plan(table, position, override)
                 plans.append(replace(plan, flagged=True) if earlier and earlier[position].flagged else plan)
         size = max((plan.rule.size for plan in plans if isinstance(plan.rule, Words)), default=0)
         return [replace(p, rule=replace(p.rule, size=size)) if isinstance(p.rule, Words) else p for p in plans]
+
+    def _extended(self, plan: ColumnPlan, column: Column, override: Override) -> ColumnPlan:
+        """With what is new in the column, and with what a fresh rule for it has more."""
+        rule, note, column = plan.rule, plan.note, plan.read(column)
+        if isinstance(rule, Ranked) and isinstance(column, Numbers) and column.ordered.size:
+            choice: Any = _ranked(column, override, self.targets)
+            fresh = choice[0] or rule
+            known = {curve.wave: _widened(curve, _thinned(column.ordered, SAMPLE)) for curve in rule.curves}
+            curves = [*known.values(), *(curve for curve in fresh.curves if curve.wave not in known)]
+            codes = np.union1d(rule.codes, _repeated(column)).tolist() if rule.codes else fresh.codes
+            note = choice[1] if len(curves) > len(known) or len(codes) > len(rule.codes) else note
+            rule = replace(rule, curves=curves, codes=codes)
+        elif isinstance(rule, Numbered) and rule.form != "curve":
+            labels = column.as_labels().with_one_spelling() if rule.ignore_case else column.as_labels()
+            is_new = rule.vocabulary.positions(labels.levels) == len(rule.levels)
+            is_new &= labels.counts > (rule.form == "vectors")
+            rule = replace(rule, levels=[*rule.levels, *(labels.levels[n] for n in np.flatnonzero(is_new))])
+            note = f"{len(rule.levels)} categories" if is_new.any() else note
+            is_text = override.encoding is None and _is_free_text(labels)
+            if is_text or (rule.form == "lamps" and len(rule.levels) > MOST_LAMPS and len(labels.levels) > VECTOR):
+                rule, note = choice if (choice := self.choose(labels, override, 0))[0] else (rule, note)
+        return replace(plan, rule=rule, note=note, flagged=plan.flagged or bool(column.missing().any()))
 
     def as_meant(self, column: Column, override: Override) -> Column:
         """Times from several zones are read off their local clocks, which people follow."""
@@ -131,23 +155,9 @@ def _ranked(numbers: Numbers, override: Override, targets: Partition) -> Choice:
 
 
 def _widened(curve: Knots, sample: np.ndarray) -> Knots:
-    """With the knots that the sample has beyond its range, for which as many others give way."""
+    """With the knots that the sample has beyond its range, or anywhere if there is room. Others give way evenly."""
     old, own = np.array(curve.values), _knots(sample, curve.wave)
     new = np.array(own.values) if own else curve.wave.apply(sample[:1]).round(6) if curve.wave else sample[:1]
-    values = _thinned(np.union1d(old, new[(new < old[0]) | (new > old[-1])]), KNOTS).tolist()
+    values = _thinned(np.union1d(old, new[(new < old[0]) | (new > old[-1]) | (old.size < KNOTS)]), KNOTS).tolist()
     fill = np.interp(curve.fill, range(old.size), arrays.rank(old, values))
     return Knots(values, float(fill), curve.wave)
-
-
-def _extended(plan: ColumnPlan, column: Column) -> ColumnPlan:
-    """With the column's new categories, range or codes, and a flag if it now has missing cells."""
-    rule, column = plan.rule, plan.read(column)
-    if isinstance(rule, Ranked) and isinstance(column, Numbers) and column.ordered.size:
-        curves = [_widened(curve, _thinned(column.ordered, SAMPLE)) for curve in rule.curves]
-        rule = replace(rule, curves=curves, codes=rule.codes and np.union1d(rule.codes, _repeated(column)).tolist())
-    elif isinstance(rule, Numbered) and rule.form != "curve":
-        labels = column.as_labels().with_one_spelling() if rule.ignore_case else column.as_labels()
-        is_new = rule.vocabulary.positions(labels.levels) == len(rule.levels)
-        is_new &= labels.counts > (rule.form == "vectors")
-        rule = replace(rule, levels=[*rule.levels, *(labels.levels[n] for n in np.flatnonzero(is_new))])
-    return replace(plan, rule=rule, flagged=plan.flagged or bool(column.missing().any()))

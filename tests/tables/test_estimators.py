@@ -9,6 +9,7 @@ import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, logit, softmax
+from sklearn.base import clone
 from sklearn.metrics import log_loss, recall_score
 from sklearn.model_selection import TimeSeriesSplit
 
@@ -272,3 +273,39 @@ def test_durations_as_targets_are_refused():
     X, y = daily_trend()
     with pytest.raises(TypeError, match="dates or durations"):
         TableRegressor().fit(X, pd.to_timedelta(y, "D"))
+
+
+_KEYS = np.random.default_rng(0).integers(300, size=2000)
+_EFFECTS = np.random.default_rng(1).normal(size=300)
+_NAMES = np.array([f"shop {chr(97 + key % 26)}{chr(97 + key // 26)}" for key in range(300)])
+_WORDS = [" ".join(_NAMES[[key % 7, 7 + key % 11, 18 + key % 13]]) for key in _KEYS]
+_DAYS = pd.Timestamp("2020-01-06") + pd.to_timedelta(np.arange(300), "D")
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "effect"),
+    [
+        (["one"] * 2000, _NAMES[_KEYS % 30], _EFFECTS[_KEYS % 30]),
+        ([""] * 2000, _WORDS, _EFFECTS[_KEYS % 7]),
+        (["fine", "bad"] * 1000, _WORDS, _EFFECTS[_KEYS % 7]),
+        (["a", "b"] * 1000, _NAMES[_KEYS % 100], _EFFECTS[_KEYS % 100]),
+        (-1 - _KEYS % 9, _KEYS % 100, _EFFECTS[_KEYS % 100]),
+        (_DAYS[_KEYS % 5], _DAYS[_KEYS], 2.0 * (_KEYS % 7 > 4)),
+        (_KEYS % 2 * 300, _KEYS, np.sin(_KEYS * np.pi / 30)),
+    ],
+    ids=["constant", "empty", "phrases", "few categories", "few codes", "one week", "two values"],
+)
+def test_a_warm_start_learns_a_column_that_has_grown_as_a_fresh_fit_does(first, later, effect):
+    x, noise = np.random.default_rng(2).normal(size=(2, 4000))
+    X, truth = pd.DataFrame({"x": x, "grown": [*first, *later]}), x + np.append(0 * effect, effect)
+    y, model = truth + 0.3 * noise, TableRegressor(n_members=2, warm_start=True, random_state=0)
+    fresh, warm = clone(model).fit(X, y), model.fit(X[:2000], y[:2000]).fit(X, y)
+    assert np.std(warm.predict(X) - truth) < min(1.5 * np.std(fresh.predict(X) - truth), 0.3 * effect.std())
+
+
+@pytest.mark.parametrize(("factor", "offset"), [(0, 0), (0, 5), (1e4, 0), (1e-4, 0), (1, 1000)])
+def test_a_warm_start_follows_the_units_of_the_targets(factor, offset):
+    X = np.random.default_rng(0).normal(size=(1000, 2))
+    y = np.sin(2 * X[:, 0]) + X[:, 1]
+    model = TableRegressor(n_members=1, warm_start=True, random_state=0).fit(X, y * factor + offset)
+    assert model.fit(X, y).score(X, y) > 0.995

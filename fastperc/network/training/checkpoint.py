@@ -94,9 +94,9 @@ class Checkpoint:
         widened = self if wanted.columns is None else self._with_columns(wanted.columns)
         model, old, new = widened.model, widened.model.rescaling, wanted.scaler
         is_young = scalers.inputs.first_rows is not None  # so that the old units were a mere guess
-        inputs = (new.scale > 0) & (is_young | _adrift(old.scaler.centre, old.scaler.scale, new.centre, new.scale))
+        inputs = (new.scale > 0) & (is_young | adrift(old.scaler.centre, old.scaler.scale, new.centre, new.scale))
         outputs = (wanted.spread > NO_SPREAD) & (
-            is_young | _adrift(old.mean, 1 / old.spread, wanted.mean, 1 / wanted.spread)
+            is_young | adrift(old.mean, 1 / old.spread, wanted.mean, 1 / wanted.spread)
         )
         if not (inputs.any() or outputs.any()):
             if new.pieces is not old.scaler.pieces and not np.array_equal(new.pieces, old.scaler.pieces):
@@ -165,5 +165,5 @@ class Checkpoint:
         return replace(self, model=model, optimiser=optimiser)
 
 
-def _adrift(centre: np.ndarray, scale: np.ndarray, new_centre: np.ndarray, new_scale: np.ndarray) -> np.ndarray:
+def adrift(centre: np.ndarray, scale: np.ndarray, new_centre: np.ndarray, new_scale: np.ndarray) -> np.ndarray:
     return (scale > ADRIFT * new_scale) | (new_scale > ADRIFT * scale) | (abs(centre - new_centre) * new_scale > ADRIFT)

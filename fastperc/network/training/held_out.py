@@ -83,7 +83,7 @@ def best_step(
         losses.append(np.average(run_tasks(advance, len(folds), n_jobs), axis=0, weights=weights))
         curve = overall(np.array(losses))
         lowest = curve[1:].min()
-        if curve[-1] <= lowest + checks.tolerance * max(curve[0] - lowest, 0):
+        if len(steps) == 2 or curve[-1] <= lowest + checks.tolerance * max(curve[0] - lowest, 0):
             models = (trainer.result() for trainer in trainers)
             best = step, [model.with_parameters(aligned_copy(model.parameters)) for model in models]
         if step >= max(PATIENCE * best[0], checks.shortest * most):
