@@ -258,3 +258,9 @@ def test_heavy_weights_on_a_rare_class_are_not_learned_by_heart():
     X, new = (rng.normal(size=(labels.size, 5)) + 0.9 * labels[:, None] for labels in (y, balanced))
     model = RBFClassifier(random_state=0).fit(X, y, np.where(y, 32, 1))
     assert model.score(new, balanced) > 0.8  # the best rule gets 0.84
+
+
+def test_one_heavy_row_does_not_flatten_the_fit():
+    X = np.random.default_rng(0).normal(size=(1000, 2))
+    y = np.sin(2 * X[:, 0]) + X[:, 1]
+    assert RBFRegressor(random_state=0).fit(X, y, np.append(1e4, np.ones(999))).score(X, y) > 0.99

@@ -20,6 +20,7 @@ from fastperc.prototypes.units import Units
 from fastperc.runtime.threads import add, interruptibly
 
 LONELY_ROWS = 24  # that the choice of a ridge leaves out one by one
+HEAVIEST = 3  # rows that count as if they weighed alike, since a fit meets a few rows at little cost to the others
 ROWS_PER_UNIT = 10  # enough to choose a width by
 SINGLE_ERROR = 3e-4  # the most that float32 may lose, as a share of an output's spread
 
@@ -40,14 +41,20 @@ def _loneliest(rows: Partition, units: Units) -> Partition:
     return some.only(reach.argsort()[:LONELY_ROWS])
 
 
+def _effective_share(weight: np.ndarray) -> float:
+    """Of the rows, by Kish's formula: a fit follows some heavy rows as easily as few rows."""
+    weight = weight[weight > 0]
+    weight = np.minimum(weight, np.partition(weight, place := max(weight.size - HEAVIEST, 0))[place])
+    return float(weight.mean() ** 2 / np.square(weight).mean())
+
+
 def output_fitter(
     rows: Partition, prototypes: np.ndarray, scale: np.ndarray, n_outputs: int, alphas: np.ndarray, usual_width: float
 ) -> Callable[[float], Ridge]:
     """From a width after `scale` to the output layer. One pass gives the Gram matrix, which judges all alphas."""
     n_units, size = len(prototypes), len(prototypes) + n_outputs
     n_rows = n_originals(rows, ROWS_PER_UNIT * n_units) if alphas.size > 1 else rows.n_active()
-    if rows.weight.size:  # Kish's effective count: a fit can follow a few heavy rows as easily as a few rows
-        n_rows = round(n_rows * rows.weight.sum() ** 2 / np.square(rows.weight).sum() / rows.n_active())
+    n_rows = round(n_rows * _effective_share(rows.weight)) if rows.weight.size else n_rows
     far = _loneliest(rows, Units(prototypes, np.float64, scale / usual_width))
 
     @cache

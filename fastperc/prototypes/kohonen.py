@@ -75,7 +75,7 @@ class KohonenMap(Quantizer):
     max_iter : int
         The epochs, each of which shows every row once.
     learning_rate : float
-        The first rate of online training. It shrinks geometrically to a tenth.
+        The first rate of online steps. It shrinks geometrically to a tenth.
     radius, final_radius : float
         The width of the Gaussian neighbourhood in grid steps, which shrinks geometrically from the one to the other.
         None is a quarter of the grid's longer side. A smaller final radius fits closer and folds the map more.

@@ -130,6 +130,7 @@ class TableNetwork(BaseEstimator):
         """Plan the columns. Returns the `Targets`, whose rows hold the inputs of the lookups."""
         table = read_table(self, X, reset=not earlier).keeping()
         rows = with_some_weight(local_rows(np.empty((table.n_rows, 0)), y, sample_weight, self.n_jobs), sample_weight)
+        rows = rows.with_targets(rows.y, rows.weight / rows.weight.max()) if rows.weight.size else rows  # for float32
         targets: Any = self._learn_targets(rows, None, False)
         choices = table.by_position(self.overrides, "overrides")
         self._set_plans(LookupPlanner(targets.rows).plan_table(table, choices, self.plans_ if earlier else None))
@@ -153,9 +154,11 @@ class TableNetwork(BaseEstimator):
             sizes = (old.layout.n_outputs, n_outputs) if loss.link != "softmax" else (0, 0)
             if (old.layout.layers[1:], old.loss.link, sizes[0]) != (layers[1:], loss.link, sizes[1]):
                 raise ValueError("Training cannot go on with other layer sizes, another kind of y or another link.")
-            before = old.rescaling.mean, old.rescaling.spread
-            if targets.scaler and not adrift(before[0], 1 / before[1], units[0], 1 / units[1]).any():
-                units = before
+            if targets.scaler:
+                before, varies = (old.rescaling.mean, old.rescaling.spread), targets.scaler.scale > 0
+                units = tuple(
+                    np.where(varies & adrift(before[0], 1 / before[1], units[0], 1 / units[1]), units, before)
+                )
         layout = layout_for(layers, fields.order.shape, n_outputs, dtype, False, False, "tiles", False)
         model = Model(layout, Rescaling(fields.scaler, *units), loss, layout.zeros()[None])
         task = Task(model, [model.prepared(targets.rows)], None, self._seed, self.n_jobs, targets.biases)

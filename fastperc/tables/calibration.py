@@ -14,7 +14,8 @@ from fastperc.network.training.splitting import FEWEST_ROWS, Grouping, split
 from fastperc.tables.members import Training
 
 TRUST = 20  # the curvature of the belief that the probabilities are right as they are
-N_QUANTILES, STEP = 1001, 0.001
+N_QUANTILES = 1001
+STEP = 1 / (N_QUANTILES - 1)
 JUDGING = 0.4  # the share of the errors that give the quantiles
 WIDTH_EFFORT = 0.15  # the share of a member's steps in which the widths of intervals are learned
 

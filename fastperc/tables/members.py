@@ -59,16 +59,19 @@ class Training:
         biases[-1] += self.task.biases
         return parameters
 
-    def run(self, starts: list[np.ndarray], folds: list[Fold], verbose: bool | int, effort: float = 1) -> list[Trained]:
+    def _member(self, starts: list[np.ndarray], number: int) -> Task:
         """The members are the tasks of the threads, and any threads that are left share their batches."""
+        task, n_jobs = self.task, -(-n_threads(self.task.n_jobs) // len(starts))
+        return replace(task, model=task.model.with_parameters(starts[number]), seed=task.seed + number, n_jobs=n_jobs)
+
+    def run(self, starts: list[np.ndarray], folds: list[Fold], verbose: bool | int, effort: float = 1) -> list[Trained]:
         task = self.task
         stepping, n_steps = recipe.plan(task, self.fields, self.shares, self.most_epochs, effort)
-        n_jobs = -(-n_threads(task.n_jobs) // len(folds))
 
         def train(number: int) -> Trained:
-            fold: Any = [Partition(rows.X, rows.y, rows.weight, n_jobs) for rows in folds[number]]  # type: ignore[attr-defined]
-            start = task.model.with_parameters(starts[number])
-            trainer = Trainer(replace(task, model=start, sides=fold, seed=task.seed + number, n_jobs=n_jobs), stepping)
+            own = self._member(starts, number)
+            fold: Any = [Partition(rows.X, rows.y, rows.weight, own.n_jobs) for rows in folds[number]]  # type: ignore[attr-defined]
+            trainer = Trainer(replace(own, sides=fold), stepping)
             step, (model,) = best_step([trainer], [fold], n_steps, 1, progress, recipe.CHECKS)
             picks = np.flatnonzero(fold[1].weights())
             return Trained(
@@ -82,11 +85,9 @@ class Training:
         """The members anew, for as many steps as their `trials` have borne on average."""
         task, n_steps = self.task, sum(trial.n_steps for trial in trials) // len(trials)
         stepping, _ = recipe.plan(task, self.fields, self.shares, self.most_epochs)
-        n_jobs = -(-n_threads(task.n_jobs) // len(starts))
 
         def train(number: int) -> Trained:
-            start = task.model.with_parameters(starts[number])
-            trainer = Trainer(replace(task, model=start, seed=task.seed + number, n_jobs=n_jobs), stepping)
+            trainer = Trainer(self._member(starts, number), stepping)
             trainer.advance(task.sides[0], n_steps)
             return trials[number]._replace(model=trainer.result(), n_epochs=-(-n_steps // stepping.epoch_steps))
 

@@ -24,7 +24,7 @@ from fastperc.tables.roughness import is_rough
 SAMPLE = 100_000  # values that place the knots
 REPEATS = 5  # rows of a value that has a vector of its own
 MOST_WORDS, MOST_BUCKETS = 256, 1 << 18  # with their pairs: of one text, and of a column
-MOST_LAMPS = 64  # that a warm start adds up to, before it learns the column anew with vectors
+MOST_LAMPS = 256  # that a warm start adds up to, before it learns the column anew with vectors
 TAILS = 0.4  # by how much the knots crowd toward the ends
 _WORDS = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 
@@ -95,15 +95,15 @@ class LookupPlanner(ColumnPlanner):
             known = {curve.wave: _widened(curve, _thinned(column.ordered, SAMPLE)) for curve in rule.curves}
             curves = [*known.values(), *(curve for curve in fresh.curves if curve.wave not in known)]
             codes = np.union1d(rule.codes, _repeated(column)).tolist() if rule.codes else fresh.codes
-            note = choice[1] if len(curves) > len(known) or len(codes) > len(rule.codes) else note
+            note = choice[1] if len(curves) > len(known) or (codes and not rule.codes) else note
             rule = replace(rule, curves=curves, codes=codes)
         elif isinstance(rule, Numbered) and rule.form != "curve":
             labels = column.as_labels().with_one_spelling() if rule.ignore_case else column.as_labels()
             is_new = rule.vocabulary.positions(labels.levels) == len(rule.levels)
+            is_text = override.encoding is None and is_new.sum() > len(rule.levels) and _is_free_text(labels)
             is_new &= labels.counts > (rule.form == "vectors")
             rule = replace(rule, levels=[*rule.levels, *(labels.levels[n] for n in np.flatnonzero(is_new))])
             note = f"{len(rule.levels)} categories" if is_new.any() else note
-            is_text = override.encoding is None and _is_free_text(labels)
             if is_text or (rule.form == "lamps" and len(rule.levels) > MOST_LAMPS and len(labels.levels) > VECTOR):
                 rule, note = choice if (choice := self.choose(labels, override, 0))[0] else (rule, note)
         return replace(plan, rule=rule, note=note, flagged=plan.flagged or bool(column.missing().any()))
@@ -155,9 +155,17 @@ def _ranked(numbers: Numbers, override: Override, targets: Partition) -> Choice:
 
 
 def _widened(curve: Knots, sample: np.ndarray) -> Knots:
-    """With the knots that the sample has beyond its range, or anywhere if there is room. Others give way evenly."""
+    """With the knots that the sample has beyond its range, or anywhere if there is room.
+
+    Those give way that lie closest to their neighbours, by their ranks in the old curve and in the sample's own.
+    """
     old, own = np.array(curve.values), _knots(sample, curve.wave)
     new = np.array(own.values) if own else curve.wave.apply(sample[:1]).round(6) if curve.wave else sample[:1]
-    values = _thinned(np.union1d(old, new[(new < old[0]) | (new > old[-1]) | (old.size < KNOTS)]), KNOTS).tolist()
+    knots = np.union1d(old, new[(new < old[0]) | (new > old[-1]) | (old.size < KNOTS)])
+    ranks = arrays.rank(knots, curve.values) + arrays.rank(knots, (own or curve).values)
+    while knots.size > KNOTS:
+        closest = 1 + np.argmin(ranks[2:] - ranks[:-2])
+        knots, ranks = np.delete(knots, closest), np.delete(ranks, closest)
+    values = knots.tolist()
     fill = np.interp(curve.fill, range(old.size), arrays.rank(old, values))
     return Knots(values, float(fill), curve.wave)

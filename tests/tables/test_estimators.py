@@ -288,7 +288,7 @@ _DAYS = pd.Timestamp("2020-01-06") + pd.to_timedelta(np.arange(300), "D")
         (["one"] * 2000, _NAMES[_KEYS % 30], _EFFECTS[_KEYS % 30]),
         ([""] * 2000, _WORDS, _EFFECTS[_KEYS % 7]),
         (["fine", "bad"] * 1000, _WORDS, _EFFECTS[_KEYS % 7]),
-        (["a", "b"] * 1000, _NAMES[_KEYS % 100], _EFFECTS[_KEYS % 100]),
+        (["a", "b"] * 1000, _NAMES[_KEYS], _EFFECTS[_KEYS]),
         (-1 - _KEYS % 9, _KEYS % 100, _EFFECTS[_KEYS % 100]),
         (_DAYS[_KEYS % 5], _DAYS[_KEYS], 2.0 * (_KEYS % 7 > 4)),
         (_KEYS % 2 * 300, _KEYS, np.sin(_KEYS * np.pi / 30)),
@@ -309,3 +309,30 @@ def test_a_warm_start_follows_the_units_of_the_targets(factor, offset):
     y = np.sin(2 * X[:, 0]) + X[:, 1]
     model = TableRegressor(n_members=1, warm_start=True, random_state=0).fit(X, y * factor + offset)
     assert model.fit(X, y).score(X, y) > 0.995
+
+
+def test_warm_starts_keep_the_knots_and_categories_that_rows_still_use():
+    rng, model = np.random.default_rng(0), TableRegressor(n_members=1, warm_start=True, max_iter=1)
+
+    def table(x):
+        return pd.DataFrame({"x": x, "store": [f"Acme store {row % 60}" for row in range(x.size)]}), x
+
+    model.fit(*table(rng.random(4000)))
+    for start in range(1, 7):
+        model.fit(*table(np.append(rng.random(90), start + rng.random(210))))
+    assert np.mean(np.array(model.plans_[0].rule.curves[0].values) < 1) == pytest.approx(0.3, abs=0.12)
+    assert len(model.plans_[1].rule.levels) == 60
+
+
+def test_a_target_that_is_zero_in_the_new_rows_keeps_its_units():
+    X = np.random.default_rng(0).normal(size=(2000, 2))
+    y, later = np.column_stack([np.maximum(X[:, 0] - 0.5, 0), np.exp(X[:, 1] / 2)]), X[:, 0] < 0
+    model = TableRegressor(loss="poisson", n_members=1, warm_start=True, random_state=0).fit(X, y)
+    assert model.fit(X[later], y[later]).predict(X)[:, 0].max() < y[:, 0].max()
+
+
+@pytest.mark.parametrize("unit", [1e-300, 1e300])
+def test_the_unit_of_the_weights_does_not_matter(unit):
+    X, weight = np.random.default_rng(0).normal(size=(300, 2)), 2.0 ** (np.arange(300) % 3)
+    plain, scaled = (TableRegressor(random_state=0).fit(X, X[:, 0], each) for each in (weight, unit * weight))
+    assert_allclose(scaled.predict(X), plain.predict(X))
