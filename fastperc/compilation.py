@@ -41,6 +41,7 @@ def _linear(X: np.ndarray) -> None:
     many, tall = fastperc.LeastSquaresClassifier().fit(X, np.arange(N_ROWS) % 9), np.tile(X, (20, 1))
     many.predict(tall)
     many.decision_function(tall)
+    fastperc.GradientDescentClassifier().fit(X, THREE).predict_proba(tall)
     fastperc.GradientDescentClassifier().fit(tall[:, :3], np.tile(TWO, 20))  # which draws samples of the rows
     fastperc.LeastSquaresClassifier().fit(np.tile(X, (3, 8)), np.tile(TWO, 3))
     keep_wanted(NO_ROWS, np.empty(0, bool))
@@ -51,6 +52,7 @@ def _networks(X: np.ndarray) -> None:
         for solver in "rprop", "adam":
             fastperc.MLPClassifier(solver=solver, max_iter=1).fit(data, THREE).predict(data)
             model = fastperc.MLPRegressor(solver=solver, max_iter=1).fit(data, THREE)
+        model.predict(data)
         fastperc.freeze(model).jacobian(np.ones(data.shape[1], X.dtype))
         fastperc.freeze(model).predict(np.ones(data.shape[1], X.dtype))
     every_kind = [
@@ -69,7 +71,7 @@ def _networks(X: np.ndarray) -> None:
         stream.fit(X, THREE).partial_fit(X[:1], [0]).partial_fit(X[:1], [0])
     fastperc.MLPRegressor(solver="lm", max_iter=1).fit(X, THREE)
     fastperc.MLPClassifier(precision="bfloat16", max_iter=1).fit(X, THREE)
-    fastperc.MLPClassifier(2, max_iter=1).fit(np.tile(X, 4), THREE)
+    fastperc.MLPClassifier(2, max_iter=1).fit(np.tile(X, 4), THREE).predict_proba(np.tile(X, 4))
     fastperc.Rprop(X.copy()).step(X)
 
 
@@ -77,6 +79,9 @@ def _tables(X: np.ndarray) -> None:
     """They train in float32, whatever X is."""
     for model, y in (fastperc.TableClassifier, TWO), (fastperc.TableClassifier, THREE), (fastperc.TableRegressor, TWO):
         fastperc.freeze(model(n_members=1, max_iter=1).fit(X, y)).predict(X[0])
+    classifier = fastperc.TableClassifier(n_members=1, max_iter=1).fit(X, TWO)
+    classifier.predict(X)
+    classifier.predict_proba(X)
 
 
 def _prototypes(X: np.ndarray) -> None:

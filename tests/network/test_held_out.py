@@ -97,3 +97,9 @@ def test_groups_and_splits_that_do_not_fit_are_named(rng):
         MLPClassifier().fit(X, y, groups=y[1:])
     with pytest.raises(ValueError, match="no split"):
         MLPClassifier(cv=iter([])).fit(X, y)
+
+
+def test_a_steady_fit_that_held_out_rows_cut_short_says_so():
+    X, y = np.split(np.random.default_rng(0).normal(size=(300, 21)), [20], axis=1)
+    model = MLPRegressor(learning_rate_init=0.01, random_state=0).fit(X, y.ravel())
+    assert (model.stop_reason_, model.n_iter_ < 20) == ("early_stopping", True)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastperc.data.picks import Picker
+from fastperc.data.picks import CALL_WORK, Picker
 from fastperc.data.rows import CHUNK_WORK, Partition, Rows
 from fastperc.kernels.linear.perceptron_each import learn_each
 from fastperc.kernels.linear.perceptron_stream import CLOCK, EPOCHS, MISTAKES
@@ -86,12 +86,14 @@ def train_together(fits: list[MachineFit], progress: Progress, pockets: list[Any
     members = (_InStep(rows, prepared, state, machine, settings, shared) for machine in range(len(fits)))
     courses = [each.course(progress, pocket, lambda: None) for each, pocket in zip(members, pockets, strict=True)]
     latest = [next(course) for course in courses]
-    while live := [machine for machine, asked in enumerate(latest) if not isinstance(asked, Outcome)]:
+    while live := {machine: most for machine, most in enumerate(latest) if not isinstance(most, Outcome)}:
         so_far = state.counts[:, [CLOCK, EPOCHS]].tolist().__getitem__  # which differs after a warm start
-        updates = sum(
-            _epoch(fits[0], picker, np.array(list(group))) for _, group in groupby(sorted(live, key=so_far), so_far)
-        )
+        groups, epochs = [np.array(list(group)) for _, group in groupby(sorted(live, key=so_far), so_far)], []
+        for _ in range(min(*live.values(), 1 + CALL_WORK // rows.n_entries)):
+            epochs.append(np.take(sum(_epoch(fits[0], picker, group) for group in groups), list(live)))
+            if not epochs[-1].all():
+                break
         shared.cache_clear()
-        for machine, count in zip(live, np.take(updates, live).tolist(), strict=True):
-            latest[machine] = courses[machine].send([count])
+        for machine, updates in zip(live, np.transpose(epochs).tolist(), strict=True):
+            latest[machine] = courses[machine].send(updates)
     return [outcome for outcome in latest if isinstance(outcome, Outcome)]

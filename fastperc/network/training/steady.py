@@ -95,7 +95,7 @@ class Steady:
                 trainer.stepping = solver._stepping(task)
                 record["deadline"], record["over"] = len(history) + record["patience"], False
 
-        reason = stop_reason(record, bool(validation)) if record["over"][0] else "converged"
+        reason = stop_reason(record, bool(validation)) if record["over"][0] else "early_stopping"
         last = best if reason == "early_stopping" else model.parameters
         best_epoch = int(record["best_epoch"][0]) if validation else len(history)
         loss = mean_loss(rows, model.with_parameters(best))
