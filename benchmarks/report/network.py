@@ -210,7 +210,9 @@ def in_c():
         "One float32 row through the header from `to_c`, compiled with `-std=c99 -O3 -march=native`.",
         ["model: data", "C", "`predict_row`", "times as long"],
     )
-    for row in beside_predict_row():
+    rows = beside_predict_row()
+    rows[0].measure(0.1)  # the first call of a peer counts, and this one compiles its loop
+    for row in rows:
         in_header, in_kernel = (figures[0] / N_CALLS for figures in row.measure(0.1).values())
         table.add(
             row.name.replace(f", {N_CALLS:,} times in C", ""),

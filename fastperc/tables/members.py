@@ -74,9 +74,8 @@ class Training:
             trainer = Trainer(replace(own, sides=fold), stepping)
             step, (model,) = best_step([trainer], [fold], n_steps, 1, progress, recipe.CHECKS)
             picks = np.flatnonzero(fold[1].weights())
-            return Trained(
-                model, step, -(-step // stepping.epoch_steps), picks, fold[1].only(picks).stack(model.outputs)
-            )
+            outputs = fold[1].only(picks).stack(model.outputs)
+            return Trained(model, step, -(-step // stepping.epoch_steps), picks, outputs)
 
         with Progress(verbose, len(folds) * -(-n_steps // stepping.epoch_steps), "loss") as progress:
             return run_tasks(train, len(folds), task.n_jobs)

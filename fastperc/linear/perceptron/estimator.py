@@ -150,8 +150,10 @@ class Perceptron(LinearClassifier):
                 outcomes = run_tasks(lambda n: fits[n].train(progress, pockets[n]), n_machines, self.n_jobs)
 
         updates = [sum(counts) for counts in zip_longest(*(outcome.updates for outcome in outcomes), fillvalue=0)]
-        planes = [outcome.planes for outcome in outcomes]
-        self.coef_, self.intercept_ = planes[0] if n_machines == 1 else map(np.concatenate, zip(*planes, strict=True))
+        if kept := [outcome.pocket for outcome in outcomes if outcome.pocket]:
+            self.coef_, self.intercept_ = map(np.concatenate, zip(*kept, strict=True))
+        else:
+            self.coef_, self.intercept_ = state.planes([outcome.averaged for outcome in outcomes])
         self.__dict__.pop("_stream", None)
         self._state, self.classes_ = state, classes
         self.history_ = _history(updates, outcomes[0].epoch_picks * n_machines)

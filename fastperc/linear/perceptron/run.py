@@ -28,7 +28,8 @@ class Settings(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    planes: Planes
+    pocket: Planes | None  # None where the state's weights are kept
+    averaged: bool
     stop_reason: str
     converged: bool
     known_separable: bool
@@ -75,8 +76,8 @@ class MachineFit:
     def planes(self, averaged: bool) -> Planes:
         return self.state.planes(averaged, self.machine)
 
-    def separates(self, averaged: bool, planes: Planes | None = None) -> bool:
-        rows, planes = self.rows, planes or self.planes(averaged)
+    def separates(self, averaged: bool) -> bool:
+        rows, planes = self.rows, self.planes(averaged)
         if isinstance(rows, Partition):
             start, last = 0, min(rows.n_rows, rows.block_rows(len(planes[1])))
             while start < last:  # a wrong row usually turns up among the first few
@@ -154,11 +155,10 @@ class MachineFit:
                 stop_reason = "max_iter"
 
         converged = stop_reason == "converged"
-        if pocket and keep == "pocket":
-            planes, converged = pocket, pocket_errors == 0
-        else:
-            averaged = keep == "average" or (keep == "auto" and not converged)
-            planes = self.planes(averaged)
-            if averaged:
-                converged = separable is not False and self.separates(averaged, planes)
-        yield Outcome(planes, stop_reason, bool(converged), bool(separable), updates, n_picks)
+        averaged = keep == "average" or (keep == "auto" and not converged)
+        if keep == "pocket":
+            converged = pocket_errors == 0
+        elif averaged:
+            converged = separable is not False and self.separates(averaged)
+        kept = pocket if keep == "pocket" else None
+        yield Outcome(kept, averaged, stop_reason, bool(converged), bool(separable), updates, n_picks)

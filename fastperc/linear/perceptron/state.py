@@ -220,8 +220,8 @@ class PerceptronState:
         unused = self.weights, self.weights  # of the right type
         return PerceptronLearner(self.weights[machine], self.lag[machine], *scaling, *unused, self.positive(machine))
 
-    def planes(self, averaged: bool, machine: int | None = None) -> Planes:
-        """`coef_` and `intercept_`, of one machine or of all."""
+    def planes(self, averaged: Any, machine: int | None = None) -> Planes:
+        """`coef_` and `intercept_`, of one machine or of all. `averaged` is one flag, or one for each."""
         outputs = slice(None) if machine is None else self.outputs(machine)
         weights, clocks = self.weights[outputs], self.counts[outputs, CLOCK] * averaged
         coef = np.zeros((self.moments.n_columns, len(weights)))

@@ -50,7 +50,7 @@ class _InStep(MachineFit):
         coef, intercept = self.shared(averaged).planes
         return coef[self.machine, None].copy(), intercept[[self.machine]]
 
-    def separates(self, averaged: bool, planes: Planes | None = None) -> bool:
+    def separates(self, averaged: bool) -> bool:
         return self.shared(averaged).separate(self.machine)
 
 

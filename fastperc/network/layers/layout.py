@@ -189,10 +189,9 @@ class Layout:
         for name, kernel in zip(names, kernels[: 1 + goes_back], strict=False):
             if kernel is None:
                 raise layer.lacks(f"{name} kernel")
-        record["forward"], record["multiply"] = (
-            forward_address(kernels.forward, self.dtype),
-            multiply_address(self.dtype),
-        )
+        record["forward"] = forward_address(kernels.forward, self.dtype)
+        if self.n_slots > 1 or self.is_spatial:  # a single row of a table needs no product of matrices
+            record["multiply"] = multiply_address(self.dtype)
         if activation is not IDENTITY:
             record["activation"]["activate"] = activate_address(activation.activate, self.dtype)
         if goes_back:
