@@ -1,5 +1,6 @@
 """The rows for the C export, compiled with `-O3 -march=native` and without fast-math."""
 
+import contextlib
 import ctypes
 import shutil
 import subprocess
@@ -63,7 +64,9 @@ class Exported(Model):
 def _emlearn(job):
     import emlearn
 
-    source = emlearn.convert(prediction.scikit_network(job.model, job), method="loadable").save(name="net")
+    network = prediction.scikit_network(job.model, job)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):  # emlearn builds in ./tmp
+        source = emlearn.convert(network, method="loadable").save(name="net")
     call = f"eml_net_predict_proba(&net, row, {job.X.shape[1]}, out, {job.model.classes_.size})"
     return _repeated(job, source, call, f"-I{emlearn.includedir}", "-D_DEFAULT_SOURCE")
 

@@ -65,6 +65,7 @@ class Training:
         return replace(task, model=task.model.with_parameters(starts[number]), seed=task.seed + number, n_jobs=n_jobs)
 
     def run(self, starts: list[np.ndarray], folds: list[Fold], verbose: bool | int, effort: float = 1) -> list[Trained]:
+        """Train a member on each fold, and keep it as it was at its best step."""
         task = self.task
         stepping, n_steps = recipe.plan(task, self.fields, self.shares, self.most_epochs, effort)
 

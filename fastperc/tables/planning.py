@@ -91,8 +91,8 @@ class LookupPlanner(ColumnPlanner):
         rule, note, column = plan.rule, plan.note, plan.read(column)
         if isinstance(rule, Ranked) and isinstance(column, Numbers) and column.ordered.size:
             choice: Any = _ranked(column, override, self.targets)
-            fresh = choice[0] or rule
-            known = {curve.wave: _widened(curve, _thinned(column.ordered, SAMPLE)) for curve in rule.curves}
+            fresh, sample = choice[0] or rule, _thinned(column.ordered, SAMPLE)
+            known = {curve.wave: _widened(curve, sample) for curve in rule.curves}
             curves = [*known.values(), *(curve for curve in fresh.curves if curve.wave not in known)]
             codes = np.union1d(rule.codes, _repeated(column)).tolist() if rule.codes else fresh.codes
             note = choice[1] if len(curves) > len(known) or (codes and not rule.codes) else note

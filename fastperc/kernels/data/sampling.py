@@ -9,7 +9,7 @@ from fastperc.kernels.jit import inlined, kernel
 
 RANDOM, SHUFFLE, CYCLIC, SWEEP = range(4)
 SELECTIONS = {"random": RANDOM, "shuffle": SHUFFLE, "cyclic": CYCLIC}
-SHUFFLE_GROUP = 62
+SHUFFLE_GROUP = 62  # positions whose mask fits a signed 64-bit integer
 N_WINDOWS, WINDOW_ROWS = 4093, 64  # of a sweep; a prime count falls in with no period of the data
 
 _expect_counters = expecting(seed=INTEGER, counter=INTEGER, n_rows=INTEGER)

@@ -1,8 +1,8 @@
 """A convolution without padding, by lanes: a vector spans rows of X, so no patch is copied and no lane idles.
 
 Values are (height, width, channels) and weights (taps, padded filters), where a tap is a place in the window and a
-channel. All three products take one tile times four vectors. `work` holds the sums of each filter's deltas by lane,
-two tables of windows, and a block of deltas.
+channel. A product takes one tile times four vectors, and the weights' gradient a taller tile times two.
+`work` holds the sums of each filter's deltas by lane, two tables of windows, and a block of deltas.
 `setting` is a floor for the values, so that relu needs no pass of its own.
 
 It can do the work of a `MaxPool(2)` after it, whose tile is then `beside`, and else that is its own. Positions then go
@@ -94,7 +94,7 @@ def _n_positions(layer: Layer) -> int:
 
 @inlined
 def _get(layer: Layer, flat: np.ndarray, position: int, index: Any) -> Tile:
-    """From values or deltas, at the `index` of a filter and a lane."""
+    """From deltas, at the `index` of a filter and a lane."""
     shape = layer.grid.filters, layer.own.stride
     return load_padded(matrix(flat, position * shape[0] * shape[1], *shape), index, tile_like(flat, TALL, 1))
 
@@ -178,7 +178,8 @@ def _gather_deltas(layer: Layer, deltas: Any, windows: Any, index: Any, block: A
 
 @inlined
 def _add_sums(tile: Tile, sums: np.ndarray, first: int) -> None:
-    store(sums, first, row_sums(tile) + load(sums, first, row_sums(tile)))
+    by_row = row_sums(tile)
+    store(sums, first, by_row + load(sums, first, by_row))
 
 
 @inlined
@@ -261,8 +262,9 @@ def _backward(layer: Layer, parameters: Any, scratch: Any, n_rows: int, gradient
     clear(lane_sums)
     if pairs is not None:
         _pair_positions(layer, scratch)
-        pair_columns(weights[:, : grid.filters], matrix(pairs, layer.below.units * own.stride, *weights.shape))
-        weights = matrix(pairs, layer.below.units * own.stride, *weights.shape)
+        in_pairs = matrix(pairs, layer.below.units * own.stride, *weights.shape)
+        pair_columns(weights[:, : grid.filters], in_pairs)
+        weights = in_pairs
     if passes_on:
         clear(scratch[layer.below.deltas :][: by_lanes(scratch, layer.below)[1].size])
     for start in range(0, n_positions, BLOCK):

@@ -184,7 +184,7 @@ def _backward(layer: Layer, parameters: Any, scratch: Any, n_rows: int, gradient
                 _copy(step_deltas[row], input_deltas[row][step * n_channels : (step + 1) * n_channels], False)
             if cell == GRU:  # h reaches the new state by way of the fourth place
                 _copy(deltas[row][n_sums:], deltas[row][2 * work.size : n_sums], False)
-        if cell == GRU:
+        if cell == GRU:  # its deltas have just changed
             factor, rest = as_factor(room, layer, deltas, n_sums)
         if layer.learns:
             product(rest, h.T, factor, weight_gradient[n_channels:], (0, n_sums), no_bias, True)
